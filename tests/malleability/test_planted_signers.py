@@ -7,6 +7,7 @@ from modelled import CRASH, FEW, Modelled
 from edlab.core import curve
 from edlab.core.curve import KeyPair, L
 from edlab.malleability import signer
+from edlab.target.protocol import Outcome, Reply
 from edlab.vectors import random_cases
 from edlab.vectors.cases import Scheme
 
@@ -91,6 +92,20 @@ def test_a_signer_that_crashes_does_not_pass():
     assert check.status == "inconclusive"
 
 
+@pytest.mark.parametrize("outcome", [Outcome.ERROR, Outcome.UNSUPPORTED])
+def test_declining_a_special_seed_is_a_note(outcome):
+    check, keys = examine(sign=lambda s, m: Modelled().sign(s, m) if any(s) else Reply(outcome))
+    assert (check.status, keys) == ("info", {"sign:declined"})
+
+
+@pytest.mark.parametrize(
+    ("outcome", "status"), [(Outcome.ERROR, "fail"), (Outcome.UNSUPPORTED, "inconclusive")]
+)
+def test_declining_ordinary_seeds_is_no_pass(outcome, status):
+    check, _ = examine(sign=lambda s, m: Reply(outcome) if s[0] % 4 == 1 else Modelled().sign(s, m))
+    assert check.status == status
+
+
 def test_a_target_that_only_verifies_is_skipped():
     assert examine()[0].status == "skipped"
 
@@ -128,7 +143,7 @@ def test_a_context_that_is_cut_short_is_caught():
     def verify_ctx(key, made, context, message):
         return curve.verify(key, made, message, Scheme("ctx", context[:127]).dom)
 
-    check, keys = examine(verify_ctx=verify_ctx)
+    check, keys = examine(verify_ctx=verify_ctx, verify=curve.verify)
     assert (check.status, keys) == ("fail", {"verify-ctx:refused an honest signature"})
 
 

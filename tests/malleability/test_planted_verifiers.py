@@ -5,6 +5,8 @@ import pytest
 from modelled import CRASH, HANG, Modelled, policy_with
 
 from edlab.core.curve import L
+from edlab.report.model import Report, TargetReport
+from edlab.report.verdict import judge
 from edlab.target.protocol import Outcome, Reply
 from edlab.vectors import model, policies, random_cases
 
@@ -46,6 +48,7 @@ def test_rare_malleability_gets_a_witness(change, field):
     assert Modelled("strict").accepts_both([honest])
     assert {name for name in honest if honest[name] != other[name]} == {"signature"}
     assert checks["rule"].data["name"] is None
+    assert not any(f.data.get("forgery") for check in checks.values() for f in check.findings)
 
 
 @pytest.mark.parametrize("fields", [["signature"], ["signature", "message"]])
@@ -75,6 +78,8 @@ def test_a_hash_that_drops_the_end_of_long_messages_is_a_forgery():
     checks = Truncating().classify()
     assert checks["rule"].status == checks["suf-cma"].status == "fail"
     assert checks["bs"].data["holds"] is False
+    report = Report(targets=[TargetReport(name="it", checks=list(checks.values()))])
+    assert judge(report).sentence.startswith("It accepts forgeries (classify.rule, classify.suf")
 
 
 def test_a_comparison_that_skips_one_bit_of_r_fails():
@@ -143,3 +148,18 @@ def test_a_target_with_one_answer_has_no_property(answer):
     checks = Modelled("strict", lambda _: answer).classify()
     assert not {checks[name].status for name in ("rule", "suf-cma", "bs", "sbs")} & {"pass"}
     assert checks["rule"].data["name"] is None
+
+
+@pytest.mark.parametrize(
+    ("declines", "passing"),
+    [
+        (lambda f: f.s >= L and f.signed.signature[40] < 64, {"bs", "sbs"}),
+        (lambda f: not model.accepts(policies.find("strict"), f), set()),
+    ],
+)
+def test_no_check_passes_on_cases_that_were_declined(declines, passing):
+    target = Modelled("strict", lambda f: Reply(Outcome.UNSUPPORTED) if declines(f) else None)
+    checks = target.classify()
+    assert {name for name, check in checks.items() if check.status == "pass"} <= passing
+    assert (checks["suf-cma"].status, checks["rule"].data["name"]) == ("inconclusive", None)
+    assert checks["suf-cma"].data["coverage"]["declined"]["well-formed, but declined"] > 0

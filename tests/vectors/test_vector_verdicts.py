@@ -75,6 +75,20 @@ def test_a_target_that_decides_nothing_does_not_pass(run):
     )
 
 
+def test_a_verifier_that_never_refuses_does_not_pass(run):
+    body = 'if operation == "verify" and not curve.verify(*fields): return "unsupported"'
+    check = run(body, "speccheck.json")
+    assert (check.status, kinds(check)) == ("inconclusive", ["undecided"])
+    assert check.data["coverage"]["declined"] == {"well-formed, but declined": 1}
+
+
+def test_wrong_lengths_that_an_api_cannot_take_are_counted_apart(run):
+    body = 'if operation == "verify" and len(fields[1]) != 64: return "unsupported"'
+    check = run(body, "wycheproof.json")
+    assert check.status == "pass"
+    assert check.data["coverage"]["declined"] == {"a length that the API cannot take": 1}
+
+
 def test_an_exception_is_a_refusal_and_is_noted(run):
     body = 'return "error bad" if operation == "verify" and len(fields[1]) > 64 else None'
     check = run(body, "wycheproof.json")
@@ -91,7 +105,7 @@ def test_the_run_stops_after_a_few_hangs(run, monkeypatch):
     body = 'if operation == "verify" and fields[2] == b"one": time.sleep(600)'
     check = run(body, "wycheproof.json", timeout=4)
     assert (check.status, kinds(check)[0], check.data["not_run"]) == ("fail", "hang", 2)
-    assert "After 1 hang, the lab left out 2 requests." in check.summary
+    assert "After crashes or hangs, the lab left out 2 requests." in check.summary
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from edlab.report.model import Check, Status
+from edlab.report.model import Check, Finding, Status
 
 
 class Must(Enum):
@@ -46,6 +46,14 @@ class Definition:
         return self.kinds.get(kind) or _ANY_CHECK.get(kind, self.failure)
 
 
+def as_forgery(finding: Finding, is_one: bool = True) -> Finding:
+    """Mark the acceptance of a false signature, whose headline is the same in every check."""
+    if is_one:
+        finding.data["forgery"] = True
+    return finding
+
+
+FORGERY = "It accepts forgeries"
 DEFINITIONS: dict[str, Definition] = {}
 # A finding of these kinds means the same in whichever check it turns up.
 _ANY_CHECK = {

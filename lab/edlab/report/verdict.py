@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from edlab.report.checks import START, definition_of
+from edlab.report.checks import FORGERY, START, definition_of
 from edlab.report.model import Check, Report, Status
 
 NOT_DECIDED = (Status.SKIPPED, Status.INCONCLUSIVE, Status.ERROR)
@@ -49,9 +49,11 @@ def count(number: int, noun: str) -> str:
 
 def _meanings(check: Check) -> list[str]:
     """What the findings that fail a check have shown, and no more."""
-    kinds = [f.kind for f in check.findings if f.status is Status.FAIL and not f.known]
+    definition = definition_of(check.id)
+    failing = [f for f in check.findings if f.status is Status.FAIL and not f.known]
+    meanings = [FORGERY if f.data.get("forgery") else definition.meaning(f.kind) for f in failing]
     remark = ", in emulation" if check.data.get("origin") == "emulated" else ""
-    return [definition_of(check.id).meaning(kind) + remark for kind in kinds or [""]]
+    return [meaning + remark for meaning in meanings or [definition.failure]]
 
 
 def _failures(report: Report) -> str:
@@ -62,7 +64,8 @@ def _failures(report: Report) -> str:
             name = target.name if len(report.targets) > 1 else check.id
             for meaning in _meanings(check):
                 names.setdefault(meaning, {})[name] = None
-    return " ".join(f"{meaning} ({', '.join(found)})." for meaning, found in names.items())
+    ordered = sorted(names, key=lambda meaning: meaning != FORGERY)
+    return " ".join(f"{meaning} ({', '.join(names[meaning])})." for meaning in ordered)
 
 
 def judge(report: Report) -> Verdict:

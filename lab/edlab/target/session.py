@@ -9,6 +9,7 @@ from edlab.core.errors import BuildError, TargetLostError
 from edlab.core.process import BreakdownError, Child, Closing, CrashError
 from edlab.target import protocol
 from edlab.target.protocol import Outcome, Reply, Signed
+from edlab.target.request import batch_of
 from edlab.target.target import Target
 
 _RESTARTS = 3
@@ -56,8 +57,7 @@ class Session(Closing):
         return self.request("verify", case.public_key, case.signature, case.message)
 
     def batch(self, cases: Iterable[Signed]) -> Reply:
-        fields = (f for case in cases for f in (case.public_key, case.signature, case.message))
-        return self.request("batch", *fields)
+        return self.request("batch", *batch_of(cases).fields)
 
     def sign(self, seed: bytes, message: bytes) -> Reply:
         """The fields of an accepted reply are the public key and the signature."""

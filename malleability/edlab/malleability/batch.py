@@ -6,10 +6,12 @@ from itertools import cycle, islice
 
 from edlab.core.curve import L
 from edlab.malleability.transcript import Transcript
-from edlab.report.checks import BATCH
+from edlab.report.checks import BATCH, as_forgery
 from edlab.report.model import Check, Finding, Status, status_of
 from edlab.target.protocol import Outcome
+from edlab.target.request import Request, batch_of
 from edlab.vectors import making, validity
+from edlab.vectors.coverage import Tally
 from edlab.vectors.making import Case
 from edlab.vectors.prober import Answer
 
@@ -33,8 +35,9 @@ class _Trial:
             return _CANCELLING
         return self.odd[0].analysis.cause if self.odd else "honest"
 
-    def describe(self) -> tuple[str, list[dict[str, str]]]:
-        return f"verify {self}", [case.signed.to_hex() for case in self.members]
+    @property
+    def request(self) -> Request:
+        return batch_of(case.signed for case in self.members)
 
     def __str__(self) -> str:
         size = len(self.members)
@@ -110,9 +113,7 @@ class _Planner:
 
 
 def _ask(transcript: Transcript, trial: _Trial) -> Answer:
-    signed = (case.signed for case in trial.members)
-    fields = tuple(f for s in signed for f in (s.public_key, s.signature, s.message))
-    return transcript.ask("batch", fields, cause=trial.cause, describe=trial.describe)
+    return transcript.ask(trial.request, cause=trial.cause, describe=lambda: f"verify {trial}")
 
 
 def check(transcript: Transcript, operations: Collection[str]) -> Check:
@@ -122,9 +123,10 @@ def check(transcript: Transcript, operations: Collection[str]) -> Check:
     trials = list(planner.trials()) if len(planner.honest) > 1 else []
     wrong: dict[str, list[_Trial]] = {}
     decided = unsupported = 0
+    answers = []
     with transcript.context.progress(f"Batches on {transcript.name}", len(trials)) as advance:
         for trial in trials:
-            answer = _ask(transcript, trial)
+            answers.append(answer := _ask(transcript, trial))
             decided += answer.verdict is not None
             unsupported += answer.outcome is Outcome.UNSUPPORTED
             if answer.verdict not in (None, trial.expected):
@@ -141,14 +143,15 @@ def check(transcript: Transcript, operations: Collection[str]) -> Check:
     if not trials:
         summary = "The target accepted no honest signatures of which to make batches."
     elif lost:
-        summary += f" It broke down on {lost:,} more, or they were left out after breakdowns."
+        summary += f" It broke down on {lost:,} more, or they were left out."
     if status is not Status.FAIL and (lost or not trials):
         status = Status.INCONCLUSIVE
     data = {"trials": decided, "disagreements": differing, "unsupported": unsupported}
     check = BATCH.result(status, summary, data=data, findings=findings)
     if decided:
         check.data["behaviour"] = _behaviour(findings)
-    return check
+    # A signature with no single verdict could not be tried in a batch either.
+    return Tally([*answers, *transcript.tally.declined]).close(check)
 
 
 def _behaviour(findings: list[Finding]) -> str:
@@ -175,7 +178,7 @@ def _finding(transcript: Transcript, planner: _Planner, key: str, found: list[_T
     elif is_fault(trial):
         why = validity.advice((trial.odd or trial.members)[0].analysis)["why"]
         fix = "Apply every check to every signature of a batch, whatever its size."
-    return Finding(
+    finding = Finding(
         kind="fault" if is_fault(trial) else "witness",
         status=Status.FAIL if is_fault(trial) else Status.INFO,
         key=key,
@@ -183,6 +186,8 @@ def _finding(transcript: Transcript, planner: _Planner, key: str, found: list[_T
         f"companions that happened {repeated} times in {_REPEATS}.",
         why=why,
         fix=fix,
-        inputs=trial.describe()[1],
+        inputs=trial.request.inputs(),
         data={"count": len(found), "positions": places, "repeated": repeated, "of": _REPEATS},
     )
+    is_false = any(case.analysis.validity is validity.Validity.FALSE for case in trial.odd)
+    return as_forgery(finding, is_false and not trial.expected)

@@ -39,9 +39,8 @@ class Diff:
         with Session(target) as session:
             transcript = Transcript(session, self._context, corpus, target.name)
             self._verifiers.append(suite.observe(transcript))
-        self._complete &= not (
-            transcript.breakdowns or transcript.prober.not_asked or transcript.wavered
-        )
+        gaps = transcript.tally.left_out or transcript.tally.declined
+        self._complete &= not (transcript.breakdowns or gaps or transcript.wavered)
         check = robustness.check(transcript)
         for finding in check.findings:
             finding.repeat = self._repeat

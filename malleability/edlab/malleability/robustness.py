@@ -7,6 +7,7 @@ from edlab.report.checks import ROBUSTNESS
 from edlab.report.model import Check, Finding, Status, status_of
 from edlab.report.verdict import count
 from edlab.target.protocol import Outcome
+from edlab.vectors.coverage import Tally
 from edlab.vectors.making import Case
 
 _ASKED_AGAIN = 256
@@ -33,20 +34,21 @@ def check(transcript: Transcript) -> Check:
     findings = [*broken, *_wavering(transcript), *_exceptions(transcript, raised)]
     total = sum(found.data["count"] for found in broken)
     seen = f"The target broke down on {total:,} of" if total else "No crash or hang in"
-    sentences = [f"{seen} {count(transcript.requests, 'request')}.", transcript.prober.omissions]
+    tally = Tally(transcript.prober.log)
+    requests = len(transcript.prober.log) - len(tally.left_out)
+    sentences = [f"{seen} {count(requests, 'request')}."]
     sentences += [f"{len(raised):,} refusals were exceptions."] * bool(raised)
     sentences += ["Some verdicts changed when asked for again."] * bool(transcript.wavered)
     status = status_of(findings)
     if status is Status.PASS and not transcript.verdicts:
         status, sentences = Status.INCONCLUSIVE, ["The target gave no verdict."]
     data = {
-        "requests": transcript.requests,
+        "requests": requests,
         "breakdowns": total,
         "exceptions": len(raised),
-        "left_out": transcript.prober.not_asked,
+        "left_out": len(tally.left_out),
     }
-    summary = " ".join(filter(None, sentences))
-    return ROBUSTNESS.result(status, summary, data=data, findings=findings)
+    return tally.close(ROBUSTNESS.result(status, " ".join(sentences), data=data, findings=findings))
 
 
 def _times(number: int) -> str:

@@ -7,7 +7,7 @@ from edlab.malleability import comparison, inference
 from edlab.malleability.comparison import Verifier
 from edlab.malleability.inference import UNOBSERVABLE, Fit
 from edlab.malleability.transcript import Transcript
-from edlab.report.checks import RULE
+from edlab.report.checks import RULE, as_forgery
 from edlab.report.model import Check, Finding, Status, Table, status_of
 from edlab.report.verdict import count
 from edlab.target.protocol import Outcome
@@ -46,7 +46,7 @@ def check(
         for difference in comparison.differences(verifier, wanted):
             findings.append(comparison.finding(difference, difference.cases[0], verifier, wanted))
     status = status_of(findings)
-    if status is not Status.FAIL and (doubt or (policy and transcript.prober.not_asked)):
+    if status is not Status.FAIL and doubt:
         status = Status.INCONCLUSIVE
     elif status is Status.PASS and not name:
         status = Status.INFO
@@ -69,7 +69,14 @@ def check(
         data["nearest"] = _nearest(fit, views)
     summary = _summary(transcript, data.get("nearest") or name, doubt, len(unexplained), findings)
     tables = [_table(verifier, views)] if verifier.verdicts else []
-    return RULE.result(status, summary, data=data, findings=findings, tables=tables)
+    result = RULE.result(status, summary, data=data, findings=findings, tables=tables)
+    return transcript.tally.close(result)
+
+
+def _has_blind_spot(transcript: Transcript) -> bool:
+    """Whether the target declined cases for anything but the length of their messages."""
+    longest = max(transcript.tally.lengths, default=0)
+    return any(answer.request.length <= longest for answer in transcript.tally.declined)
 
 
 def _doubt(transcript: Transcript) -> str:
@@ -81,6 +88,7 @@ def _doubt(transcript: Transcript) -> str:
         "the target gave no verdict": not natures,
         "the target accepted no honest signature": (Validity.HONEST, True) not in natures,
         "the target decided no edge case": all(kind is not Validity.EDGE for kind, _ in natures),
+        "the target declined to judge some signatures": _has_blind_spot(transcript),
         "the target's verdicts change from one asking to the next": transcript.wavered,
     }
     return next((doubt for doubt, present in doubts.items() if present), "")
@@ -122,7 +130,7 @@ def _summary(
     kinds = {finding.kind for finding in findings}
     sentences += ["Some verdicts are at fault."] * ("fault" in kinds)
     sentences += ["It is not the policy asked for."] * ("difference" in kinds)
-    return " ".join([*sentences, transcript.prober.omissions]).strip()
+    return " ".join(sentences)
 
 
 def _group_finding(kind: str, verifier: Verifier, cases: list[Case], status: Status) -> Finding:
@@ -148,7 +156,9 @@ def _faults(verifier: Verifier, witnessed: Collection[str]) -> Iterator[Finding]
         if cause in witnessed:
             cases = [case for case in cases if case.analysis.validity is Validity.FALSE]
         if cases:
-            yield _group_finding("fault", verifier, cases, Status.FAIL)
+            is_false = any(case.analysis.validity is Validity.FALSE for case in cases)
+            cases.sort(key=lambda case: case.analysis.validity is not Validity.FALSE)
+            yield as_forgery(_group_finding("fault", verifier, cases, Status.FAIL), is_false)
 
 
 def _unexplained(verifier: Verifier, unexplained: list[Case]) -> Iterator[Finding]:

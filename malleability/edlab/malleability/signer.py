@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 from edlab.core import curve
 from edlab.core.curve import KeyPair, L
 from edlab.malleability.transcript import Transcript
-from edlab.report.checks import SIGNER
+from edlab.report.checks import SIGNER, as_forgery
 from edlab.report.model import Check, Finding, Status, status_of
 from edlab.target.protocol import Outcome, Reply, Signed
+from edlab.target.request import Request
 from edlab.vectors import signing, validity
 from edlab.vectors.cases import PLAIN, Scheme, Vector
+from edlab.vectors.coverage import Tally
 from edlab.vectors.signing import Signing
 
 _CONTEXT_LENGTHS = (1, 2, 3, 16, 29, 30, 31, 32, 62, 94, 127, 128, 129, 200, 254, 255)
@@ -56,7 +58,7 @@ class _Made:
 
 
 def check(transcript: Transcript, operations: Collection[str]) -> Check:
-    left_out, breakdowns = transcript.prober.not_asked, len(transcript.breakdowns)
+    start, breakdowns = len(transcript.prober.log), len(transcript.breakdowns)
     findings, modes, signatures = [], {}, 0
     with transcript.context.progress(f"Signing with {transcript.name}", None):
         for name, requests in _requests(transcript).items():
@@ -69,21 +71,22 @@ def check(transcript: Transcript, operations: Collection[str]) -> Check:
         supplied, found = _supplied_key(transcript)
     findings += found
     status = status_of(findings)
-    cut_short = transcript.prober.not_asked > left_out or len(transcript.breakdowns) > breakdowns
-    if not (modes or findings or supplied or cut_short):
+    tally = Tally(transcript.prober.log[start:])
+    broke_down = len(transcript.breakdowns) > breakdowns
+    if not (modes or findings or supplied or broke_down or tally.left_out):
         return SIGNER.skipped("the target does not sign")
     kinds = ", ".join(f"{name} is {mode}" for name, mode in modes.items())
     sentences = [f"{signatures:,} signatures{': ' * bool(kinds)}{kinds}."]
     sentences += [f"A supplied public key that is wrong is {supplied}."] * bool(supplied)
     sentences += ["There are faults."] * (status is Status.FAIL)
-    if cut_short and status is not Status.FAIL:
+    if broke_down and status is not Status.FAIL:
         status = Status.INCONCLUSIVE
-        sentences.append(transcript.prober.omissions or "The target broke down on some requests.")
+        sentences.append("The target broke down on some requests.")
     data = {"signatures": signatures, "nonces": modes, "supplied_key": supplied}
     key_use = "trusts a supplied A" if supplied == "trusted" else "derives A"
     data["behaviour"] = key_use + ", hedged nonce" * ("hedged" in modes.values())
     summary = " ".join(sentences)
-    return SIGNER.result(status, summary, data=data, findings=findings)
+    return tally.close(SIGNER.result(status, summary, data=data, findings=findings))
 
 
 def _known_answers(transcript: Transcript) -> dict[_Request, Signed]:
@@ -95,10 +98,9 @@ def _known_answers(transcript: Transcript) -> dict[_Request, Signed]:
 def _requests(transcript: Transcript) -> dict[str, list[_Request]]:
     """For each scheme: many keys, one key with many messages, and some requests twice."""
     plain, random = list(_known_answers(transcript)), transcript.context.random("signer")
-    extreme = [KeyPair.from_seed(bytes([byte]) * 32) for byte in (0, 0xFF)]
-    requests = {
-        "": [*plain, *(_Request(keys, random.randbytes(_LONG_MESSAGE)) for keys in extreme)]
-    }
+    special = [_Request(KeyPair.from_seed(seed), b"seed") for seed in signing.SPECIAL_SEEDS]
+    long = [replace(one, message=random.randbytes(_LONG_MESSAGE)) for one in plain[:2]]
+    requests = {"": [*plain, *special, *long]}
     for name in ("ctx", "ph"):
         lengths = (0, *_CONTEXT_LENGTHS[1:]) if name == "ph" else _CONTEXT_LENGTHS
         requests[name] = [
@@ -113,10 +115,12 @@ def _requests(transcript: Transcript) -> dict[str, list[_Request]]:
 
 
 def _sign_all(transcript: Transcript, requests: list[_Request]) -> list[_Made]:
-    known, made = _known_answers(transcript), []
+    known = _known_answers(transcript)
+    made: list[_Made] = []
     for request in requests:
-        operation, fields = request.scheme.request("sign", request.keys.seed, request.message)
-        if (reply := _ask(transcript, operation, fields, request.to_hex())) is None:
+        answer = transcript.ask(signing.request(request.keys, request.message, request.scheme))
+        declined = made and answer.request.optional and answer.outcome is Outcome.UNSUPPORTED
+        if not (reply := answer.reply) or (answer.verdict is None and not declined):
             continue
         expected = known.get(request)
         if expected and reply.fields == (expected.public_key, expected.signature):
@@ -127,11 +131,9 @@ def _sign_all(transcript: Transcript, requests: list[_Request]) -> list[_Made]:
     return made
 
 
-def _ask(
-    transcript: Transcript, operation: str, fields: tuple[bytes, ...], inputs: dict[str, str]
-) -> Reply | None:
+def _ask(transcript: Transcript, request: Request) -> Reply | None:
     """The reply, if the target decided the request."""
-    answer = transcript.ask(operation, fields, describe=lambda: (f"`{operation}`", [inputs]))
+    answer = transcript.ask(request)
     return None if answer.verdict is None else answer.reply
 
 
@@ -209,7 +211,7 @@ def _separation(transcript: Transcript, requests: list[_Request]) -> list[Findin
                 "verify", case.public_key, case.signature, case.message
             )
             inputs = case.to_hex() | used.to_hex()
-            reply = _ask(transcript, operation, fields, inputs)
+            reply = _ask(transcript, Request(operation, fields))
             if reply and reply.accepted != ((used, case) == (scheme, signed)):
                 verdict = "accepted" if reply.accepted else "refused"
                 key = f"{operation}:{verdict} {what}"
@@ -217,7 +219,9 @@ def _separation(transcript: Transcript, requests: list[_Request]) -> list[Findin
                 found = Finding(
                     kind="fault", status=Status.FAIL, key=key, summary=summary, inputs=[inputs]
                 )
-                advice = validity.advice(Vector(0, case, scheme=used).analysis)
+                analysis = Vector(0, case, scheme=used).analysis
+                as_forgery(found, analysis.validity is validity.Validity.FALSE)
+                advice = validity.advice(analysis)
                 findings.setdefault(key, found.model_copy(update=advice))
     return list(findings.values())
 
@@ -229,7 +233,7 @@ def _supplied_key(transcript: Transcript) -> tuple[str | None, list[Finding]]:
     inputs, replies = [], []
     for key in (keys.public_key, stranger.public_key):
         asked = {"seed": keys.seed.hex(), "public_key": key.hex(), "message": message.hex()}
-        replies.append(_ask(transcript, "sign-with-key", (keys.seed, key, message), asked))
+        replies.append(_ask(transcript, Request("sign-with-key", (keys.seed, key, message))))
         inputs.append(asked)
     right, wrong = replies
     if right is None or wrong is None:

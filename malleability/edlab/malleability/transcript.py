@@ -7,7 +7,9 @@ from functools import cached_property, lru_cache
 from edlab.core.context import Context
 from edlab.malleability.table import CaseTable
 from edlab.report.model import Finding
+from edlab.target.request import Request
 from edlab.vectors import generator, published, random_cases
+from edlab.vectors.coverage import Tally
 from edlab.vectors.making import Case
 from edlab.vectors.prober import Answer, Asker, Features, Prober, breakdown
 
@@ -58,7 +60,6 @@ class Transcript:
         self.answers: dict[Case, Answer] = dict.fromkeys(corpus.cases, Answer(None))
         self.breakdowns: dict[str, Finding] = {}
         self.wavered: list[Case] = []
-        self.requests = 0
 
     def gather(self) -> None:
         """Ask about every case, each part shuffled so that a run cut short has seen all kinds."""
@@ -77,17 +78,21 @@ class Transcript:
         return {c: a.verdict for c, a in self.answers.items() if a.verdict is not None}
 
     @cached_property
+    def tally(self) -> Tally:
+        """Of the corpus. Read it after `gather`."""
+        return Tally(self.answers.values())
+
+    @cached_property
     def accepted(self) -> list[Case]:
         return [case for case, verdict in self.verdicts.items() if verdict]
 
     def verify(self, case: Case) -> Answer:
         signed = case.signed
         answer = self.ask(
-            "verify",
-            (signed.public_key, signed.signature, signed.message),
+            Request("verify", (signed.public_key, signed.signature, signed.message)),
             features=case.facts.marks | {case.analysis.cause},
             cause=case.analysis.cause,
-            describe=lambda: (f"verify {case.analysis}", [signed.to_hex()]),
+            describe=lambda: f"verify {case.analysis}",
         )
         first = self.answers.get(case, answer).verdict
         if None not in (first, answer.verdict) and first != answer.verdict:
@@ -96,20 +101,18 @@ class Transcript:
 
     def ask(
         self,
-        operation: str,
-        fields: tuple[bytes, ...],
+        request: Request,
         *,
-        describe: Callable[[], tuple[str, list[dict[str, str]]]],
+        describe: Callable[[], str] | None = None,
         cause: str = "honest",
         features: Features | None = None,
     ) -> Answer:
-        """If the target breaks down, `describe` says what it was asked to do, and with what."""
-        features = features or frozenset({f"{operation} {cause}"})
-        answer = self.prober.ask(operation, fields, features)
-        self.requests += answer.reply is not None
+        """If the target breaks down, `describe` says what it was asked to do."""
+        answer = self.prober.ask(request, features or frozenset({f"{request.operation} {cause}"}))
         if answer.reply and answer.reply.broke_down:
-            asked, inputs = describe()
-            found = breakdown(answer.reply, key=f"{operation}:{cause}", asked=asked, inputs=inputs)
+            asked = describe() if describe else f"`{request.operation}`"
+            key = f"{request.operation}:{cause}"
+            found = breakdown(answer.reply, key=key, asked=asked, inputs=request.inputs())
             data = self.breakdowns.setdefault(found.key, found).data
             data["count"] = data.get("count", 0) + 1
         return answer

@@ -10,11 +10,13 @@ from itertools import islice
 
 from edlab.malleability.comparison import by_cause
 from edlab.malleability.transcript import Transcript, simplest_first
-from edlab.report.checks import BS, SBS, SUF_CMA, Definition
+from edlab.report.checks import BS, SBS, SUF_CMA, Definition, as_forgery
 from edlab.report.model import Check, Finding, Status
 from edlab.vectors import making, random_cases, validity
+from edlab.vectors.coverage import Tally
 from edlab.vectors.making import Case, CaseMaker
 from edlab.vectors.rule import Rule
+from edlab.vectors.validity import Validity
 
 Pair = tuple[Case, Case]
 
@@ -137,7 +139,8 @@ def _check(
 ) -> Check:
     wanted = _PROPERTIES[check.id]
     probes = [case for case in transcript.answers if wanted.is_probe(case)]
-    decided = sum(case in transcript.verdicts for case in probes)
+    tally = Tally(transcript.answers[case] for case in probes)
+    decided = len(tally.decided)
     data: dict[str, object] = {"holds": None, "probes": decided}
     if findings := [_finding(check, pair) for pair in pairs if pair]:
         data |= {"holds": False, "witness": findings[0].inputs}
@@ -146,29 +149,30 @@ def _check(
         shown = "an honest signature verifies for another message too" if moved else wanted.witness
         summary = f"{wanted.name} is broken, with a witness: {shown}."
         status = findings[0].status
+        data["coverage"] = tally.coverage  # A witness decides, whatever else was left undecided.
         return check.result(status, summary, data=data, findings=findings)
     doubts = {
         "it accepted a suspect input, but no witness could be confirmed": suspect,
         "it accepted no honest signature": all(
             case.analysis.traits for case in transcript.accepted
         ),
-        "some probes were left out": any(transcript.answers[case].reply is None for case in probes),
+        "some probes got none": bool(tally.left_out or tally.declined),
         "it decided none of the probes that matter most": not any(
             case in transcript.verdicts for case in probes if case.family in ("scalar", "weak key")
         ),
     }
     if doubt := next((text for text, present in doubts.items() if present), ""):
-        summary = f"No verdict on {wanted.name}: {doubt}. {transcript.prober.omissions}".strip()
-        return check.result(Status.INCONCLUSIVE, summary, data=data)
+        summary = f"No verdict on {wanted.name}: {doubt}."
+        return tally.close(check.result(Status.INCONCLUSIVE, summary, data=data))
     summary = f"{wanted.name}: no counterexample in {decided:,} probes."
-    return check.result(Status.PASS, summary, data=data | {"holds": True})
+    return tally.close(check.result(Status.PASS, summary, data=data | {"holds": True}))
 
 
 def _finding(check: Definition, pair: Pair) -> Finding:
     wanted, second = _PROPERTIES[check.id], pair[1]
     advice = validity.advice(second.analysis)
     cause = "small-order-key" if _has_weak_key(second) else second.analysis.cause
-    return Finding(
+    finding = Finding(
         kind="witness",
         status=Status.FAIL if check is SUF_CMA else Status.INFO,
         key=cause,
@@ -177,3 +181,4 @@ def _finding(check: Definition, pair: Pair) -> Finding:
         fix=_FIX_WEAK_KEYS if _has_weak_key(second) else advice["fix"],
         inputs=[case.signed.to_hex() for case in pair],
     )
+    return as_forgery(finding, check is SUF_CMA and second.analysis.validity is Validity.FALSE)

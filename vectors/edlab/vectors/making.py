@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import count
 
 from edlab.core import curve
-from edlab.core.curve import BASE, L
+from edlab.core.curve import BASE, KeyPair, L
 from edlab.target.protocol import Signed
 from edlab.vectors import model, validity
 from edlab.vectors.points import Element
@@ -51,6 +51,14 @@ def response(a: Element, r: Element, message: bytes) -> int:
 
 def sign(family: str, a: Element, r: Element, message: bytes) -> Case:
     return assemble(family, a, r, response(a, r, message), message)
+
+
+def key_pair(seed: bytes) -> tuple[KeyPair, Element]:
+    """RFC 8032's keys, and the public one as a point that can sign."""
+    pair = KeyPair.from_seed(seed)
+    point = curve.decode(pair.public_key)
+    assert point
+    return pair, Element(pair.public_key, point, (pair.scalar % L, 0))
 
 
 def flipped(field: bytes, bit: int) -> bytes:

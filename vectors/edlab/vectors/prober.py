@@ -1,19 +1,23 @@
 """Put many questions to a target, and give up in good time on one that keeps breaking down."""
 
+import math
+import time
 from collections import Counter
 from dataclasses import dataclass
 from typing import Protocol
 
 from edlab.core.errors import TargetLostError
 from edlab.report.model import Finding, Status
-from edlab.report.verdict import count
 from edlab.target.protocol import Outcome, Reply, Signed
+from edlab.target.request import Request
 from edlab.vectors.cases import PLAIN, Scheme
 
 # A hang costs a whole time limit, and a crash only a restart.
 _CRASHES_PER_HANG = 100
 _HANGS_PER_FEATURE = 2
 _CRASHES_PER_FEATURE = 16
+OUT_OF_TIME = "for want of time"
+_LOST = "after the target stopped working"
 
 _VERDICTS: dict[Outcome | None, bool] = {
     Outcome.OK: True,
@@ -33,9 +37,11 @@ class Asker(Protocol):
 
 @dataclass(frozen=True)
 class Answer:
-    """`reply` is None if the question was not put."""
+    """`reply` is None if the question was not put, and then `excuse` says why."""
 
     reply: Reply | None
+    request: Request = Request()  # noqa: RUF009
+    excuse: str = "as the run ended"
 
     @property
     def verdict(self) -> bool | None:
@@ -57,7 +63,8 @@ class Prober:
     """Stops after `hangs` hangs, a hundred times as many crashes, or the loss of the target.
 
     A question may list its features. One on which the target keeps breaking down, and has never
-    answered, is shunned, which saves the remaining patience for other questions.
+    answered, is shunned, which saves the remaining patience for other questions. No question is put
+    after `deadline`, a time on the monotonic clock. `log` has every answer.
     """
 
     def __init__(self, session: Asker, *, hangs: int) -> None:
@@ -66,50 +73,45 @@ class Prober:
         self._strikes: Counter[str] = Counter()
         self._answered: set[str] = set()
         self._shunned: set[str] = set()
-        self._breakdowns: Counter[str] = Counter()
         self._lost: TargetLostError | None = None
-        self.not_asked = 0
+        self.deadline = math.inf
+        self.log: list[Answer] = []
 
     @property
     def stopped(self) -> bool:
         return self._lost is not None or self._patience <= 0
 
-    def ask(self, operation: str, fields: tuple[bytes, ...], features: Features = _NONE) -> Answer:
-        if not self.stopped and self._shunned.isdisjoint(features):
-            try:
-                reply = self._session.request(operation, *fields)
-            except TargetLostError as error:
-                self._lost = error
-            else:
-                if reply.broke_down:
-                    self._charge(reply, features)
-                else:
-                    self._answered |= features
-                return Answer(reply)
-        self.not_asked += 1
-        return Answer(None)
+    def ask(self, request: Request, features: Features = _NONE) -> Answer:
+        self.log.append(self._ask(request, features))
+        return self.log[-1]
+
+    def _ask(self, request: Request, features: Features) -> Answer:
+        if self.stopped or not self._shunned.isdisjoint(features):
+            return Answer(None, request, _LOST if self._lost else "after crashes or hangs")
+        if time.monotonic() > self.deadline:
+            return Answer(None, request, OUT_OF_TIME)
+        try:
+            reply = self._session.request(request.operation, *request.fields)
+        except TargetLostError as error:
+            self._lost = error
+            return Answer(None, request, _LOST)
+        if reply.broke_down:
+            self._charge(reply, features)
+        else:
+            self._answered |= features
+        return Answer(reply, request)
 
     def verify(self, case: Signed, scheme: Scheme = PLAIN, features: Features = _NONE) -> Answer:
         request = scheme.request("verify", case.public_key, case.signature, case.message)
-        return self.ask(*request, features)
+        return self.ask(Request(*request), features)
 
     def _charge(self, reply: Reply, features: Features) -> None:
         hung = reply.outcome is Outcome.HANG
-        self._breakdowns["hang" if hung else "breakdown"] += 1
         self._patience -= _CRASHES_PER_HANG if hung else 1
         for feature in features - self._answered:
             self._strikes[feature] += _CRASHES_PER_FEATURE // _HANGS_PER_FEATURE if hung else 1
             if self._strikes[feature] >= _CRASHES_PER_FEATURE:
                 self._shunned.add(feature)
-
-    @property
-    def omissions(self) -> str:
-        """A sentence on the questions that were not put, if there were any."""
-        if not self.not_asked:
-            return ""
-        seen = " and ".join(count(number, name) for name, number in self._breakdowns.items())
-        cause = "the target stopped working" if self._lost else seen
-        return f"After {cause}, the lab left out {count(self.not_asked, 'request')}."
 
     def raise_if_lost(self) -> None:
         """Call this once what was learnt has been reported."""

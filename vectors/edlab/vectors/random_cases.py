@@ -6,8 +6,7 @@ from functools import lru_cache
 from itertools import cycle
 
 from edlab.core.curve import KeyPair, L, hash_to_int
-from edlab.vectors import points
-from edlab.vectors.making import Case, CaseMaker, flipped, sign
+from edlab.vectors.making import Case, CaseMaker, flipped, key_pair, sign
 from edlab.vectors.points import SMALL_ORDER, Element
 
 # A fault that shows on 1 signature in 256 escapes this many with probability (255/256)^1280 = 0.7%.
@@ -28,7 +27,7 @@ def generate(seed: int, size: int = SIZE) -> RandomCases:
     maker = CaseMaker(seed)
     keys, honest, cases = [], [], []
     for number, weak in zip(range(size), cycle(SMALL_ORDER.values())):
-        pair, a = _key_pair(maker)
+        pair, a = key_pair(maker.random.randbytes(32))
         message = maker.random.randbytes(number % 257)
         r = Element.make(pair.nonce(message))
         case = sign("honest", a, r, message)
@@ -39,13 +38,6 @@ def generate(seed: int, size: int = SIZE) -> RandomCases:
         cases.append(sign("weak key", weak, r, message))
         cases.append(sign("torsion", _any_form(maker, a), _any_form(maker, r), message))
     return RandomCases(tuple(keys), tuple(honest), tuple(cases))
-
-
-def _key_pair(maker: CaseMaker) -> tuple[KeyPair, Element]:
-    pair = KeyPair.from_seed(maker.random.randbytes(32))
-    a = points.decode(pair.public_key)
-    assert a
-    return pair, Element(a.encoding, a.point, (pair.scalar % L, 0))
 
 
 def _torsion_cancels(a: Element, r: Element, message: bytes) -> bool:

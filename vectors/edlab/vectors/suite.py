@@ -16,6 +16,7 @@ from edlab.target.session import Session
 from edlab.target.target import Target
 from edlab.vectors import model, policies, published, readers, secrecy, trial
 from edlab.vectors.cases import Expected, VectorSet
+from edlab.vectors.coverage import Tally
 from edlab.vectors.prober import Prober
 from edlab.vectors.trial import Trial
 
@@ -73,15 +74,18 @@ class _Run:
                 for vector in found.vectors:
                     trials.append(trial.run(prober, vector, self.policy))
                     advance(1)
-        check = self._report(which, results, prober.omissions)
+        check = self._report(which, results)
         if which is CHALKIAS:
-            _add_row(check, results[0][1], self.policy or "strict", prober.omissions)
+            _add_row(check, results[0][1], self.policy or "strict")
+        Tally(prober.log).close(check)
+        for finding in check.findings:
+            finding.repeat = self._repeat()
+            if self.hides_keys and finding.kind == "undecided":
+                finding.inputs = [inputs for inputs in finding.inputs if "seed" not in inputs]
         yield check
         prober.raise_if_lost()
 
-    def _report(
-        self, which: Definition, results: list[tuple[VectorSet, list[Trial]]], omissions: str
-    ) -> Check:
+    def _report(self, which: Definition, results: list[tuple[VectorSet, list[Trial]]]) -> Check:
         several = len(results) > 1
         everything = [one for _, trials in results for one in trials]
         data = _counts(everything)
@@ -101,18 +105,17 @@ class _Run:
                 for found, trials in results
             ]
         status = status_of(findings)
-        if status is not Status.FAIL and omissions:
-            status = Status.INCONCLUSIVE
-        elif status is Status.PASS and not self.policy and all(map(_is_open, everything)):
+        if status is Status.PASS and not self.policy and all(map(_is_open, everything)):
             status = Status.INFO
-        summary = " ".join(filter(None, [*sentences, omissions]))
-        return which.result(status, summary, data=data, findings=findings)
+        return which.result(status, " ".join(sentences), data=data, findings=findings)
 
-    def _findings(self, found: VectorSet, trials: list[Trial]) -> Iterator[Finding]:
+    def _repeat(self) -> str:
         options = [word for path in self.paths for word in ("--file", str(path))]
         options += ["--policy", self.policy] if self.policy else []
         options += [secrecy.OPTION] if self.paths and not self.hides_keys else []
-        repeat = self.context.repeat("vectors", self.target.argument, *options)
+        return self.context.repeat("vectors", self.target.argument, *options)
+
+    def _findings(self, found: VectorSet, trials: list[Trial]) -> Iterator[Finding]:
         prefix = f"{found.name}:" if self.paths else ""
         hedged = False
         for one in trials:
@@ -125,7 +128,6 @@ class _Run:
                 update = {
                     "key": f"{prefix}{one.vector.id}:{finding.key}",
                     "summary": f"{found.name} case {one.vector.id}{comment}: {finding.summary}",
-                    "repeat": repeat,
                     "data": {"case": one.vector.id, **finding.data},
                 }
                 yield finding.model_copy(update=update)
@@ -137,7 +139,6 @@ class _Run:
                 summary=f"The target gave a verdict on no case of {found.name}.",
                 why="These vectors say nothing about its verifier.",
                 fix="Have the adapter offer `verify`, and `verify-ctx` or `verify-ph` if need be.",
-                repeat=repeat,
             )
 
     def _describe(self, found: VectorSet, trials: list[Trial]) -> str:
@@ -192,9 +193,9 @@ def _likeness(trials: list[Trial]) -> str:
     return f"The verdicts are those of {' and '.join(alike) or 'no known policy'}."
 
 
-def _add_row(check: Check, trials: list[Trial], policy: str, omissions: str) -> None:
+def _add_row(check: Check, trials: list[Trial], policy: str) -> None:
     check.data["row"] = row = "".join(one.answer.letter for one in trials)
-    check.summary = f"Row {row} (V accepts). {_likeness(trials)} {omissions}".strip()
+    check.summary = f"Row {row} (V accepts). {_likeness(trials)}"
     if differing := ", ".join(map(str, check.data["mismatched"])):
         check.summary += f" Cases that differ from the {policy} policy or fail: {differing}."
     rows = [

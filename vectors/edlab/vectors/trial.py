@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from edlab.core.curve import KeyPair
+from edlab.report.checks import as_forgery
 from edlab.report.model import Finding, Status
 from edlab.target.protocol import Outcome
 from edlab.vectors import model, policies, signing, validity
@@ -29,7 +30,7 @@ class Trial:
 
     @property
     def mismatched(self) -> bool:
-        return any(finding.kind != "hedged" for finding in self.findings)
+        return any(finding.kind not in ("hedged", "note") for finding in self.findings)
 
 
 def run(prober: Prober, vector: Vector, policy: str | None) -> Trial:
@@ -40,6 +41,8 @@ def run(prober: Prober, vector: Vector, policy: str | None) -> Trial:
         asked = f"verify {vector.analysis}"
         trial.findings.append(breakdown(answer.reply, key="verify", asked=asked, inputs=inputs))
     elif answer.verdict is not None and (finding := _mismatch(vector, answer, policy)):
+        if prober.verify(vector.signed, vector.scheme).verdict == (not answer.verdict):
+            finding.summary += " Asked again it said the opposite, so earlier calls play a part."
         trial.findings.append(finding.model_copy(update={"inputs": inputs}))
     if vector.seed is not None:
         _sign(prober, trial, vector.seed)
@@ -62,7 +65,9 @@ def _mismatch(vector: Vector, answer: Answer, policy: str | None) -> Finding | N
         return found.model_copy(update=validity.advice(analysis))
 
     if analysis.required not in (None, accepted):
-        return finding("fault", Status.FAIL, "This is a fault.")
+        is_false = analysis.validity is Validity.FALSE
+        found = finding("fault", Status.FAIL, f"This is a {'forgery' if is_false else 'fault'}.")
+        return as_forgery(found, is_false)
     if policy and model.accepts(policies.find(policy), vector.facts) != accepted:
         return finding("policy", Status.FAIL, f"The {policy} policy does the opposite.")
     if stated in (None, accepted):
@@ -82,16 +87,16 @@ _WRONG_FILE = {
 
 def _sign(prober: Prober, trial: Trial, seed: bytes) -> None:
     vector, message = trial.vector, trial.vector.signed.message
-    request = vector.scheme.request("sign", seed, message)
-    reply = prober.ask(*request).reply
+    keys = KeyPair.from_seed(seed)
+    request = signing.request(keys, message, vector.scheme)
+    reply = prober.ask(request).reply
     if reply is None or reply.outcome is Outcome.UNSUPPORTED:
         return
     trial.signed = True
     if reply.fields == (vector.signed.public_key, vector.signed.signature):
         return
-    keys = KeyPair.from_seed(seed)
     result = signing.judge(reply, keys, message, vector.scheme)
-    if result is Signing.OTHER_NONCE and (again := prober.ask(*request).reply) not in (None, reply):
+    if result is Signing.OTHER_NONCE and (again := prober.ask(request).reply) not in (None, reply):
         assert again is not None
         reply, result = again, signing.judge(again, keys, message, vector.scheme)
         result = Signing.HEDGED if result is Signing.OTHER_NONCE else result
