@@ -3,7 +3,10 @@
 .PHONY: lib-agree tables
 
 AGREE_ROUNDS ?= 1000000
-AGREE_BUILDS ?= BACKEND_PORTABLE BACKEND_ADX BACKEND_AVX2 FIELD_25
+# A backend whose instructions this processor lacks runs with its multiplications written out.
+real_or_emulated = $(if $(shell grep -m 1 -ow $(2) /proc/cpuinfo),BACKEND,EMULATE)_$(1)
+AGREE_BUILDS ?= BACKEND_PORTABLE BACKEND_ADX BACKEND_AVX2 FIELD_25 \
+	$(call real_or_emulated,AVX512,avx512f) $(call real_or_emulated,IFMA,avx512ifma)
 AGREE_RESULTS := $(AGREE_BUILDS:%=build/agree/%.digest)
 
 lib-agree: $(AGREE_RESULTS) ## Check that the C library's backends agree on a million random inputs

@@ -1,9 +1,9 @@
 /* The AVX2 backend: the long runs of point operations in four lanes, over the ADX backend. */
 #define X86_BACKEND(name) edlab_avx2_##name
+#define LANES             4
 #include "x86/operations.h"
 
-#if TUNED_X86
-#define LANES 4
+#if HAVE_AVX2
 #include "x86/lanes_parallel_impl.h"
 
 /* These two call the sums of lanes_parallel_impl.h. */
@@ -12,6 +12,8 @@
 
 #if !VERIFY_ONLY
 #include "x86/lanes_comb_impl.h"
+#include "x86/lanes_each_impl.h"
 #include "x86/lanes_pippenger_impl.h"
+#include "x86/lanes_sha512_impl.h"
 #endif
 #endif

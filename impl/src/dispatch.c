@@ -1,4 +1,5 @@
-/* Detection of the processor. Its cached results are the library's only mutable globals. */
+/* Detection of the processor. Its cached results and the caller's word on the load are the
+ * library's only mutable globals. Threads that race to fill a cache all store the same value. */
 #include "protocol/dispatch.h"
 
 #if defined(EDLAB_BACKEND_ADX)
@@ -7,6 +8,8 @@
 #define FORCED_BACKEND BACKEND_AVX2
 #elif defined(EDLAB_BACKEND_AVX512)
 #define FORCED_BACKEND BACKEND_AVX512
+#elif defined(EDLAB_BACKEND_IFMA)
+#define FORCED_BACKEND BACKEND_IFMA
 #elif !TUNED_X86
 #define FORCED_BACKEND BACKEND_PORTABLE
 #endif
@@ -17,13 +20,26 @@ backend backend_current(void) {
     return FORCED_BACKEND;
 }
 
+backend backend_for_one_call(void) {
+    return FORCED_BACKEND;
+}
+
+backend backend_for_batches(void) {
+    return FORCED_BACKEND;
+}
+
+void edlab_expect_steady_load(bool steady) {
+    (void)steady;
+}
+
 #else
 
 #include <cpuid.h>
 #include <immintrin.h>
 
-#define YMM_STATE 0x06u
-#define ZMM_STATE 0xe6u
+#define YMM_STATE     0x06u
+#define ZMM_STATE     0xe6u
+#define HAS_SERIALIZE (1u << 14) /* in EDX of leaf 7 */
 
 static bool has_all(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
@@ -45,43 +61,75 @@ static backend detect(void) {
     if (!has_all(state, YMM_STATE) || !has_all(extended, bit_AVX2)) {
         return BACKEND_ADX;
     }
-#ifndef EDLAB_EMULATE_AVX512
+#if defined(EDLAB_EMULATE_IFMA)
+    return BACKEND_IFMA;
+#elif defined(EDLAB_EMULATE_AVX512)
+    return BACKEND_AVX512;
+#else
     if (!has_all(state, ZMM_STATE) || !has_all(extended, bit_AVX512F)) {
         return BACKEND_AVX2;
     }
+    return has_all(extended, bit_AVX512IFMA | bit_AVX512VL) ? BACKEND_IFMA : BACKEND_AVX512;
 #endif
-    return BACKEND_AVX512;
 }
 
-/* Threads that race here all store the same value. */
+/* After a pause, Intel's older cores run their vector multipliers slowly for about as long as a
+ * whole verification takes. Those from Golden Cove on do not, and they are known by the SERIALIZE
+ * instruction, which came with them. */
+static backend detect_awake(void) {
+    unsigned eax, vendor, ebx, ecx, edx;
+    backend best = backend_current();
+    bool starts_slowly = __get_cpuid(0, &eax, &vendor, &ecx, &edx) &&
+                         vendor == signature_INTEL_ebx &&
+                         __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && !(edx & HAS_SERIALIZE);
+    return starts_slowly && best > BACKEND_ADX ? BACKEND_ADX : best;
+}
+
+static backend detect_checked(void) {
+    backend best = backend_current();
+#if !VERIFY_ONLY
+    if ((best == BACKEND_IFMA && !edlab_ifma_passes_self_check()) ||
+        (best == BACKEND_AVX512 && !edlab_avx512_passes_self_check())) {
+        return BACKEND_AVX2;
+    }
+#endif
+    return best;
+}
+
+INLINE backend remembered(backend *cached, backend (*find)(void)) {
+    backend found = __atomic_load_n(cached, __ATOMIC_RELAXED);
+    if (!found) {
+        found = find();
+        __atomic_store_n(cached, found, __ATOMIC_RELAXED);
+    }
+    return found;
+}
+
+static bool steady_load;
+
+void edlab_expect_steady_load(bool steady) {
+    __atomic_store_n(&steady_load, steady, __ATOMIC_RELAXED);
+}
+
 backend backend_current(void) {
     static backend cached;
-    backend found = __atomic_load_n(&cached, __ATOMIC_RELAXED);
-    if (!found) {
-        found = detect();
-        __atomic_store_n(&cached, found, __ATOMIC_RELAXED);
-    }
-    return found;
+    return remembered(&cached, detect);
 }
 
-#endif
+backend backend_for_one_call(void) {
+    static backend cached;
+    return __atomic_load_n(&steady_load, __ATOMIC_RELAXED) ? backend_current()
+                                                           : remembered(&cached, detect_awake);
+}
 
 backend backend_for_batches(void) {
-    backend found = backend_current();
-#if !defined(FORCED_BACKEND) && !VERIFY_ONLY
     static backend cached;
-    if (found == BACKEND_AVX512) {
-        found = __atomic_load_n(&cached, __ATOMIC_RELAXED);
-        if (!found) {
-            found = edlab_avx512_passes_self_check() ? BACKEND_AVX512 : BACKEND_AVX2;
-            __atomic_store_n(&cached, found, __ATOMIC_RELAXED);
-        }
-    }
-#endif
-    return found;
+    return remembered(&cached, detect_checked);
 }
 
+#endif
+
 const char *edlab_backend(void) {
-    static const char names[][9] = {"portable", "adx", "avx2", "avx512"};
+    static const char names[][9] = {"portable", "adx", "avx2", "avx512", "ifma"};
     return names[backend_for_batches() - BACKEND_PORTABLE];
 }

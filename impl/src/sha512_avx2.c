@@ -2,7 +2,7 @@
  * words at a time and sixteen rounds ahead, which leaves the integer unit only the rounds. */
 #include "x86/operations.h"
 
-#if TUNED_X86
+#if HAVE_AVX2
 #define LANES 4
 #include "x86/lanes.h"
 

@@ -47,9 +47,8 @@ edlab_reason admit_key(const uint8_t public_key[32], edlab_policy policy) {
     return EDLAB_REASON_NONE;
 }
 
-edlab_reason admit_equation(equation *claim, const uint8_t public_key[32],
-                            const uint8_t signature[64], const signed_message *message,
-                            edlab_policy policy) {
+edlab_reason admit_encodings(equation *claim, const uint8_t public_key[32],
+                             const uint8_t signature[64], edlab_policy policy) {
     edlab_reason reason = admit_key(public_key, policy);
     if (reason != EDLAB_REASON_NONE) {
         return reason;
@@ -68,8 +67,17 @@ edlab_reason admit_equation(equation *claim, const uint8_t public_key[32],
     }
     claim->key = public_key;
     claim->r = signature;
-    hash_to_scalar(&claim->h, signature, public_key, message);
     return EDLAB_REASON_NONE;
+}
+
+edlab_reason admit_equation(equation *claim, const uint8_t public_key[32],
+                            const uint8_t signature[64], const signed_message *message,
+                            edlab_policy policy) {
+    edlab_reason reason = admit_encodings(claim, public_key, signature, policy);
+    if (reason == EDLAB_REASON_NONE) {
+        hash_to_scalar(&claim->h, signature, public_key, message);
+    }
+    return reason;
 }
 
 edlab_reason check_message(const uint8_t public_key[32], const uint8_t signature[64],

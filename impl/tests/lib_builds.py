@@ -17,6 +17,14 @@ SOURCES = sorted((IMPL / "src").glob("*.c"))
 COMMON = ("-std=c11", f"-I{IMPL / 'include'}", f"-I{IMPL / 'src'}")
 WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wvla", "-Werror")
 
+PROCESSOR = set(Path("/proc/cpuinfo").read_text().split())
+
+
+def _real_or_emulated(backend, *needs):
+    emulated = () if set(needs) <= PROCESSOR else (f"-DEDLAB_EMULATE_{backend}",)
+    return (f"-DEDLAB_BACKEND_{backend}", "-DSHIM_ADX", *emulated)
+
+
 # Each is a checked build. Between them they hold every field, word size, profile and backend.
 BUILDS = {
     "field51": ("-DEDLAB_FIELD_51",),
@@ -24,16 +32,12 @@ BUILDS = {
     "medium": ("-DEDLAB_PROFILE_MEDIUM", "-DEDLAB_FIELD_32"),
     "small": ("-DEDLAB_PROFILE_SMALL",),
     "adx": ("-DEDLAB_BACKEND_ADX", "-DSHIM_ADX"),
-    "avx2": ("-DEDLAB_BACKEND_AVX2", "-DSHIM_ADX", "-DSHIM_LANES=4"),
-    "lanes8": ("-DEDLAB_EMULATE_AVX512", "-DSHIM_ADX", "-DSHIM_LANES=8"),
-    "avx512": ("-DEDLAB_BACKEND_AVX512", "-DSHIM_ADX", "-DSHIM_LANES=8"),
+    "avx2": ("-DEDLAB_BACKEND_AVX2", "-DSHIM_ADX"),
+    "ifma": _real_or_emulated("IFMA", "avx512ifma", "avx512vl"),
+    "avx512": _real_or_emulated("AVX512", "avx512f"),
 }
-CPU_NEEDS = {
-    "adx": {"bmi2", "adx"},
-    "avx2": {"bmi2", "adx", "avx2"},
-    "lanes8": {"bmi2", "adx", "avx2"},
-    "avx512": {"bmi2", "adx", "avx2", "avx512f"},
-}
+VECTOR_BUILDS = ("avx2", "ifma", "avx512")
+CPU_NEEDS = {"adx": {"bmi2", "adx"}} | {build: {"bmi2", "adx", "avx2"} for build in VECTOR_BUILDS}
 POLICIES = {
     "strict": 0x02,
     "rfc8032": 0x03,
@@ -44,10 +48,11 @@ POLICIES = {
 }
 STRICT = POLICIES["strict"]
 
-# The builds with eight lanes differ from "avx2" only in their batches.
+# "avx512" differs from "avx2" only in its batches, and "ifma" only in verifying.
 every_build = pytest.mark.parametrize("build", list(BUILDS)[:-2])
+every_verifying_build = pytest.mark.parametrize("build", list(BUILDS)[:-1])
 every_batch_build = pytest.mark.parametrize("build", BUILDS)
-every_vector_build = pytest.mark.parametrize("build", ["avx2", "lanes8", "avx512"])
+every_vector_build = pytest.mark.parametrize("build", VECTOR_BUILDS)
 
 
 def seeded(examples):
@@ -61,7 +66,7 @@ def seeded(examples):
 
 
 def need_cpu(backend):
-    missing = CPU_NEEDS.get(backend, set()) - set(Path("/proc/cpuinfo").read_text().split())
+    missing = CPU_NEEDS.get(backend, set()) - PROCESSOR
     if missing:
         pytest.skip(f"this processor lacks {', '.join(sorted(missing))}")
 
@@ -86,14 +91,25 @@ def program(source, *flags, cc="cc", link=()):
     return toolchain.link(objects, [*flags, *link])
 
 
-@cache
-def load(build, *more_flags):
+def _checked(build, more_flags, shim, *shim_flags):
     need_cpu(build)
     flags = [*COMMON, "-O1", "-fPIC", "-DEDLAB_CHECKED", *BUILDS[build], *more_flags]
-    sources = [*SOURCES, IMPL / "tests" / "shim.c"]
     toolchain = Toolchain()
-    objects = toolchain.compile(sources, flags)
+    objects = toolchain.compile(SOURCES, flags)
+    objects += toolchain.compile([IMPL / "tests" / shim], [*flags, *shim_flags])
     return Library(toolchain.link(objects, ["-shared", "-Wl,-Bsymbolic"], name="checked.so"))
+
+
+@cache
+def load(build, *more_flags):
+    return _checked(build, more_flags, "shim.c")
+
+
+@cache
+def load_lanes(build, lanes):
+    """The build's vector field, in that many lanes."""
+    field = ["-DLANES_IFMA"] if build == "ifma" else []
+    return _checked(build, (), "shim_lanes.c", f"-DLANES={lanes}", *field)
 
 
 class Item(ctypes.Structure):

@@ -102,6 +102,7 @@ static void report(const char *name, void (*call)(void)) {
 }
 
 int main(void) {
+    edlab_expect_steady_load(true); /* so that every processor takes its deepest path */
     edlab_prehash_init(&prehash);
     report("keygen", keygen);
     report("sign", sign);

@@ -116,11 +116,14 @@ static void check_batch(sample *samples, size_t count) {
     uint8_t *memory = malloc(size + 1);
     EXPECT(memory != NULL);
     EXPECT(edlab_verify_batch(NULL, items, count, EDLAB_POLICY_STRICT, NULL, memory + 1, size));
-    size_t bad = draw() % count;
-    items[bad].length++;
-    EXPECT(!edlab_verify_batch(valid, items, count, EDLAB_POLICY_STRICT, NULL, memory + 1, size));
+    const size_t stride = 1 + draw() % count, first_bad = draw() % stride;
+    for (size_t i = first_bad; i < count; i += stride) {
+        items[i].length++;
+    }
+    edlab_policy policy = draw() % 2 ? EDLAB_POLICY_STRICT : EDLAB_POLICY_OPENSSL;
+    EXPECT(!edlab_verify_batch(valid, items, count, policy, NULL, memory + 1, size));
     for (size_t i = 0; i < count; i++) {
-        EXPECT(valid[i] == (i != bad));
+        EXPECT(valid[i] == (i % stride != first_bad));
     }
     free(memory);
 }
@@ -152,11 +155,8 @@ int main(int argc, char **argv) {
             make_sample(&samples[i], &transcript);
             check_single(&samples[i], &transcript);
         }
-        /* A long run spends most of its time on the calls whose results are in the digest. */
-        if (left <= 1000 || draw() % 8 == 0) {
-            check_other_modes(&samples[0], &transcript);
-            check_batch(samples, count);
-        }
+        check_other_modes(&samples[0], &transcript);
+        check_batch(samples, count);
         left -= count;
     }
     print_digest(&transcript);

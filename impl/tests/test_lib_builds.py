@@ -67,20 +67,49 @@ def test_one_binary_picks_the_backend_that_the_processor_has(cpu, backend):
     assert selftest("qemu-x86_64", "-cpu", cpu, built) == (backend, expected_digest())
 
 
-@pytest.mark.parametrize(("mask", "backend"), [("0xffffffff", "avx512"), ("0x03ffffff", "avx2")])
-def test_eight_lanes_are_used_only_if_they_pass_the_self_check(tmp_path, mask, backend):
-    """The narrower mask plants a fault in the eight-lane multiplication."""
-    need_cpu("lanes8")
+@x86_only
+@pytest.mark.parametrize(
+    ("vendor", "steady", "uses_vectors"),
+    [("AuthenticAMD", 0, True), ("GenuineIntel", 0, False), ("GenuineIntel", 1, True)],
+)
+def test_a_lone_call_avoids_vector_multipliers_that_start_slowly(
+    tmp_path, vendor, steady, uses_vectors
+):
+    """QEMU's Intel lacks SERIALIZE, as the older cores do. Its log names the code that ran."""
+    need_programs("qemu-x86_64")
+    built, log = program("one_call.c", "-O2", link=["-no-pie"]), tmp_path / "log"
+    run("qemu-x86_64", "-cpu", f"max,vendor={vendor}", "-d", "in_asm", "-D", log, built, steady)
+    ran = set(
+        re.findall(r"^IN: edlab_(\w+)_curve_(mul_base|check_vartime)$", log.read_text(), re.M)
+    )
+    backend = "avx2" if uses_vectors else "adx"
+    assert ran == {(backend, "mul_base"), (backend, "check_vartime")}
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "plant", "backend"),
+    [
+        ("AVX512", "avx512", None, "avx512"),
+        ("AVX512", "avx512", ("0xffffffff", "0x03ffffff"), "avx2"),
+        ("IFMA", "ifma_batch", None, "ifma"),
+        ("IFMA", "ifma_batch", ("<< 52) - 1", "<< 50) - 1"), "avx2"),
+    ],
+)
+def test_eight_lanes_are_used_only_if_they_pass_the_self_check(
+    tmp_path, name, unit, plant, backend
+):
+    """A narrower mask plants a fault in the emulated multiplication."""
+    need_cpu("avx2")
     copy = shutil.copytree(IMPL / "src", tmp_path / "src")
     lanes = copy / "x86" / "lanes.h"
-    lanes.write_text(lanes.read_text().replace("0xffffffff", mask))
-    replaced = [copy / "dispatch.c", copy / "backend_avx512.c"]
+    lanes.write_text(lanes.read_text().replace(*plant or ("", "")))
+    replaced = [copy / "dispatch.c", copy / f"backend_{unit}.c"]
+    replaced += [IMPL / "src" / "backend_ifma.c"] * (name == "IFMA")
     kept = [path for path in SOURCES if path.name not in {new.name for new in replaced}]
     toolchain = Toolchain()
     objects = toolchain.compile([*kept, IMPL / "tests" / "selftest.c"], [*COMMON, *WARNINGS, "-O2"])
-    emulated = ("-O0", "-DEDLAB_EMULATE_AVX512", f"-I{IMPL / 'include'}")
-    run("cc", *emulated, *replaced, *objects, "-o", tmp_path / "selftest")
-    assert selftest(tmp_path / "selftest") == (backend, expected_digest())
+    objects += toolchain.compile(replaced, [*COMMON, "-O0", f"-DEDLAB_EMULATE_{name}"])
+    assert selftest(toolchain.link(objects)) == (backend, expected_digest())
 
 
 def test_clang_gives_the_same_results():
@@ -138,11 +167,14 @@ def test_only_the_public_api_is_exported_and_every_symbol_is_prefixed(prefix):
     assert [name for name, _ in external if not name.startswith("edlab_")] == []
 
 
-def test_there_is_no_heap_and_no_mutable_state_but_the_backend(prefix):
+def test_there_is_no_heap_and_no_mutable_state_but_the_choice_of_backend(prefix):
     found = symbols(prefix / "lib" / "libedlab.a")
     imported = {name for name, kind in found if kind == "U" and not name.startswith(("edlab", "_"))}
     assert imported <= {"getentropy", "memcpy", "memmove", "memset"}
-    assert {name.split(".")[0] for name, kind in found if kind in "bBdDC"} <= {"cached"}
+    assert {name.split(".")[0] for name, kind in found if kind in "bBdDC"} <= {
+        "cached",
+        "steady_load",
+    }
 
 
 def test_the_committed_tables_are_the_generators(tmp_path):

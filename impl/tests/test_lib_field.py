@@ -5,62 +5,18 @@ import random
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lib_builds import every_vector_build, load, seeded
+from lib_builds import load, seeded
+from lib_layouts import EDGES, LAYOUTS, LOOSE_EDGES
 
-from edlab.core.curve import P, to_bytes, to_int
+from edlab.core.curve import P, to_bytes
 
 every_field = pytest.mark.parametrize("build", ["field51", "field25", "medium", "adx"])
-EDGES = [0, 1, 2, 18, 19, 37, 38, 39, P - 1, P, P + 1, 2**255 - 1, 2**255, 2**255 + 2**11 - 1]
-LOOSE_EDGES = [2 * P - 1, 2 * P, 2 * P + 1, 2**256 - 39, 2**256 - 2, 2**256 - 1]
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The limbs of a backend, and the contract's bounds on them."""
-
-    size: int
-    positions: list
-    tight: list
-    loose: list
-
-    def value(self, element):
-        limbs = (element[i : i + self.size] for i in range(0, len(element), self.size))
-        return sum(to_int(limb) << at for limb, at in zip(limbs, self.positions, strict=True))
-
-    def pack(self, limbs):
-        return b"".join(limb.to_bytes(self.size, "little") for limb in limbs)
-
-    def spread(self, value):
-        ends = [*self.positions[1:], 300]
-        return [value % 2**end >> at for at, end in zip(self.positions, ends, strict=True)]
-
-    def elements(self, bounds):
-        """Limbs at and near their bounds, and values at and near multiples of p."""
-        limits = getattr(self, bounds)
-        limbs = st.tuples(*(st.sampled_from([0, 1, n - 1, n]) | st.integers(0, n) for n in limits))
-        uniform = st.randoms(use_true_random=True).map(lambda r: [r.randint(0, n) for n in limits])
-        edges = map(self.spread, EDGES + (LOOSE_EDGES if bounds == "loose" else []))
-        return (st.sampled_from([limits, *edges]) | limbs | uniform).map(self.pack)
-
-
-SATURATED = Layout(32, [0], [2**255 + 2**11 - 1], [2**256 - 1])
-RADICES = [2**26, 2**25] * 5
-LAYOUTS = {
-    51: Layout(8, [51 * i for i in range(5)], [2**51 + 2**18] * 5, [2**53] * 5),
-    25: Layout(
-        4,
-        [(51 * i + 1) // 2 for i in range(10)],
-        [radix * 65 // 64 for radix in RADICES],
-        [radix * 49 // 16 for radix in RADICES],
-    ),
-    32: SATURATED,
-    64: SATURATED,
-}
 OPERATIONS = {
     "add": ("tight", 2, lambda a, b: a + b),
     "sub": ("tight", 2, lambda a, b: a - b),
@@ -142,37 +98,6 @@ def test_bytes_lose_the_top_bit_and_come_back_canonical(build, value):
     library = load(build)
     element = library.output("shim_fe_from_bytes", 40, to_bytes(value))
     assert library.output("shim_fe_to_bytes", 32, element) == to_bytes(value % 2**255 % P)
-
-
-@every_vector_build
-@seeded(100)
-@given(data=st.data())
-def test_each_lane_multiplies_squares_and_carries_its_own_element(build, data):
-    library, layout = load(build), LAYOUTS[25]
-    lanes = ctypes.c_int.in_dll(library.c, "shim_lanes").value
-    vectors = st.lists(layout.elements("loose"), min_size=lanes, max_size=lanes)
-    first, second = data.draw(vectors), data.draw(vectors)
-    results = library.output("shim_lanes_products", 96 * lanes, b"".join(first), b"".join(second))
-    pairs = zip(map(layout.value, first), map(layout.value, second), strict=True)
-    expected = [value % P for a, b in pairs for value in (a * b, a * a, a)]
-    assert [to_int(results[i : i + 32]) % P for i in range(0, len(results), 32)] == expected
-
-
-@seeded(100)
-@given(
-    point=st.tuples(*[LAYOUTS[25].elements("tight")] * 4),
-    addend=st.tuples(*[LAYOUTS[25].elements("loose")] * 4),
-)
-def test_the_four_lane_formulas_hold_as_derived_up_to_the_limb_bounds(point, addend):
-    """They are identities of polynomials, so the inputs need not be on the curve."""
-    x, y, z, t = map(LAYOUTS[25].value, point)
-    factors = zip((y - x, y + x, z, t), map(LAYOUTS[25].value, addend), strict=True)
-    a, b, d, c = (first * second for first, second in factors)
-    added = (b - a, d - c, d + c, b + a)
-    doubled = (2 * x * y, 2 * z * z - y * y + x * x, y * y - x * x, y * y + x * x)
-    expected = [v % P for e, f, g, h in (added, doubled) for v in (e * f, g * h, f * g, e * h)]
-    results = load("avx2").output("shim_parallel_formulas", 256, b"".join(point), b"".join(addend))
-    assert [to_int(results[i : i + 32]) % P for i in range(0, 256, 32)] == expected
 
 
 @every_field

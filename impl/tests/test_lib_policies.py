@@ -6,7 +6,14 @@ from collections import defaultdict
 
 import lib_model as model
 import pytest
-from lib_builds import POLICIES, STRICT, every_batch_build, every_build, every_vector_build, load
+from lib_builds import (
+    POLICIES,
+    STRICT,
+    every_batch_build,
+    every_vector_build,
+    every_verifying_build,
+    load,
+)
 from lib_model import Reason, edge_cases, honest_cases
 
 from edlab.core.curve import L, to_bytes, to_int
@@ -25,7 +32,7 @@ def test_the_edge_cases_reach_every_reason_and_tell_the_policies_apart():
     assert len({tuple(map(bool, row)) for row in rows}) == len(POLICIES)
 
 
-@every_build
+@every_verifying_build
 def test_single_verification_gives_the_models_reason(build):
     library = load(build)
     for policy in POLICIES.values():
@@ -49,7 +56,7 @@ def test_a_verify_only_build_verifies_and_cannot_sign():
     assert not hasattr(library.c, "edlab_sign") and not hasattr(library.c, "edlab_base_comb")
 
 
-@every_build
+@every_verifying_build
 @pytest.mark.parametrize("policy", ["strict", "zip215", "ref10"])
 def test_prepared_keys_give_the_same_verdicts(build, policy):
     library, flags, by_key = load(build), POLICIES[policy], defaultdict(list)
@@ -89,7 +96,7 @@ def test_batches_of_edge_cases_agree_with_single_verification(build, policy):
 def test_one_refused_edge_case_spoils_a_batch(build):
     library, rng = load(build), random.Random(11)
     for case in [case for case in edge_cases() if not accepts(case, ZIP215)][::4]:
-        cases = honest_cases(40)[: rng.choice([6, 7, 9, 18])]
+        cases = honest_cases(40)[: rng.choice([3, 6, 7, 9, 18])]
         cases.insert(rng.randint(0, len(cases)), case)
         assert not library.batch(cases, ZIP215)
 
@@ -98,7 +105,7 @@ def test_one_refused_edge_case_spoils_a_batch(build):
 def test_batches_of_each_size_find_their_one_bad_signature(build):
     library, rng = load(build), random.Random(12)
     assert library.batch([])
-    for size in [*range(1, 14), 31, 40]:
+    for size in [*range(1, 19), 31, 40]:
         cases, bad = honest_cases(40)[:size], rng.randrange(size)
         assert library.batch(cases) and library.batch(cases, random=rng.randbytes(32))
         cases[bad] = (*cases[bad][:2], b"another message")
@@ -106,10 +113,10 @@ def test_batches_of_each_size_find_their_one_bad_signature(build):
         assert library.batch(cases, each=True) == [i != bad for i in range(size)]
 
 
-@pytest.mark.parametrize("build", ["field51", "avx2"])
+@pytest.mark.parametrize("build", ["field51", "avx2", "ifma"])
 def test_errors_that_would_cancel_under_equal_coefficients_are_caught(build):
-    for other in range(1, 12):
-        cases = honest_cases(40)[:12]
+    for other in range(1, 40):
+        cases = list(honest_cases(40))
         for index, error in ((0, 1), (other, -1)):
             key, signature, message = cases[index]
             s = (to_int(signature[32:]) + error) % L

@@ -25,6 +25,7 @@ TUNED = {
     "-DEDLAB_BACKEND_ADX": {"adx", "bmi2"},
     "-DEDLAB_BACKEND_AVX2": {"adx", "bmi2", "avx2"},
     "-DEDLAB_EMULATE_AVX512": {"adx", "bmi2", "avx2"},
+    "-DEDLAB_EMULATE_IFMA": {"adx", "bmi2", "avx2"},
 }
 PORTABLE = ("portable", "field25", "field32", "medium", "small")
 

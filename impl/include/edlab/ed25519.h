@@ -194,10 +194,15 @@ EDLAB_MUST_USE bool edlab_verify_batch(bool *valid, const edlab_batch_item *item
                                        edlab_policy policy, const uint8_t random[32], void *scratch,
                                        size_t scratch_size);
 
-/* ---- The build ---- */
+/* ---- The processor ---- */
 
-/* The code that runs on this processor: "portable", "adx", "avx2" or "avx512". */
+/* The best code that runs on this processor: "portable", "adx", "avx2", "avx512" or "ifma". */
 const char *edlab_backend(void);
+
+/* Says whether this process signs or verifies back to back, with pauses well under a millisecond.
+ * Some processors take longer to wake their vector multipliers than a lone call gains from them, so
+ * on those, single calls use them only after edlab_expect_steady_load(true). No result changes. */
+void edlab_expect_steady_load(bool steady);
 
 #ifdef __GNUC__
 #pragma GCC visibility pop

@@ -2,7 +2,7 @@
  *
  * Profile  EDLAB_PROFILE_LARGE (the default), EDLAB_PROFILE_MEDIUM (the default on Cortex-M),
  *          EDLAB_PROFILE_SMALL; and with any of them EDLAB_VERIFY_ONLY.
- * Backend  EDLAB_BACKEND_PORTABLE, _ADX, _AVX2 or _AVX512 replaces the choice at run time.
+ * Backend  EDLAB_BACKEND_PORTABLE, _ADX, _AVX2, _AVX512 or _IFMA replaces the choice at run time.
  * Field    EDLAB_FIELD_51, _25 or _32 picks the limbs of the portable backend, and forces it.
  * Checks   EDLAB_CHECKED asserts the contracts. It branches on secrets: never ship it.
  *
@@ -59,9 +59,34 @@
 #define TUNED_X86 0
 #endif
 
-#if defined(EDLAB_BACKEND_ADX) + defined(EDLAB_BACKEND_AVX2) + defined(EDLAB_BACKEND_AVX512) >     \
+#if defined(EDLAB_BACKEND_ADX) + defined(EDLAB_BACKEND_AVX2) + defined(EDLAB_BACKEND_AVX512) +     \
+        defined(EDLAB_BACKEND_IFMA) >                                                              \
     TUNED_X86
 #error "force at most one backend; tuned ones need x86-64, the large profile and no EDLAB_FIELD_*"
+#endif
+
+/* Which vector backends are among them. A forced backend leaves out those that it never calls. */
+#if !TUNED_X86 || defined(EDLAB_BACKEND_ADX)
+#define HAVE_AVX2 0
+#else
+#define HAVE_AVX2 1
+#endif
+#if !HAVE_AVX2 || defined(EDLAB_BACKEND_AVX2) || defined(EDLAB_BACKEND_IFMA)
+#define HAVE_AVX512 0
+#else
+#define HAVE_AVX512 1
+#endif
+#if !HAVE_AVX2 || defined(EDLAB_BACKEND_AVX2) || defined(EDLAB_BACKEND_AVX512)
+#define HAVE_IFMA 0
+#else
+#define HAVE_IFMA 1
+#endif
+
+/* For the tests: see x86/lanes.h. */
+#if defined(EDLAB_EMULATE_AVX512) || defined(EDLAB_EMULATE_IFMA)
+#define EMULATED_X86 1
+#else
+#define EMULATED_X86 0
 #endif
 
 /* The templates, the files named *_impl.h, are compiled more than once, and two macros keep the

@@ -1,12 +1,14 @@
 /* The group equation of one signature, for any backend.
  *
- * With half-size scalars, nearly all the time goes into one sum, which the backend defines before
- * it includes this template:
+ * With half-size scalars, nearly all the time goes into two functions, which the backend defines
+ * before it includes this template:
  *
+ *     static unsigned decode_two(point points[2], const uint8_t *const encodings[2]);
  *     static void sum_four_vartime(point points[2], window_term terms[4]);
  *
- * It sets points[0] to the sum of the terms. The first two terms are multiples of the two points,
- * which have Z = 1, and the other two come with their tables. */
+ * The first does what point_decode_many does. The second sets points[0] to the sum of the terms.
+ * The first two terms are multiples of the two points, which have Z = 1, and the other two come
+ * with their tables. */
 #include "curve.h"
 #include "half_size.h"
 
@@ -17,7 +19,7 @@
  * odd and below L, so this is equivalent to the original with or without the cofactor. */
 edlab_reason BACKEND(curve_check_vartime)(const equation *claim, bool cofactored) {
     point points[2];
-    unsigned bad = point_decode_many(points, (const uint8_t *[]){claim->key, claim->r}, 2);
+    unsigned bad = decode_two(points, (const uint8_t *[]){claim->key, claim->r});
     if (bad) {
         return bad & 1 ? EDLAB_REASON_KEY_OFF_CURVE : EDLAB_REASON_R_OFF_CURVE;
     }

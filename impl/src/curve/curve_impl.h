@@ -38,7 +38,11 @@ NOINLINE edlab_reason curve_compare_vartime(point *p, const uint8_t r[32], bool 
 
 #if HAVE_HALF_SIZE
 
-/* The sum that check_impl.h asks for, one field operation at a time. */
+/* The two functions that check_impl.h asks for, one field operation at a time. */
+static unsigned decode_two(point points[2], const uint8_t *const encodings[2]) {
+    return point_decode_many(points, encodings, 2);
+}
+
 static void sum_four_vartime(point points[2], window_term terms[4]) {
     point_cached multiples[2][WINDOW_ENTRIES];
     for (int i = 0; i < 2; i++) {

@@ -46,6 +46,20 @@ typedef bool check_batch_operation(const batch_term *terms, size_t count, void *
 /* The size of `work` for that count. It never shrinks as the count grows. */
 typedef size_t work_size_operation(size_t count);
 
+/* Bit i of the result is set if check_operation would refuse claim i. There are from 1 to the
+ * backend's number of lanes. */
+typedef unsigned check_each_operation(const equation *claims, size_t count, bool cofactored);
+
+/* Three strings that are hashed as one: R, A and a message, for example. */
+typedef struct {
+    const uint8_t *first, *second; /* 32 bytes each */
+    const uint8_t *rest;
+    size_t rest_length;
+} hash_input;
+
+/* SHA-512 of public inputs, from 1 to the backend's number of lanes. */
+typedef void hash_each_operation(uint8_t digests[][64], const hash_input *inputs, size_t count);
+
 /* SHA-512's compression function, in constant time. */
 typedef void compress_operation(uint64_t state[8], const uint8_t block[128]);
 

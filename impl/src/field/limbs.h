@@ -1,11 +1,11 @@
-/* The layouts whose limbs have spare bits: five of 51 bits in the backend of that name, and
- * otherwise ten of 26 and 25 bits in turn, which the vector field uses too. */
+/* The layouts whose limbs have spare bits: five of 51 bits in the backend of that name and with
+ * IFMA, and otherwise ten of 26 and 25 bits in turn, which the other vector backends use too. */
 #ifndef EDLAB_LIMBS_H
 #define EDLAB_LIMBS_H
 
 #include "field.h"
 
-#if FIELD == 51
+#if FIELD == 51 || defined(LANES_IFMA)
 #define LIMB_BITS(i)         51
 #define LIMB_POSITION(i)     (51 * (i))
 #define LIMB_BOUND(i, tight) ((tight) ? ((word)1 << 51) + (1 << 18) : (word)1 << 53)

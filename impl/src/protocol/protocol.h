@@ -25,11 +25,12 @@ typedef struct {
     size_t context_length;
 } signed_message;
 
-#define hash_to_scalar edlab_hash_to_scalar
-#define sign_message   edlab_sign_message
-#define check_message  edlab_check_message
-#define admit_key      edlab_admit_key
-#define admit_equation edlab_admit_equation
+#define hash_to_scalar  edlab_hash_to_scalar
+#define sign_message    edlab_sign_message
+#define check_message   edlab_check_message
+#define admit_key       edlab_admit_key
+#define admit_encodings edlab_admit_encodings
+#define admit_equation  edlab_admit_equation
 
 /* r = SHA-512(dom2 || first || second || message) mod L, where dom2 is empty for pure Ed25519 and
  * `second` may be NULL. This is the nonce with the prefix, and the challenge with R and A. */
@@ -44,8 +45,10 @@ edlab_reason check_message(const uint8_t public_key[32], const uint8_t signature
                            const signed_message *message, edlab_policy policy);
 
 /* The checks of a policy that need no curve arithmetic. If a signature passes them, `claim` is the
- * equation that remains to be checked. */
+ * equation that remains to be checked, except that admit_encodings leaves h unset. */
 edlab_reason admit_key(const uint8_t public_key[32], edlab_policy policy);
+edlab_reason admit_encodings(equation *claim, const uint8_t public_key[32],
+                             const uint8_t signature[64], edlab_policy policy);
 edlab_reason admit_equation(equation *claim, const uint8_t public_key[32],
                             const uint8_t signature[64], const signed_message *message,
                             edlab_policy policy);

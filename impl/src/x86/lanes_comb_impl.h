@@ -30,7 +30,6 @@ LANES_INLINE void lanes_comb_scan(point_affine *r, const point_affine *table, wo
 LANES_FUNCTION void lanes_comb_select(lanes_affine *r, const comb_signs *signs, unsigned first) {
     point_affine entries[LANES];
     void *from[LANES];
-    lanes words[12];
 
     /* comb_read, in each lane. With a spacing of one, the four digits are adjacent bits.
      * A digit whose top bit is clear is minus the entry with all its signs reversed: `negative` is
@@ -46,10 +45,7 @@ LANES_FUNCTION void lanes_comb_select(lanes_affine *r, const comb_signs *signs, 
         lanes_comb_scan(&entries[i], base_comb + (first + i) * COMB_ENTRIES, indices[i]);
         from[i] = &entries[i];
     }
-    UNROLL for (size_t i = 0; i < 12; i += 2) {
-        lanes_gather(words + i, from, i * sizeof(word));
-    }
-    lanes_affine_unpack(r, words, &negative);
+    lanes_affine_load(r, from, &negative);
 }
 
 /* sums[i] = the sum of the entries of combs i, i + 4, i + 8 and so on. */
@@ -59,12 +55,7 @@ LANES_FUNCTION void lanes_comb_sums(point sums[LANES], const scalar *k) {
     lanes_point sum;
     comb_recode_base(&signs, k, COMB_COUNT * COMB_TEETH);
     lanes_comb_select(&entry, &signs, 0);
-    /* The first entries start the sums: (y + x) / 2 plus and minus (y - x) / 2 are y and x. */
-    lanes_fe_add_sub(&sum.y, &sum.x, &entry.sum, &entry.difference);
-    lanes_fe_carry(&sum.x);
-    lanes_fe_carry(&sum.y);
-    lanes_fe_set(&sum.z, 1);
-    lanes_fe_mul(&sum.t, &sum.x, &sum.y);
+    lanes_point_from_affine(&sum, &entry);
     for (unsigned first = LANES; first < COMB_COUNT; first += LANES) {
         lanes_comb_select(&entry, &signs, first);
         lanes_point_add_affine(&sum, &entry, &sum.z);

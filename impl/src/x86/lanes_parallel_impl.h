@@ -11,16 +11,13 @@
  *     right       F      H      F      H
  *     product     X      Y      Z      T
  *
- * Bounds are per limb, in units of the limb's radix. A product is tight, which is at most 1 + 1/64.
- * Its factors must be loose, which is at most 3 + 1/16. A tight value is negated as 2p minus it,
- * which lies between 0 and 2. So a sum or difference of two tight values, at most 3 + 1/64, can be
- * multiplied with no carry in between. */
+ * The words tight, loose and product are those of lanes_field.h. */
 #ifndef EDLAB_LANES_PARALLEL_IMPL_H
 #define EDLAB_LANES_PARALLEL_IMPL_H
 
 #include "../curve/curve.h"
 #include "../curve/window.h"
-#include "lanes_field_impl.h"
+#include "lanes_decode_impl.h"
 
 /* In a mask, a lane that is chosen. */
 #define ALL ~(word)0
@@ -32,10 +29,7 @@
 /* pick(a, 1, 0, 3, 2), by a faster instruction that stays within each half of the vector. */
 #define swap_neighbours(a) ((lanes)_mm256_shuffle_epi32((__m256i)(a), 0x4e))
 
-/* Tight limb number i, negated in the lanes of the mask: ~x = -x - 1, so ~x + 2p + 1 = 2p - x. */
-#define negate_lanes(limb, i, mask) (((limb) ^ (mask)) + ((mask) & (2 * PRIME_LIMB(i) + 1)))
-
-/* (X, Y, Z, T), tight. */
+/* (X, Y, Z, T), a product. */
 typedef struct {
     lanes_fe coordinates;
 } parallel_point;
@@ -68,10 +62,12 @@ LANES_INLINE void parallel_store(point *r, const parallel_point *p) {
 LANES_INLINE void parallel_first_round(lanes_fe *r, const parallel_point *p,
                                        const lanes_fe *factors) {
     const lanes only_x = {ALL, 0, 0, 0}, x_and_y = {ALL, ALL, 0, 0};
-    UNROLL for (int i = 0; i < 10; i++) {
+    EACH_LIMB(i) {
         lanes limb = p->coordinates.limb[i];
-        r->limb[i] = negate_lanes(limb, i, only_x) + (swap_neighbours(limb) & x_and_y);
+        r->limb[i] =
+            lanes_negate(limb, only_x, PRODUCT_BIAS(i)) + (swap_neighbours(limb) & x_and_y);
     }
+    lanes_fe_settle(r);
     lanes_fe_mul(r, r, factors);
 }
 
@@ -86,13 +82,16 @@ LANES_INLINE void parallel_first_round(lanes_fe *r, const parallel_point *p,
 LANES_FUNCTION void parallel_add(parallel_point *p, const parallel_addend *q) {
     enum { E, H, G, F }; /* their lanes in `sums` */
     const lanes a_and_c = {ALL, 0, 0, ALL};
-    lanes_fe left, right;
-    parallel_first_round(&left, p, &q->factors);
-    UNROLL for (int i = 0; i < 10; i++) {
-        lanes products = left.limb[i];
-        lanes sums = swap_neighbours(products) + negate_lanes(products, i, a_and_c);
-        left.limb[i] = pick(sums, E, G, G, E);
-        right.limb[i] = pick(sums, F, H, F, H);
+    lanes_fe sums, left, right;
+    parallel_first_round(&sums, p, &q->factors);
+    EACH_LIMB(i) {
+        lanes products = sums.limb[i];
+        sums.limb[i] = swap_neighbours(products) + lanes_negate(products, a_and_c, PRODUCT_BIAS(i));
+    }
+    lanes_fe_settle(&sums);
+    EACH_LIMB(i) {
+        left.limb[i] = pick(sums.limb[i], E, G, G, E);
+        right.limb[i] = pick(sums.limb[i], F, H, F, H);
     }
     lanes_fe_mul(&p->coordinates, &left, &right);
 }
@@ -115,34 +114,31 @@ LANES_FUNCTION void parallel_add(parallel_point *p, const parallel_addend *q) {
  *     `missing_ones`                  1            0        0            1
  *     their sum                       G            H        F            E
  *
- * A column of that sum may be negative, so 2^36 p is added, whose limbs lie between 2^60.9 and
- * 2^62. The largest column of a square is 124.5 times the square of a 26-bit limb (see field_25.c):
- * below 2^59.1 for the tight X, Y and Z, and below 2^61.1 for X + Y. At most two of the former are
- * subtracted, and 2^60.1 < 2^60.9, so every result is positive. It is also below 2^62 + 2^61.1,
- * within the 2^63 that the carries accept. */
+ * A column of that sum may be negative, so COLUMN_BIAS is added. */
 LANES_FUNCTION void parallel_double(parallel_point *p) {
     enum { X, Y };       /* their lanes in p, and those of their squares in `column` */
     enum { G, H, F, E }; /* their lanes in `sums` */
     const lanes x_lanes = {ALL, 0, ALL, 0}, upper_half = {0, 0, ALL, ALL};
     const lanes missing_ones = {1, 0, 0, 1};
     const __m256i shifts = {64, 64, 1, 0}; /* a shift by 64 gives zero */
-    lanes_fe left, right;
-    lanes column[10];
-    UNROLL for (int i = 0; i < 10; i++) {
+    lanes_fe left, right, columns;
+    lanes *column = columns.limb;
+    EACH_LIMB(i) {
         lanes limb = p->coordinates.limb[i], xy = pick(limb, X, Y, X, Y);
         /* X + Y takes the place of T. The blend's mask has two bits for each lane. */
         left.limb[i] =
             (lanes)_mm256_blend_epi32((__m256i)limb, (__m256i)(xy + swap_neighbours(xy)), 0xc0);
     }
-    lanes_fe_square_columns(column, &left);
-    UNROLL for (int i = 0; i < 10; i++) {
+    lanes_fe_settle(&left);
+    lanes_fe_square_columns(&columns, &left);
+    EACH_LIMB(i) {
         lanes xy_squares = pick(column[i], X, Y, X, Y);
         lanes g_and_h = swap_neighbours(xy_squares) + (xy_squares ^ x_lanes);
         column[i] = (g_and_h ^ upper_half) + (lanes)_mm256_sllv_epi64((__m256i)column[i], shifts) +
-                    (missing_ones + (PRIME_LIMB(i) << 36));
+                    (missing_ones + COLUMN_BIAS(i));
     }
-    lanes_fe_carry_columns(&right, column);
-    UNROLL for (int i = 0; i < 10; i++) {
+    lanes_fe_carry(&right, &columns);
+    EACH_LIMB(i) {
         lanes sums = right.limb[i];
         left.limb[i] = pick(sums, E, G, G, E);
         right.limb[i] = pick(sums, F, H, F, H);
@@ -158,14 +154,21 @@ LANES_FUNCTION void parallel_add_affine(parallel_point *p, const point_affine *q
     const lanes t_if_subtracting = {0, 0, 0, 0 - (word)subtract};
     parallel_addend addend;
     parallel_load(&addend.factors, factors[subtract], factors[!subtract], &one, &q->product);
-    UNROLL for (int i = 0; i < 10; i++) {
-        addend.factors.limb[i] = negate_lanes(addend.factors.limb[i], i, t_if_subtracting);
+    EACH_LIMB(i) {
+        addend.factors.limb[i] =
+            lanes_negate(addend.factors.limb[i], t_if_subtracting, TIGHT_BIAS(i));
     }
     parallel_add(p, &addend);
 }
 
-/* table[i] = [2i + 1]p, then its negative, for a p with Z = 1. A first round with the factors
- * (1, 1, 2, 2d) turns a point into an addend. */
+/* A first round with the factors (1, 1, 2, 2d) turns a point into an addend, which is tight. */
+LANES_FUNCTION void parallel_to_addend(parallel_addend *r, const parallel_point *p,
+                                       const lanes_fe *scales) {
+    parallel_first_round(&r->factors, p, scales);
+    lanes_fe_settle(&r->factors);
+}
+
+/* table[i] = [2i + 1]p, then its negative, for a p with Z = 1. */
 LANES_FUNCTION void parallel_multiples(parallel_addend table[WINDOW_ENTRIES][2], const point *p) {
     const lanes only_t = {0, 0, 0, ALL};
     uint256 x, y, t;
@@ -179,17 +182,38 @@ LANES_FUNCTION void parallel_multiples(parallel_addend table[WINDOW_ENTRIES][2],
     parallel_load(&scales, &one, &one, &two, &curve_2d);
     doubled = multiple;
     parallel_double(&doubled);
-    parallel_first_round(&step.factors, &doubled, &scales);
+    parallel_to_addend(&step, &doubled, &scales);
     for (int entry = 0; entry < WINDOW_ENTRIES; entry++) {
         if (entry > 0) {
             parallel_add(&multiple, &step);
         }
-        parallel_first_round(&table[entry][0].factors, &multiple, &scales);
-        UNROLL for (int i = 0; i < 10; i++) {
+        parallel_to_addend(&table[entry][0], &multiple, &scales);
+        EACH_LIMB(i) {
             lanes swapped = pick(table[entry][0].factors.limb[i], 1, 0, 2, 3);
-            table[entry][1].factors.limb[i] = negate_lanes(swapped, i, only_t);
+            table[entry][1].factors.limb[i] = lanes_negate(swapped, only_t, TIGHT_BIAS(i));
         }
     }
+}
+
+/* The decoding that curve/check_impl.h asks for. It is a chain of squarings, each of which waits
+ * for the last, and only with IFMA is that wait shorter in the lanes. */
+LANES_FUNCTION unsigned decode_two(point points[2], const uint8_t *const encodings[2]) {
+#ifdef LANES_IFMA
+    lanes_decoded decoded;
+    point spare;
+    const uint8_t *const padded[4] = {encodings[0], encodings[1], encodings[0], encodings[1]};
+    void *const to[4] = {&points[0], &points[1], &spare, &spare};
+    unsigned bad = lanes_decode(&decoded, padded, 1);
+    lanes_fe_store(to, offsetof(point, xyz.x), &decoded.x);
+    lanes_fe_store(to, offsetof(point, xyz.y), &decoded.y);
+    for (int i = 0; i < 2; i++) {
+        fe_set(&points[i].xyz.z, 1);
+        fe_mul(&points[i].t, &points[i].xyz.x, &points[i].xyz.y);
+    }
+    return bad & 3;
+#else
+    return point_decode_many(points, encodings, 2);
+#endif
 }
 
 /* The sum that curve/check_impl.h asks for. */

@@ -7,6 +7,7 @@
 #ifndef EDLAB_LANES_PIPPENGER_IMPL_H
 #define EDLAB_LANES_PIPPENGER_IMPL_H
 
+#include "../curve/operations.h"
 #include "lanes_decode_impl.h"
 
 /* Half of the scalars are 128-bit coefficients, so the passes below and above that line have
@@ -16,113 +17,119 @@
 #define HIGH_ROWS ((254 + LANES - 1) / LANES - LOW_ROWS)
 #define MAX_WIDTH 11
 
-/* A point of one lane in memory: its forty limbs, two to a word. */
+/* A point to be added: the first words of a row, which hold a tight lanes_affine. */
+#define ADDEND_WORDS 16
 typedef struct __attribute__((may_alias)) {
-    word pairs[20];
-} bucket;
+    word words[ADDEND_WORDS];
+} addend_row;
 
 typedef struct {
     const batch_term *terms;
-    const point_affine *points;
+    const addend_row *points;
     size_t count;
-    bucket *buckets; /* bucket j of lane i is at j * LANES + i; bucket 0 takes the zero digits */
+    lanes_row *buckets; /* bucket j of lane i is at j * LANES + i; bucket 0 takes the zero digits */
 } bucket_job;
 
-LANES_INLINE void load_buckets(lanes_point *r, void *const from[LANES]) {
-    lanes *limbs = (lanes *)r;
-    UNROLL for (size_t i = 0; i < 10; i++) {
-        lanes pairs[2];
-        lanes_gather(pairs, from, 16 * i);
-        UNROLL for (size_t j = 0; j < 2; j++) {
-            limbs[4 * i + 2 * j] = pairs[j] & 0xffffffff;
-            limbs[4 * i + 2 * j + 1] = pairs[j] >> 32;
+/* Lane i goes to points[i]. The lanes from `count` on overwrite points[count]. */
+LANES_FUNCTION void store_addends(addend_row *points, size_t count, const lanes_cached *addends) {
+    void *places[LANES];
+    for (size_t i = 0; i < LANES; i++) {
+        places[i] = &points[i < count ? i : count];
+    }
+    lanes_store_rows(places, addends, ADDEND_WORDS);
+}
+
+/* Whether every term's encoding is a point. If so, `points` holds them, and then B. */
+LANES_FUNCTION bool decode_addends(addend_row *points, const batch_term *terms, size_t count) {
+    lanes_cached addends = {0};
+    for (size_t done = 0; done < count; done += CHAINS * LANES) {
+        const int chains = count - done > LANES ? CHAINS : 1;
+        const uint8_t *encodings[CHAINS * LANES];
+        lanes_decoded decoded[CHAINS];
+        for (size_t i = 0; i < CHAINS * LANES; i++) {
+            encodings[i] = terms[done + i < count ? done + i : done].encoding;
+        }
+        if (lanes_decode(decoded, encodings, chains) != 0) {
+            return false;
+        }
+        for (size_t c = 0, first = done; c < (size_t)chains; c++, first += LANES) {
+            lanes_affine_from_decoded(&addends.head, &decoded[c]);
+            store_addends(points + first, count - first, &addends);
         }
     }
+    lanes_fe_splat(&addends.head.sum, &base_multiples[0].sum);
+    lanes_fe_splat(&addends.head.difference, &base_multiples[0].difference);
+    lanes_fe_splat(&addends.head.product, &base_multiples[0].product);
+    store_addends(points + count, 0, &addends);
+    return true;
 }
 
-LANES_INLINE void store_buckets(void *const to[LANES], const lanes_point *p) {
-    const lanes *limbs = (const lanes *)p;
-    UNROLL for (size_t i = 0; i < 10; i++) {
-        const lanes pairs[2] = {limbs[4 * i] | limbs[4 * i + 1] << 32,
-                                limbs[4 * i + 2] | limbs[4 * i + 3] << 32};
-        lanes_scatter(to, 16 * i, pairs);
+/* The digits of the LANES windows from bit `position` up. One word holds the bits of four. */
+LANES_INLINE void read_windows(lanes *size, lanes *negative, const scalar *k, int position,
+                               int width) {
+    const __m256i shifts = {0, width, 2 * width, 3 * width};
+    lanes_quads bits;
+    UNROLL for (int q = 0; q < LANES / 4; q++) {
+        word four = words_window(k->limb, position + 4 * q * width - 1);
+        bits.quad[q] = _mm256_srlv_epi64(_mm256_set1_epi64x((long long)four), shifts);
     }
-}
-
-LANES_INLINE void splat_words(lanes *r, const word *a, int count) {
-    UNROLL for (int i = 0; i < count; i++) {
-        r[i] = lanes_splat(a[i]);
-    }
+    lanes_signed_window(size, negative, &bits.all, width);
 }
 
 /* Adds a point to one bucket in each lane, by the digits of k from bit `position` up. */
-LANES_INLINE void add_to_buckets_vartime(bucket *buckets, const point_affine *q, const scalar *k,
+LANES_INLINE void add_to_buckets_vartime(lanes_row *buckets, const addend_row *q, const scalar *k,
                                          int position, int width) {
     void *places[LANES];
-    lanes words[12], negative = {0};
-    int any = 0;
-    UNROLL for (int i = 0; i < LANES; i++) {
-        int digit = scalar_signed_window(k, position + i * width, width);
-        places[i] = &buckets[(digit < 0 ? -digit : digit) * LANES + i];
-        negative[i] = 0 - (word)(digit < 0);
-        any |= digit;
+    lanes size, negative;
+    lanes_affine addend;
+    lanes_point sum;
+    read_windows(&size, &negative, k, position, width);
+    UNROLL for (size_t i = 0; i < LANES; i++) {
+        places[i] = &buckets[size[i] * LANES + i];
     }
-    if (any != 0) {
-        lanes_affine addend;
-        lanes_point sum;
-        splat_words(words, q->sum.limb, 4);
-        splat_words(words + 4, q->difference.limb, 4);
-        splat_words(words + 8, q->product.limb, 4);
-        lanes_affine_unpack(&addend, words, &negative);
-        load_buckets(&sum, places);
-        lanes_point_add_affine(&sum, &addend, &sum.z);
-        store_buckets(places, &sum);
+    UNROLL for (int i = 0; i < 15; i++) {
+        row_limbs((lanes *)&addend + i * LIMBS_PER_WORD, lanes_splat(q->words[i]));
     }
+    lanes_affine_negate(&addend, &negative);
+    lanes_load_rows(&sum, places);
+    lanes_point_add_affine(&sum, &addend, &sum.z);
+    lanes_store_rows(places, &sum, ROW_WORDS);
 }
 
 LANES_FUNCTION void fill_buckets_vartime(const bucket_job *job, int position, int width) {
-    const bucket identity = {.pairs = {[5] = 1, [10] = 1}}; /* the lowest limbs of Y and Z */
+    const lanes_row identity = {.words = {[5] = 1, [10] = 1}}; /* the lowest limbs of Y and Z */
     for (int i = 0; i < ((1 << (width - 1)) + 1) * LANES; i++) {
         job->buckets[i] = identity;
     }
     for (size_t i = 0; i < job->count; i++) {
-        add_to_buckets_vartime(job->buckets, &job->points[i], &job->terms[i].k, position, width);
+        const scalar *k = &job->terms[i].k;
+        if (words_length_vartime(k->limb, WORDS) >= position) {
+            add_to_buckets_vartime(job->buckets, &job->points[i], k, position, width);
+        }
     }
-}
-
-/* p += q. Here the values of q are not halved, so D is 2 Z1 Z2. */
-LANES_FUNCTION void lanes_point_add(lanes_point *p, const lanes_point *q, const lanes_fe *two_d) {
-    lanes_affine cached;
-    lanes_fe z_product;
-    UNROLL for (int i = 0; i < 10; i++) {
-        z_product.limb[i] = q->z.limb[i] + q->z.limb[i];
-    }
-    lanes_fe_add_sub(&cached.sum, &cached.difference, &q->y, &q->x);
-    lanes_fe_mul(&cached.product, &q->t, two_d);
-    lanes_fe_mul(&z_product, &z_product, &p->z);
-    lanes_point_add_affine(p, &cached, &z_product);
 }
 
 /* windows[i] = the sum of [j] bucket_j in lane i. From the top down, `running` is the sum of the
  * buckets from j up, and `total` adds up every value of it, which counts bucket j exactly j times.
  */
-LANES_FUNCTION void sum_buckets(point windows[LANES], bucket *buckets, int width) {
-    lanes words[4];
+LANES_FUNCTION void sum_buckets(point windows[LANES], lanes_row *buckets, int width) {
     lanes_fe two_d;
     lanes_point running, total, next;
-    splat_words(words, curve_2d.limb, 4);
-    lanes_fe_unpack(&two_d, words);
+    lanes_cached addend;
+    lanes_fe_splat(&two_d, &curve_2d);
     for (int top = 1 << (width - 1), j = top; j > 0; j--) {
         void *places[LANES];
         for (int i = 0; i < LANES; i++) {
             places[i] = &buckets[j * LANES + i];
         }
-        load_buckets(&next, places);
+        lanes_load_rows(&next, places);
         if (j == top) {
             total = running = next;
         } else {
-            lanes_point_add(&running, &next, &two_d);
-            lanes_point_add(&total, &running, &two_d);
+            lanes_point_cache(&addend, &next, &two_d);
+            lanes_point_add_cached(&running, &addend);
+            lanes_point_cache(&addend, &running, &two_d);
+            lanes_point_add_cached(&total, &addend);
         }
     }
     lanes_point_store(windows, &total);
@@ -160,16 +167,15 @@ static void add_rows_vartime(point *sum, const bucket_job *job, int lowest, int 
 
 size_t BACKEND(pippenger_work_size)(size_t count) {
     size_t buckets = (((size_t)1 << (widest_window(count) - 1)) + 1) * LANES;
-    return buckets * sizeof(bucket) + (count + 1) * sizeof(point_affine);
+    return buckets * sizeof(lanes_row) + (count + 1) * sizeof(addend_row);
 }
 
 bool BACKEND(pippenger_check_vartime)(const batch_term *terms, size_t count, void *work) {
-    point_affine *points = work;
-    if (!lanes_decode(points, terms, count)) {
+    addend_row *points = work;
+    if (!decode_addends(points, terms, count)) {
         return false;
     }
-    points[count] = base_multiples[0];
-    const bucket_job job = {terms, points, count + 1, (bucket *)(points + count + 1)};
+    const bucket_job job = {terms, points, count + 1, (lanes_row *)(points + count + 1)};
     point sum;
     point_identity(&sum);
     add_rows_vartime(&sum, &job, LOW_ROWS, HIGH_ROWS, count / 2);
