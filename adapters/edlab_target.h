@@ -75,6 +75,13 @@ EDLAB_OPTIONAL edlab_status edlab_target_prepare(const uint8_t public_key[32]);
 EDLAB_OPTIONAL edlab_status edlab_target_verify_prepared(const uint8_t signature[64],
                                                          const uint8_t *message, size_t length);
 
+/* For the benchmark: a batch with a verdict on each item, 1 or 0. EDLAB_OK once all are written. */
+EDLAB_OPTIONAL edlab_status edlab_target_batch_each(uint8_t *valid, const edlab_target_item *items,
+                                                    size_t count);
+
+/* For the benchmark: whether the calls will now come back to back, if the library can be told. */
+EDLAB_OPTIONAL edlab_status edlab_target_expect_steady_load(int steady);
+
 /* Seed the randomness of a hedged or blinded signer, so that a run can be repeated. */
 EDLAB_OPTIONAL edlab_status edlab_target_reseed(const uint8_t entropy[32]);
 

@@ -17,9 +17,11 @@ from edlab.report.model import Check, Report, Table
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/speed.md"
 START, END = "<!-- figures: written by `make speed-page` -->", "<!-- end of the figures -->"
+PROCESSORS_END = "<!-- end of the processors -->"
 SIZES = (*BATCH_SIZES, LARGEST_BATCH)
+RACES = Options(batch_sizes=SIZES).races()
 OPTIONS = ["--rounds", "500", "--batch", ",".join(map(str, SIZES))]
-SPEED_ONLY = ["--only", "keygen,sign,verify,verify-prepared,batch"]
+SPEED_ONLY = ["--only", ",".join(dict.fromkeys(race.operation for race in RACES))]
 
 
 def _checks(report: Report) -> dict[str, Check]:
@@ -32,42 +34,51 @@ def _compiler(report: Report) -> str:
     return f"{'clang' if 'clang' in banner else 'gcc'} {version[0] if version else ''}"
 
 
+def _grid(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = (f"| {' | '.join(row)} |" for row in [columns, ["---"] * len(columns), *rows])
+    return "\n".join(lines)
+
+
 def _markdown(table: Table) -> str:
-    rows = [table.columns, ["---"] * len(table.columns), *table.rows]
-    lines = (f"| {' | '.join(row)} |" for row in rows)
-    return "\n".join([f"{table.title}:\n", *lines]).replace("*", r"\*")
+    return f"{table.title}:\n\n{_grid(table.columns, table.rows)}".replace("*", r"\*")
 
 
 def _speedup(check: Check) -> str:
     return "{speedup:.2f}× ({quartiles[0]:.2f} to {quartiles[1]:.2f}) {peer}".format(**check.data)
 
 
-def _headline(reports: Sequence[Report]) -> Table:
+def _speedups(reports: Sequence[Report]) -> str:
+    first = reports[0]
+    peers = _checks(first)["bench.peers"].data
+    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, text=True)
     rows = [
         [race.title, *(_speedup(_checks(report)[race.check.id]) for report in reports)]
-        for race in Options(batch_sizes=SIZES).races()
+        for race in RACES
     ]
-    return Table(
-        title="Speed-up over the fastest peer, with its quartiles and that peer",
-        columns=["Operation", *map(_compiler, reports)],
-        rows=rows,
-    )
-
-
-def _paragraphs(reports: Sequence[Report]) -> Iterator[str]:
-    first, checks = reports[0], _checks(reports[0])
-    peers = checks["bench.peers"].data
-    yield (
-        f"Measured on {first.cpu}, with\n`{first.command.partition(' --json')[0]}`.\n"
+    return (
+        f"Commit `{commit.strip()}` on {first.cpu}, with\n"
+        f"`{first.command.partition(' --json')[0]}`.\n"
         f"Peers: {', '.join(f'{name} ({version})' for name, version in peers['ran'].items())}.\n"
-        f"Not run: {', '.join(peers['absent']) or 'none'}."
+        f"Not run: {', '.join(peers['absent']) or 'none'}.\n\n"
+        + _grid(["Operation", *map(_compiler, reports)], rows)
     )
-    yield _markdown(_headline(reports))
+
+
+def _with_processor(page: str, name: str, speedups: str) -> str:
+    """The page with this processor's section last, and no older one of that name."""
+    older = rf"### {re.escape(name)}\n.*?(?=### |{PROCESSORS_END})"
+    page = re.sub(older, "", page, count=1, flags=re.DOTALL)
+    return page.replace(PROCESSORS_END, f"### {name}\n\n{speedups}\n\n{PROCESSORS_END}")
+
+
+def _paragraphs(processor: str, reports: Sequence[Report]) -> Iterator[str]:
+    first, checks = reports[0], _checks(reports[0])
     growth = (_checks(report)[f"bench.batch-{LARGEST_BATCH}"].data for report in reports)
     costs = " and ".join(f"{data['cost_over_batch_1024']:.2f}×" for data in growth)
     yield (
-        f"In a batch of {LARGEST_BATCH:,}, a signature costs {costs} what it does in batches of "
-        f"1,024.\nThe other figures for the host are from the run with {_compiler(first)}."
+        f"These are from the {processor}. In a batch of {LARGEST_BATCH:,}, a signature costs "
+        f"{costs}\nwhat it does in batches of 1,024. The tables are from the run with "
+        f"{_compiler(first)}."
     )
     yield _markdown(first.tables[0])
     yield "![Cost per signature against batch size](speed.png)"
@@ -79,6 +90,7 @@ def _paragraphs(reports: Sequence[Report]) -> Iterator[str]:
 def main() -> None:
     clangs = filter(shutil.which, [*(f"clang-{n}" for n in range(30, 13, -1)), "clang"])
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--processor", required=True, help="its name, as the page heads it")
     parser.add_argument("compilers", nargs="*", default=["gcc", *[*clangs][:1]], metavar="CC")
     parser.add_argument("--reuse", action="store_true", help="take the last run's reports")
     arguments = parser.parse_args()
@@ -91,8 +103,9 @@ def main() -> None:
             sys.exit(f"The benchmark did not pass with {compiler}; {PAGE.name} is unchanged.")
         reports.append(read_report(path))
 
-    head, _, rest = PAGE.read_text().partition(START)
-    figures = "\n\n".join([START, *_paragraphs(reports), END])
+    page = _with_processor(PAGE.read_text(), arguments.processor, _speedups(reports))
+    head, _, rest = page.partition(START)
+    figures = "\n\n".join([START, *_paragraphs(arguments.processor, reports), END])
     PAGE.write_text(head + figures + rest.partition(END)[2])
     plot = next(plot for check in _checks(reports[0]).values() for plot in check.plots)
     PAGE.with_suffix(".png").write_bytes(plots.to_png(plot))

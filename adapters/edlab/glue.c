@@ -142,26 +142,42 @@ edlab_status edlab_target_verify_prepared(const uint8_t signature[64], const uin
     return status_of(edlab_verify_prepared(&prepared, signature, message, length), EDLAB_REJECT);
 }
 
-static edlab_status verify_items(edlab_batch_item *own, const edlab_target_item *items,
-                                 size_t count, size_t scratch_size) {
-    for (size_t i = 0; i < count; i++) {
-        if (!has_exact_lengths(&items[i])) {
-            return EDLAB_UNSUPPORTED;
-        }
+#pragma weak edlab_expect_steady_load /* A prebuilt library may be older than this call. */
+
+edlab_status edlab_target_expect_steady_load(int steady) {
+    if (!edlab_expect_steady_load) {
+        return EDLAB_UNSUPPORTED;
+    }
+    edlab_expect_steady_load(steady);
+    return EDLAB_OK;
+}
+
+static edlab_status verify_items(bool *valid, const edlab_target_item *items, size_t count) {
+    size_t scratch_size = edlab_batch_scratch_size(count);
+    edlab_batch_item *own = malloc((count + 1) * sizeof *own + scratch_size);
+    edlab_status status = own ? EDLAB_OK : EDLAB_ERROR;
+    for (size_t i = 0; i < count && status == EDLAB_OK; i++) {
+        status = has_exact_lengths(&items[i]) ? EDLAB_OK : EDLAB_UNSUPPORTED;
         own[i] = (edlab_batch_item){items[i].public_key, items[i].signature, items[i].message,
                                     items[i].length};
     }
-    return status_of(
-        edlab_verify_batch(NULL, own, count, GLUE_POLICY, NULL, own + count, scratch_size),
-        EDLAB_REJECT);
+    if (status == EDLAB_OK) {
+        status = status_of(
+            edlab_verify_batch(valid, own, count, GLUE_POLICY, NULL, own + count, scratch_size),
+            EDLAB_REJECT);
+    }
+    free(own);
+    return status;
 }
 
 edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {
-    size_t scratch_size = edlab_batch_scratch_size(count);
-    edlab_batch_item *memory = malloc((count + 1) * sizeof *memory + scratch_size);
-    edlab_status status = memory ? verify_items(memory, items, count, scratch_size) : EDLAB_ERROR;
-    free(memory);
-    return status;
+    return verify_items(NULL, items, count);
+}
+
+edlab_status edlab_target_batch_each(uint8_t *valid, const edlab_target_item *items, size_t count) {
+    _Static_assert(sizeof(bool) == sizeof *valid, "the verdicts are written in place");
+    edlab_status status = verify_items((bool *)valid, items, count);
+    return status == EDLAB_REJECT ? EDLAB_OK : status;
 }
 #endif
 

@@ -13,7 +13,7 @@
 
 /* The signature stands just before its message, as NaCl's signed messages have it. */
 typedef struct {
-    uint8_t seed[32], public_key[32], signature[64], message[59];
+    uint8_t seed[32], public_key[32], signature[64], message[59], verdict;
 } bench_case;
 
 typedef ptrdiff_t bench_function(bench_case *cases, size_t count);
@@ -24,10 +24,13 @@ bench_function bench_sign;            /* Write each signature, under the loaded 
 bench_function bench_verify;          /* From the bytes of each case. */
 bench_function bench_verify_prepared; /* Under the prepared key. */
 bench_function bench_batch;           /* From bytes, as one batch: `count` or 0. */
+bench_function bench_batch_each;      /* Likewise, but write each verdict, 1 or 0: `count`. */
 
 /* Not timed. The first two get one case. */
 bench_function bench_load;    /* Expand a secret key as far as the library allows. */
 bench_function bench_prepare; /* Likewise a public key. */
+/* Whether the timed calls will come back to back. */
+void bench_expect_steady_load(int steady);
 /* Collect garbage. A contender that has this keeps a stack and a heap that we cannot watch. */
 void bench_collect(void);
 

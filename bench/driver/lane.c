@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FIELD_ARGUMENTS = 6, LANE_ARGUMENTS = 6 };
+enum { FIELD_ARGUMENTS = 6, LANE_ARGUMENTS = 7, ONE_BAD_IN = 64 };
 
 static const struct {
     const char *name, *run, *set_key;
@@ -20,6 +20,7 @@ static const struct {
     [VERIFY] = {"verify", "bench_verify", NULL},
     [VERIFY_PREPARED] = {"verify-prepared", "bench_verify_prepared", "bench_prepare"},
     [BATCH] = {"batch", "bench_batch", NULL},
+    [BATCH_BAD] = {"batch-bad", "bench_batch_each", NULL},
 };
 
 static int log_file;
@@ -58,6 +59,7 @@ static bench_lane open_lane(size_t index, char **arguments) {
         .warm = number(arguments[3]),
         .count = number(arguments[4]),
         .seconds = (unsigned)number(arguments[5]),
+        .gap = number(arguments[6]),
     };
     while (strcmp(arguments[1], operations[lane.operation].name) != 0) {
         require(lane.operation + 1 < OPERATIONS, "unknown operation");
@@ -70,6 +72,7 @@ static bench_lane open_lane(size_t index, char **arguments) {
     lane.run = (bench_function *)dlsym(library, operations[lane.operation].run);
     lane.set_key = set_key ? (bench_function *)dlsym(library, set_key) : NULL;
     lane.collect = (void (*)(void))dlsym(library, "bench_collect");
+    lane.expect_steady_load = (void (*)(int))dlsym(library, "bench_expect_steady_load");
     return lane;
 }
 
@@ -114,6 +117,17 @@ void field_close(const bench_field *field) {
     _exit(EXIT_SUCCESS);
 }
 
+/* Exactly one case in 64 is bad. The places are irregular, and change from round to round. */
+static void spoil(const bench_field *field, size_t count, size_t first) {
+    unsigned short state[3] = {(unsigned short)field->seed, (unsigned short)first, 1};
+    for (size_t i = 0, left = (count + ONE_BAD_IN - 1) / ONE_BAD_IN; i < count; i++) {
+        const bool is_bad = (size_t)nrand48(state) % (count - i) < left;
+        left -= is_bad;
+        field->work[i].message[1] ^= is_bad;
+        field->work[i].verdict = is_bad; /* Wrong, until the contender writes it. */
+    }
+}
+
 bool lane_begin(const bench_field *field, bench_lane *lane, size_t first) {
     if (lane->is_out) {
         return false;
@@ -129,8 +143,14 @@ bool lane_begin(const bench_field *field, bench_lane *lane, size_t first) {
             memset(item->signature, 0, sizeof item->signature);
         }
     }
+    if (lane->operation == BATCH_BAD) {
+        spoil(field, lane->warm + lane->count, first);
+    }
     if (lane->collect) {
         lane->collect();
+    }
+    if (lane->expect_steady_load) {
+        lane->expect_steady_load(lane->gap == 0);
     }
     bench_case key = field->pool[first];
     const ptrdiff_t ready = !lane->run      ? BENCH_UNSUPPORTED
@@ -154,6 +174,9 @@ static bool is_right(const bench_field *field, const bench_lane *lane, const ben
                      const bench_case *expected) {
     if (lane->operation == KEYGEN) {
         return memcmp(result->public_key, expected->public_key, sizeof result->public_key) == 0;
+    }
+    if (lane->operation == BATCH_BAD) {
+        return result->verdict == (result->message[1] == expected->message[1]);
     }
     if (memcmp(result->signature, expected->signature, sizeof result->signature) == 0) {
         return true;

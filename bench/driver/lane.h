@@ -1,10 +1,11 @@
 /* What the benchmark's programs share. Each is run as
  *
- *     PROGRAM LOG POOL REFEREE SEED ROUNDS {LIBRARY OPERATION SIZE WARM COUNT SECONDS}...
+ *     PROGRAM LOG POOL REFEREE SEED ROUNDS {LIBRARY OPERATION SIZE WARM COUNT SECONDS GAP}...
  *
  * POOL is a file of correct cases. A lane is one operation of one contender: in each turn it gets
- * WARM cases and then COUNT more, SIZE to a call, and has SECONDS for them. REFEREE is a contender
- * that verifies any signature which differs from the pool's, as a hedged signer's will.
+ * WARM cases and then COUNT more, SIZE to a call, and has SECONDS for them. GAP microseconds of
+ * other work come before the COUNT. REFEREE is a contender that verifies any signature which
+ * differs from the pool's, as a hedged signer's will.
  *
  * Results are lines of LOG, `WORD LANE NUMBER`. A lane is logged as `enter` before its code runs,
  * so that after a crash or a hang the last such line says whose it was. */
@@ -15,14 +16,23 @@
 
 #include <stdbool.h>
 
-typedef enum { KEYGEN, SIGN, VERIFY, VERIFY_PREPARED, BATCH, OPERATIONS } bench_operation;
+/* In BATCH_BAD, the messages of one case in 64 are spoilt. */
+typedef enum {
+    KEYGEN,
+    SIGN,
+    VERIFY,
+    VERIFY_PREPARED,
+    BATCH,
+    BATCH_BAD,
+    OPERATIONS
+} bench_operation;
 
 typedef struct {
-    size_t number, size, warm, count;
+    size_t number, size, warm, count, gap;
     unsigned seconds;
     bench_operation operation;
     bench_function *run, *set_key;
-    void (*collect)(void);
+    void (*collect)(void), (*expect_steady_load)(int);
     bool is_out; /* It lacks the operation, or gave a wrong result. */
 } bench_lane;
 

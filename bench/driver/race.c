@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { AVX512_REST_NANOSECONDS = 2000000, LARGE_BATCH = 1024 };
+enum { AVX512_REST_MICROSECONDS = 2000, LARGE_BATCH = 1024 };
 
 static int schedule_file;
 
@@ -35,13 +35,20 @@ static uint64_t nanoseconds(void) {
     }
 }
 
+/* Integer work on a few registers, during which the vector units fall idle. */
+static void do_other_work(uint64_t microseconds) {
+    for (const uint64_t start = nanoseconds(); nanoseconds() - start < 1000 * microseconds;) {
+        for (unsigned i = 0; i < 20000; i++) {
+            __asm__ volatile("" : "+r"(i));
+        }
+    }
+}
+
 /* AVX-512 can lower the core's clock for about 2 ms, which would be charged to the next lane. */
 static void let_the_clock_recover(void) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512f")) {
-        const uint64_t start = nanoseconds();
-        while (nanoseconds() - start < AVX512_REST_NANOSECONDS) {
-        }
+        do_other_work(AVX512_REST_MICROSECONDS);
     }
 #endif
 }
@@ -51,7 +58,7 @@ static void let_the_clock_recover(void) {
  */
 static void try_forgeries(const bench_field *field, bench_lane *lane) {
     const size_t offsets[] = {
-        (lane->size - 1) * sizeof(bench_case) + offsetof(bench_case, message),
+        (lane->size - 1) * sizeof(bench_case) + offsetof(bench_case, message) + 1,
         offsetof(bench_case, signature) + 32,
         lane->size / 2 * sizeof(bench_case) + offsetof(bench_case, signature),
     };
@@ -69,12 +76,13 @@ static void take_turn(const bench_field *field, bench_lane *lane, size_t first) 
     if (!lane_begin(field, lane, first)) {
         return;
     }
-    if (lane->operation >= VERIFY) {
+    if (lane->operation >= VERIFY && !lane->gap) {
         let_the_clock_recover();
     }
     ptrdiff_t done = lane_run(lane, field->work, lane->warm);
     uint64_t elapsed = 0;
     if (done == (ptrdiff_t)lane->warm) {
+        do_other_work(lane->gap);
         const uint64_t before = nanoseconds(), start = nanoseconds();
         const ptrdiff_t timed = lane_run(lane, field->work + lane->warm, lane->count);
         const uint64_t gross = nanoseconds() - start, clock_cost = start - before;
@@ -101,7 +109,7 @@ int main(int argc, char **argv) {
     memcpy(state, &field.seed, sizeof state);
     schedule_file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
     for (size_t i = 0; i < field.lane_count; i++) {
-        if (field.lanes[i].operation >= VERIFY) {
+        if (field.lanes[i].operation >= VERIFY && field.lanes[i].operation != BATCH_BAD) {
             try_forgeries(&field, &field.lanes[i]);
         }
     }

@@ -64,19 +64,26 @@ ptrdiff_t bench_verify_prepared(bench_case *cases, size_t count) {
     return each(verify_prepared, cases, count);
 }
 
-ptrdiff_t bench_batch(bench_case *cases, size_t count) {
-    /* Mapped apart from the heap, which is measured as the target's. */
-    static edlab_target_item *items;
-    static size_t capacity;
-    if (!edlab_target_batch) {
-        return BENCH_UNSUPPORTED;
+void bench_expect_steady_load(int steady) {
+    if (edlab_target_expect_steady_load) {
+        edlab_target_expect_steady_load(steady);
     }
+}
+
+/* The cases as the seam takes them, and room for a verdict on each. They are mapped apart from the
+ * heap, which is measured as the target's. */
+static edlab_target_item *items;
+static uint8_t *verdicts;
+
+static void list_items(const bench_case *cases, size_t count) {
+    static size_t capacity;
     if (count > capacity) {
-        items = mmap(NULL, count * sizeof *items, PROT_READ | PROT_WRITE,
+        items = mmap(NULL, count * (sizeof *items + 1), PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (items == MAP_FAILED) {
             abort();
         }
+        verdicts = (uint8_t *)(items + count);
         capacity = count;
     }
     for (size_t i = 0; i < count; i++) {
@@ -88,10 +95,31 @@ ptrdiff_t bench_batch(bench_case *cases, size_t count) {
             .message = cases[i].message,
             .length = sizeof cases[i].message,
         };
+        verdicts[i] = cases[i].verdict;
     }
-    const edlab_status status = edlab_target_batch(items, count);
+}
+
+static ptrdiff_t all_or_none(edlab_status status, size_t count) {
     if (status == EDLAB_UNSUPPORTED) {
         return BENCH_UNSUPPORTED;
     }
     return status == EDLAB_OK ? (ptrdiff_t)count : 0;
+}
+
+ptrdiff_t bench_batch(bench_case *cases, size_t count) {
+    list_items(cases, count);
+    return all_or_none(edlab_target_batch ? edlab_target_batch(items, count) : EDLAB_UNSUPPORTED,
+                       count);
+}
+
+ptrdiff_t bench_batch_each(bench_case *cases, size_t count) {
+    if (!edlab_target_batch_each) {
+        return BENCH_UNSUPPORTED;
+    }
+    list_items(cases, count);
+    const edlab_status status = edlab_target_batch_each(verdicts, items, count);
+    for (size_t i = 0; i < count; i++) {
+        cases[i].verdict = verdicts[i];
+    }
+    return all_or_none(status, count);
 }

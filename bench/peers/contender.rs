@@ -1,11 +1,14 @@
 //! The functions of `contender.h`, for a peer in Rust.
 
+#![allow(dead_code)] // A peer that only verifies reads only some fields.
+
 #[repr(C)]
 pub struct Case {
     pub seed: [u8; 32],
     pub public_key: [u8; 32],
     pub signature: [u8; 64],
     pub message: [u8; 59],
+    pub verdict: u8,
 }
 
 /// How many cases pass before the first that does not.

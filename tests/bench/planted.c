@@ -15,6 +15,7 @@ enum { LATE = 40, FRAME_BYTES = 50000, HEAP_BYTES = 300000 };
 
 static uint8_t secret_key[64], prepared_key[32];
 static unsigned loads, signings, verifications;
+static bool is_steady;
 static void *volatile block;
 
 static bool is(const char *plant) {
@@ -45,7 +46,7 @@ edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, si
     if (is("hang") && is_late) {
         pause();
     }
-    if (is("sleep")) {
+    if (is("sleep") || (is("sleep-if-alone") && !is_steady)) {
         usleep(1000);
     }
     if (is("memory")) {
@@ -92,5 +93,18 @@ edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {
             return EDLAB_REJECT;
         }
     }
+    return EDLAB_OK;
+}
+
+edlab_status edlab_target_batch_each(uint8_t *valid, const edlab_target_item *items, size_t count) {
+    /* Each fault spares the four cases on which a contender is admitted. */
+    for (size_t i = 0; i < count && !(is("unwritten-verdict") && i == 1023); i++) {
+        valid[i] = edlab_target_batch(&items[i], 1) == EDLAB_OK || (is("lax-verdict") && i > 4);
+    }
+    return EDLAB_OK;
+}
+
+edlab_status edlab_target_expect_steady_load(int steady) {
+    is_steady = steady;
     return EDLAB_OK;
 }

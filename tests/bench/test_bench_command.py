@@ -1,5 +1,6 @@
 import os
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +63,16 @@ def test_the_peers_in_rust_and_go_give_right_results(edlab):
     assert run.code == 0
     for name in (*TIMED, "batch-2048"):
         assert {"graviola", "dalek", "voi"} <= run.check(f"bench.{name}")["data"]["peers"].keys()
+
+
+@pytest.mark.slow
+def test_the_peers_that_only_verify_give_right_results(edlab):
+    has_ifma = "avx512ifma" in Path("/proc/cpuinfo").read_text()
+    options = ("--peers", "ed25519-simd,commonware", "--batch", 9, "--rounds", 2)
+    run = edlab("bench", "--only", "verify,batch,batch-bad", *options, report=True)
+    for name in ("verify", "batch-9", "batch-bad"):
+        peers = run.check(f"bench.{name}")["data"]["peers"]
+        assert ("commonware" in peers, "ed25519-simd" in peers) == (True, has_ifma)
 
 
 @pytest.mark.slow

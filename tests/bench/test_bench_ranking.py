@@ -10,7 +10,7 @@ import pytest
 from edlab.bench import contenders, speed
 from edlab.bench.arena import Arena, single
 from edlab.bench.contenders import Contender
-from edlab.bench.driver import BATCH, SIGN, VERIFY, Lane
+from edlab.bench.driver import BAD_BATCH, BATCH, SIGN, VERIFY, Lane
 from edlab.bench.ratios import Ratio
 from edlab.bench.suite import Benchmark, Options
 from edlab.binary import sharedlib
@@ -50,6 +50,20 @@ def test_a_contender_that_is_ever_wrong_is_ranked_nowhere(tmp_path, planted, pla
     assert {check.status for name, check in bad.items() if name != "bench.results"} == {"skipped"}
     assert table.columns == ["Operation", "clean", "libsodium"]
     assert {check.status for check in good.values()} == {"info"}
+
+
+@pytest.mark.parametrize("plant", ["lax-verdict", "unwritten-verdict"])
+def test_a_wrong_verdict_within_a_batch_is_caught(tmp_path, planted, plant):
+    bad, good, _ = bench(tmp_path, planted(plant), planted("clean"), parts=(BAD_BATCH,), rounds=1)
+    assert bad["bench.results"].summary == "in batch-bad, it gave a signature the wrong verdict"
+    assert good["bench.batch-bad"].data["peers"]["libsodium"]["operation"] == VERIFY
+
+
+def test_a_lone_call_is_timed_after_its_target_is_told_so(tmp_path, planted):
+    parts = (speed.LONE_SIGN, speed.LONE_VERIFY)
+    checks, _ = bench(tmp_path, planted("sleep-if-alone"), parts=parts)
+    assert checks["bench.sign-lone"].data["microseconds"] > 500
+    assert checks["bench.verify-lone"].summary.endswith("libsodium, the fastest peer")
 
 
 def test_the_forgery_that_was_accepted_is_shown(tmp_path, planted):

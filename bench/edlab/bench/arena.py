@@ -10,7 +10,18 @@ from numpy.typing import NDArray
 
 from edlab.bench import driver
 from edlab.bench.contenders import Contender
-from edlab.bench.driver import BATCH, CASE, KEYGEN, PREPARED, SIGN, VERIFY, Lane, Log
+from edlab.bench.driver import (
+    BAD_BATCH,
+    BATCH,
+    CASE,
+    INPUTS,
+    KEYGEN,
+    PREPARED,
+    SIGN,
+    VERIFY,
+    Lane,
+    Log,
+)
 from edlab.core import curve
 from edlab.core.context import Context
 
@@ -18,6 +29,11 @@ from edlab.core.context import Context
 WARM, COUNT = 8, 24
 _PROBE_CASES = 4
 _LEAST_POOL = 4096
+_DEEDS = {
+    KEYGEN: "made a wrong public key",
+    SIGN: "made a wrong signature",
+    BAD_BATCH: "gave a signature the wrong verdict",
+}
 
 Cases = NDArray[np.void]
 
@@ -40,7 +56,7 @@ def single(contender: Contender, operation: str) -> Lane:
 
 
 def _hex(case: np.void) -> dict[str, str]:
-    return {name: case[name].tobytes().hex() for name in CASE.names or ()}
+    return {name: case[name].tobytes().hex() for name in INPUTS}
 
 
 def _complete(case: np.void) -> None:
@@ -50,7 +66,7 @@ def _complete(case: np.void) -> None:
 
 
 def _is_correct(case: np.void) -> bool:
-    seed, public_key, signature, message = (case[name].tobytes() for name in CASE.names or ())
+    seed, public_key, signature, message = (case[name].tobytes() for name in INPUTS)
     key = curve.KeyPair.from_seed(seed)
     return key.public_key == public_key and key.has_signed(message, signature)
 
@@ -72,7 +88,7 @@ class Arena:
     def admit(self, contender: Contender) -> None:
         """Try each operation in a process of its own, and note those that the contender offers."""
         self._offers[contender] = set()
-        for operations in ((KEYGEN, VERIFY, BATCH), (SIGN, PREPARED)):
+        for operations in ((KEYGEN, VERIFY, BATCH, BAD_BATCH), (SIGN, PREPARED)):
             lanes = [Lane(contender, operation, _PROBE_CASES) for operation in operations]
             pool = self._pool(None, SIGN in operations, _PROBE_CASES)
             log = driver.run("race", pool, self._referee() or contender, lanes)
@@ -118,6 +134,7 @@ class Arena:
             return path
         random = np.random.default_rng(self._context.derive(f"bench cases {one_key}"))
         cases = np.frombuffer(bytearray(random.bytes(size * CASE.itemsize)), CASE)
+        cases["message"][:, 0] = 0  # One peer's messages must begin with a namespace's length.
         if one_key:
             cases["seed"] = cases["seed"][np.arange(size) // (WARM + COUNT)]
         for case in () if maker else cases:
@@ -136,9 +153,8 @@ class Arena:
                 fault = Mistake(SIGN, "wrong", "it made a wrong key or signature", _hex(bad))
                 self.faults.setdefault(maker, fault)
                 continue
-            deed = {KEYGEN: "made a wrong public key", SIGN: "made a wrong signature"}
-            summary = f"it {deed.get(lane.operation, 'refused an honest signature')}"
-            inputs = {} if lane.operation == BATCH else _hex(cases[index])
+            summary = f"it {_DEEDS.get(lane.operation, 'refused an honest signature')}"
+            inputs = {} if lane.operation in (BATCH, BAD_BATCH) else _hex(cases[index])
             fault = Mistake(lane.operation, "wrong", summary, inputs)
             self.faults.setdefault(lane.contender, fault)
         for lane, (offset, *_) in log["fooled"].items():

@@ -11,7 +11,9 @@ from edlab.target.session import Session
 from edlab.target.target import Target
 
 # The first that works also makes the cases, so the fast signers lead.
-PEERS = ("graviola", "libsodium", "dalek", "voi", "openssl", "lib25519")
+PEERS = ("graviola", "libsodium", "dalek", "voi", "openssl", "lib25519", "ed25519-simd")
+# These run only when they are named, since they take minutes to build.
+OPTIONAL_PEERS = ("commonware",)
 
 # Code as good as a static link's, and none that the seam cannot reach.
 COMPILE_FLAGS = ("-fPIC", "-fno-semantic-interposition", "-ffunction-sections", "-fdata-sections")

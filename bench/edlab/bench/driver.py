@@ -21,10 +21,13 @@ CASE = np.dtype(
         ("public_key", np.uint8, 32),
         ("signature", np.uint8, 64),
         ("message", np.uint8, MESSAGE_BYTES),
+        ("verdict", np.uint8),
     ]
 )
+INPUTS = ("seed", "public_key", "signature", "message")
 
 KEYGEN, SIGN, VERIFY, PREPARED, BATCH = "keygen", "sign", "verify", "verify-prepared", "batch"
+BAD_BATCH = "batch-bad"
 CORE_OPERATIONS = (KEYGEN, SIGN, VERIFY)
 
 # Go gets one thread for its work, and sends no signal into another contender's turn.
@@ -35,13 +38,17 @@ _SIGALRM = -14
 
 @dataclass(frozen=True)
 class Lane:
-    """One operation of one contender. A turn is `warm` untimed cases, and then `count` timed."""
+    """One operation of one contender.
+
+    A turn is `warm` untimed cases, `gap` microseconds of other work, and then `count` timed cases.
+    """
 
     contender: Contender
     operation: str
     count: int
     warm: int = 0
     batch_size: int = 0
+    gap: int = 0
 
     @property
     def seconds(self) -> int:
@@ -50,7 +57,7 @@ class Lane:
 
     @property
     def arguments(self) -> list[str]:
-        numbers = (self.batch_size or self.count, self.warm, self.count, self.seconds)
+        numbers = (self.batch_size or self.count, self.warm, self.count, self.seconds, self.gap)
         return [str(self.contender.library), self.operation, *map(str, numbers)]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from edlab.bench.arena import Arena
 from edlab.bench.contenders import Contender
 from edlab.bench.driver import BATCH, Lane
-from edlab.bench.speed import Race
+from edlab.bench.speed import USE_TITLES, Race
 from edlab.binary import sharedlib, symbols
 from edlab.report.checks import MEMORY, SIZE
 from edlab.report.model import Check, Status, Table
@@ -49,7 +49,7 @@ def measure_peaks(arena: Arena, contenders: Sequence[Contender], races: Sequence
     sizes = [race.size for race in races if race.size]
     ends = (0, min(sizes, default=0), max(sizes, default=0))
     peaks: Peaks = {}
-    for race in (race for race in races if race.size in ends):
+    for race in (race for race in races if race.size in ends and race.operation not in USE_TITLES):
         count = race.size if race.operation == BATCH else 8
         log = arena.run(
             "memory", [Lane(c, race.operation, count, 0, race.size) for c in contenders]

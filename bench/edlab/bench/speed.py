@@ -7,7 +7,7 @@ import numpy as np
 
 from edlab.bench.arena import Arena, single
 from edlab.bench.contenders import Contender
-from edlab.bench.driver import BATCH, KEYGEN, PREPARED, SIGN, VERIFY, Lane
+from edlab.bench.driver import BAD_BATCH, BATCH, KEYGEN, PREPARED, SIGN, VERIFY, Lane
 from edlab.bench.ratios import Ratio, Times, microseconds
 from edlab.report.checks import Definition, definition_of
 from edlab.report.model import Check, Plot, Series, Status, Table
@@ -18,13 +18,25 @@ TITLES = {
     VERIFY: "Verification",
     PREPARED: "Verification, prepared key",
 }
+LONE_SIGN, LONE_VERIFY = "sign-lone", "verify-lone"
+# Races of real use. The lone ones time a single call of another race's operation.
+USE_TITLES = {
+    LONE_SIGN: "One signature after other work",
+    LONE_VERIFY: "One verification after other work",
+    BAD_BATCH: "Batch of 1,024 with 16 bad",
+}
+_LONE = {LONE_SIGN: SIGN, LONE_VERIFY: VERIFY}
+_GAP_MICROSECONDS = 3000
 _INPUTS = {
     KEYGEN: "distinct seeds",
     SIGN: "distinct messages under a key that is already expanded",
     VERIFY: "from bytes, under distinct keys",
     PREPARED: "distinct messages under a key that is already expanded",
     BATCH: "from bytes, under distinct keys",
+    BAD_BATCH: "from bytes, under distinct keys, with a verdict on each",
 }
+# How a peer does the job of an operation that it lacks.
+_WITHOUT = {PREPARED: "from bytes", BATCH: "singly", BAD_BATCH: "singly"}
 _SMALL_BATCH = 64
 _BASE_BATCH = 1024  # Larger batches are also paired with this size, to see whether cost rises.
 _LEAST_ROUNDS = 5
@@ -41,23 +53,29 @@ class Race:
     times: dict[Lane, Times] = field(default_factory=dict)
 
     @property
+    def call(self) -> str:
+        """The contenders' operation that it times."""
+        return _LONE.get(self.operation, self.operation)
+
+    @property
     def check(self) -> Definition:
         return definition_of(f"bench.{self.operation}" + (f"-{self.size}" if self.size else ""))
 
     @property
     def title(self) -> str:
-        return f"Batch of {self.size:,}" if self.size else TITLES[self.operation]
+        return f"Batch of {self.size:,}" if self.size else (TITLES | USE_TITLES)[self.operation]
 
     def sittings(self, rounds: int) -> list[int]:
         """The rounds to run at each sitting. Batches that take longer get fewer than `rounds`."""
-        fewer = round(rounds * (_SMALL_BATCH / max(self.size, _SMALL_BATCH)) ** 0.65)
+        size = _BASE_BATCH if self.operation == BAD_BATCH else max(self.size, _SMALL_BATCH)
+        fewer = round(rounds * (_SMALL_BATCH / size) ** 0.65)
         total = max(fewer, min(rounds, _LEAST_ROUNDS))
         count = max(1, min(SITTINGS, total // _LEAST_ROUNDS))
         return [(total + sitting) // count for sitting in range(count)]
 
     def run(self, arena: Arena, contenders: Sequence[Contender], rounds: int) -> None:
         """Add a sitting. A lane is kept only if it has run in every round, so that they pair."""
-        if not any(not c.is_peer and arena.offers(c, self.operation) for c in contenders):
+        if not any(not c.is_peer and arena.offers(c, self.call) for c in contenders):
             return
         times = arena.race([lane for c in contenders for lane in self._lanes(arena, c)], rounds)
         if self.times:
@@ -66,9 +84,13 @@ class Race:
         self.times = times
 
     def _lanes(self, arena: Arena, contender: Contender) -> Iterator[Lane]:
-        if not arena.offers(contender, self.operation):
-            if contender.is_peer and self.operation in (PREPARED, BATCH):
+        if not arena.offers(contender, self.call):
+            if contender.is_peer and self.operation in _WITHOUT:
                 yield Lane(contender, VERIFY, 8, 2)  # It does the same job one by one, from bytes.
+        elif self.operation in _LONE:
+            yield Lane(contender, self.call, 1, gap=_GAP_MICROSECONDS)
+        elif self.operation == BAD_BATCH:
+            yield Lane(contender, BAD_BATCH, _BASE_BATCH)
         elif not self.size:
             yield single(contender, self.operation)
         else:
@@ -102,14 +124,14 @@ class Race:
 
     def label(self, lane: Lane) -> str:
         """Its contender's name, and whether it had to do without this operation."""
-        how = {BATCH: " (singly)", PREPARED: " (from bytes)"}.get(self.operation, "")
-        return lane.contender.name + how * (lane.operation != self.operation)
+        how = "" if lane.operation == self.call else f" ({_WITHOUT[self.operation]})"
+        return lane.contender.name + how
 
 
 def check(race: Race, arena: Arena, target: Contender) -> Check:
     lane = race.ranked(arena).get(target)
     if lane is None:
-        limit = " at this size" if arena.offers(target, race.operation) else ""
+        limit = " at this size" if arena.offers(target, race.call) else ""
         return race.check.skipped(f"its glue does not offer this operation{limit}")
     cost = microseconds(race.times[lane])
     speedups = race.speedups(arena, target)
@@ -118,7 +140,7 @@ def check(race: Race, arena: Arena, target: Contender) -> Check:
         "peer": None,
         "microseconds": cost,
         "rounds": len(race.times[lane]),
-        "inputs": _INPUTS[race.operation],
+        "inputs": _INPUTS[race.call],
         "peers": {
             other.contender.name: {
                 "speedup": ratio.median,
@@ -128,7 +150,7 @@ def check(race: Race, arena: Arena, target: Contender) -> Check:
             for other, ratio in speedups.items()
         },
     }
-    summary = f"{cost:,.1f} µs{' a signature' if race.size else ''}"
+    summary = f"{cost:,.1f} µs{' a signature' if race.call in (BATCH, BAD_BATCH) else ''}"
     if not speedups:
         summary += "; no peer ran, so there is no ratio"
         return race.check.result(Status.INCONCLUSIVE, summary, data=data)
@@ -153,7 +175,7 @@ def table(races: Sequence[Race], arena: Arena) -> Table:
     def cell(race: Race, lane: Lane | None) -> str:
         if lane is None:
             return ""
-        return f"{microseconds(race.times[lane]):,.1f}{'*' * (lane.operation != race.operation)}"
+        return f"{microseconds(race.times[lane]):,.1f}{'*' * (lane.operation != race.call)}"
 
     return Table(
         title="Microseconds each, at the lowest decile (* by single verification from bytes)",

@@ -17,7 +17,7 @@ from edlab.report.model import Check, Finding, Status, Table
 from edlab.target.target import Target
 
 MEMORY, BUILDS, CORTEX_M4 = "memory", "builds", "cortex-m4"
-PARTS = (*speed.TITLES, BATCH, MEMORY, BUILDS, CORTEX_M4)
+PARTS = (*speed.TITLES, BATCH, *speed.USE_TITLES, MEMORY, BUILDS, CORTEX_M4)
 BATCH_SIZES = (4, 8, 16, 64, 256, 1024, 4096, 16384)
 LARGEST_BATCH = 163_840
 ROUNDS = 200
@@ -33,7 +33,7 @@ class Options:
     def races(self) -> list[Race]:
         """Every race that these options allow; `parts` says which are run."""
         batches = (Race(BATCH, size) for size in sorted(set(self.batch_sizes)))
-        return [*map(Race, speed.TITLES), *batches]
+        return [*map(Race, speed.TITLES), *batches, *map(Race, speed.USE_TITLES)]
 
 
 class Benchmark:
@@ -114,7 +114,8 @@ class Benchmark:
             yield from (race.check.skipped("it is not ranked") for race in self._races)
             return
         results = [speed.check(race, self._arena, contender) for race in self._finished]
-        batches = [check for check in results if "batch" in check.id and check.data]
+        sized = {race.check.id for race in self._finished if race.size}
+        batches = [check for check in results if check.id in sized and check.data]
         if len(batches) > 1:
             batches[-1].plots.append(speed.plot(self._finished, self._arena))
         yield from results

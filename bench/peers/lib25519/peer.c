@@ -5,7 +5,7 @@
 #include <lib25519.h>
 #include <string.h>
 
-enum { SIGNED_BYTES = sizeof(bench_case) - offsetof(bench_case, signature) };
+enum { SIGNED_BYTES = offsetof(bench_case, verdict) - offsetof(bench_case, signature) };
 
 static uint8_t secret_key[64];
 

@@ -15,6 +15,7 @@ type benchCase struct {
 	seed, publicKey [32]byte
 	signature       [64]byte
 	message         [59]byte
+	verdict         byte
 }
 
 // Collecting this often keeps the heap near the 4 MB at which Go would collect by itself.

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edlab.bench import suite
-from edlab.bench.contenders import PEERS
+from edlab.bench.contenders import OPTIONAL_PEERS, PEERS
 from edlab.cli.options import DEFAULT_SEED, JsonOption, OutputOption, SeedOption
 from edlab.cli.reporting import reporting
 from edlab.core.errors import BuildError, InputError
@@ -84,7 +84,7 @@ def command(
     options = suite.Options(
         tuple(_choices("--only", only, suite.PARTS)),
         _sizes(batch),
-        [] if peers == "none" else _choices("--peers", peers, PEERS),
+        [] if peers == "none" else _choices("--peers", peers, (*PEERS, *OPTIONAL_PEERS)),
         rounds,
     )
     chosen = list(map(_native, dict.fromkeys(targets or ["edlab"])))
