@@ -39,7 +39,7 @@ typedef enum { TIGHT, LOOSE, PRODUCT } lanes_bound;
 #endif
 
 #define LANES_LIMBS  (5 * LIMBS_PER_WORD)
-#define EACH_LIMB(i) UNROLL for (int i = 0; (i) < LANES_LIMBS; (i)++)
+#define EACH_LIMB(i) UNROLL for (int(i) = 0; (i) < LANES_LIMBS; (i)++)
 
 typedef struct {
     lanes limb[LANES_LIMBS];
