@@ -2,7 +2,9 @@
  *
  * Glue defines the three required functions, and whichever optional ones its library has. The lab
  * links the same glue into its protocol server, its timing harnesses and its firmware, and calls it
- * from one thread.
+ * from one thread, with one exception: `classify.state` loads a key, and then signs or verifies
+ * from several. So keep any object that a call changes in thread-local storage, and reuse it
+ * between calls as a real caller would.
  *
  * Glue should add no check of its own, or the library gets credit for it: where the library's API
  * takes a fixed size, answer EDLAB_UNSUPPORTED to any other length. Pointers are never null, even

@@ -1,37 +1,40 @@
-/* Serves a native target over the line protocol (docs/targets.md). */
-#define _POSIX_C_SOURCE 200809L
+/* Serves a native target over the line protocol (docs/targets.md).
+ *
+ * The lab may put a manner and a number before an operation, which are private to the two of them:
+ * `fenced:GAP`, `overlapped:OFFSET` or `raced:ROUNDS`. `trespasses` lists what the last fence saw.
+ */
+#define _GNU_SOURCE
 #define EDLAB_TARGET_HARNESS
 #include "edlab_target.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
 
-/* Each field has an allocation of its own size, so that a sanitizer sees a library overrun it. */
-typedef struct {
-    uint8_t *bytes;
-    size_t length;
-} field;
+/* These are included, and all is static, so that no name can meet one of the target's. */
+#include "servers/native/operations_impl.h"
+
+#include "servers/native/fence_impl.h"
+#include "servers/native/race_impl.h"
 
 static FILE *replies;
-
-static void *allocate(size_t count, size_t size) {
-    void *memory = calloc(count ? count : 1, size);
-    if (!memory) {
-        abort();
-    }
-    return memory;
-}
 
 static int hex_digit(char c) {
     return isxdigit((unsigned char)c) ? (c & 15) + (c > '9' ? 9 : 0) : -1;
 }
 
+/* Each field has an allocation of its own size, so that a sanitizer sees a library overrun it. */
 static bool parse_field(field *out, const char *word) {
     const size_t digits = strcmp(word, "-") == 0 ? 0 : strlen(word);
     out->length = digits / 2;
@@ -49,7 +52,8 @@ static bool parse_field(field *out, const char *word) {
 static void put_hex(const uint8_t *bytes, size_t length) {
     fputc(' ', replies);
     for (size_t i = 0; i < length; i++) {
-        fprintf(replies, "%02x", bytes[i]);
+        fputc("0123456789abcdef"[bytes[i] >> 4], replies);
+        fputc("0123456789abcdef"[bytes[i] & 15], replies);
     }
 }
 
@@ -73,155 +77,92 @@ static bool put_status(edlab_status status) {
     return false;
 }
 
-static void put_signed(edlab_status status, const uint8_t *public_key, const uint8_t *signature) {
-    if (put_status(status)) {
-        if (public_key) {
-            put_hex(public_key, 32);
+static bool is_manner(const char *word, const char *name) {
+    return strncmp(word, name, strlen(name)) == 0;
+}
+
+static edlab_status run(const operation *op, const call *c, const char *manner, long number) {
+    if (is_manner(manner, "fenced:")) {
+        return run_fenced(op, c, number);
+    }
+    if (is_manner(manner, "overlapped:")) {
+        return run_overlapped(op, c, number);
+    }
+    const edlab_status status = op->result == VERDICT ? EDLAB_OK : load(c->fields[0]);
+    return status == EDLAB_OK ? op->run(c) : status;
+}
+
+static void serve_operation(const operation *op, const char *manner, const field *f, size_t count) {
+    uint8_t signature[64] = {0};
+    const call c = {f, count, signature, allocate(count / 3, sizeof *c.items)};
+    const long number = *manner ? strtol(strchr(manner, ':') + 1, NULL, 10) : 0;
+    if (is_manner(manner, "raced:")) {
+        serve_race(replies, op, &c, number);
+    } else if (op->fields == TRIPLES ? count % 3 != 0 : count != (size_t)op->fields) {
+        fputs("error wrong number of fields", replies);
+    } else if (put_status(run(op, &c, manner, number)) && op->result != VERDICT) {
+        if (op->result == KEY_AND_SIGNATURE) {
+            put_hex(loaded.public_key, 32);
         }
         put_hex(signature, 64);
     }
+    /* Glue may have put the supplied key in place of its own. */
+    loaded.is_current &= op->result != SIGNATURE;
+    free(c.items);
 }
 
-static edlab_status load(uint8_t public_key[32], field seed) {
-    return seed.length == 32 ? edlab_target_load(public_key, seed.bytes) : EDLAB_UNSUPPORTED;
-}
-
-static edlab_target_item item_of(field key, field signature, field message) {
-    return (edlab_target_item){key.bytes,  signature.bytes,  message.bytes,
-                               key.length, signature.length, message.length};
-}
-
-static void serve_version(const field *f, size_t count) {
-    (void)f, (void)count;
-    const char *version = edlab_target_version();
-    fprintf(replies, "ok %.*s", (int)strcspn(version, "\r\n"), version);
-}
-
-static void serve_verify(const field *f, size_t count) {
-    (void)count;
-    put_status(edlab_target_verify(f[0].bytes, f[0].length, f[1].bytes, f[1].length, f[2].bytes,
-                                   f[2].length));
-}
-
-static void serve_verify_ctx(const field *f, size_t count) {
-    (void)count;
-    const edlab_target_item item = item_of(f[0], f[1], f[3]);
-    put_status(edlab_target_verify_ctx(&item, f[2].bytes, f[2].length));
-}
-
-static void serve_verify_ph(const field *f, size_t count) {
-    (void)count;
-    const edlab_target_item item = item_of(f[0], f[1], f[3]);
-    put_status(edlab_target_verify_ph(&item, f[2].bytes, f[2].length));
-}
-
-static void serve_batch(const field *f, size_t count) {
-    edlab_target_item *items = allocate(count / 3, sizeof *items);
-    for (size_t i = 0; i < count / 3; i++) {
-        items[i] = item_of(f[3 * i], f[3 * i + 1], f[3 * i + 2]);
-    }
-    put_status(edlab_target_batch(items, count / 3));
-    free(items);
-}
-
-static void serve_sign(const field *f, size_t count) {
-    (void)count;
-    uint8_t public_key[32] = {0}, signature[64] = {0};
-    edlab_status status = load(public_key, f[0]);
-    if (status == EDLAB_OK) {
-        status = edlab_target_sign(signature, f[1].bytes, f[1].length);
-    }
-    put_signed(status, public_key, signature);
-}
-
-static void sign_with_context(const field *f, edlab_status sign(uint8_t[64], const uint8_t *,
-                                                                size_t, const uint8_t *, size_t)) {
-    uint8_t public_key[32] = {0}, signature[64] = {0};
-    edlab_status status = load(public_key, f[0]);
-    if (status == EDLAB_OK) {
-        status = sign(signature, f[1].bytes, f[1].length, f[2].bytes, f[2].length);
-    }
-    put_signed(status, public_key, signature);
-}
-
-static void serve_sign_ctx(const field *f, size_t count) {
-    (void)count;
-    sign_with_context(f, edlab_target_sign_ctx);
-}
-
-static void serve_sign_ph(const field *f, size_t count) {
-    (void)count;
-    sign_with_context(f, edlab_target_sign_ph);
-}
-
-static void serve_sign_with_key(const field *f, size_t count) {
-    (void)count;
-    uint8_t derived[32], signature[64] = {0};
-    edlab_status status = f[1].length == 32 ? load(derived, f[0]) : EDLAB_UNSUPPORTED;
-    if (status == EDLAB_OK) {
-        status = edlab_target_sign_with_key(signature, f[1].bytes, f[2].bytes, f[2].length);
-    }
-    put_signed(status, NULL, signature);
-}
-
-enum { TRIPLES = -1 };
-
-static void dispatch(const char *name, const field *fields, size_t count) {
-    const struct {
-        const char *name;
-        int fields;
-        bool offered;
-        void (*serve)(const field *, size_t);
-    } operations[] = {
-        {"verify", 3, true, serve_verify},
-        {"sign", 2, true, serve_sign},
-        {"batch", TRIPLES, edlab_target_batch != NULL, serve_batch},
-        {"verify-ctx", 4, edlab_target_verify_ctx != NULL, serve_verify_ctx},
-        {"verify-ph", 4, edlab_target_verify_ph != NULL, serve_verify_ph},
-        {"sign-ctx", 3, edlab_target_sign_ctx != NULL, serve_sign_ctx},
-        {"sign-ph", 3, edlab_target_sign_ph != NULL, serve_sign_ph},
-        {"sign-with-key", 3, edlab_target_sign_with_key != NULL, serve_sign_with_key},
-        {"version", 0, edlab_target_version != NULL, serve_version},
-    };
-    const bool hello = strcmp(name, "hello") == 0;
-    if (hello) {
-        fputs("ok 1", replies);
-    }
-    for (size_t i = 0; i < sizeof operations / sizeof *operations; i++) {
-        if (!operations[i].offered) {
-            continue;
+static void serve_hello(void) {
+    fputs("ok 1", replies);
+    operation op;
+    for (size_t i = 0; (op = operation_at(i)).name; i++) {
+        if (op.offered) {
+            fprintf(replies, " %s", op.name);
         }
-        if (hello) {
-            fprintf(replies, " %s", operations[i].name);
-        } else if (strcmp(name, operations[i].name) == 0) {
-            const int expected = operations[i].fields;
-            if (expected == TRIPLES ? count % 3 == 0 : count == (size_t)expected) {
-                operations[i].serve(fields, count);
-            } else {
-                fputs("error wrong number of fields", replies);
-            }
+    }
+    fputs(edlab_target_version ? " trespasses version" : " trespasses", replies);
+}
+
+static void dispatch(const char *manner, const char *name, const field *fields, size_t count) {
+    operation op;
+    for (size_t i = 0; (op = operation_at(i)).name; i++) {
+        if (op.offered && strcmp(name, op.name) == 0) {
+            serve_operation(&op, manner, fields, count);
             return;
         }
     }
-    if (!hello) {
+    if (strcmp(name, "hello") == 0) {
+        serve_hello();
+    } else if (strcmp(name, "trespasses") == 0) {
+        fprintf(replies, "ok%s", fence.trespasses);
+    } else if (strcmp(name, "version") == 0 && edlab_target_version) {
+        const char *version = edlab_target_version();
+        fprintf(replies, "ok %.*s", (int)strcspn(version, "\r\n"), version);
+    } else {
         fputs("unsupported", replies);
     }
 }
 
 static void serve(char *line, size_t length) {
     static const char spaces[] = " \t\r\n";
-    const size_t most = length / 2; /* A field takes a space and a character at least. */
+    size_t most = 0;
+    for (size_t i = 0; i < length; i++) {
+        most += line[i] <= ' ';
+    }
     field *fields = allocate(most, sizeof *fields);
     size_t count = 0;
     char *rest = NULL;
-    const char *name = strtok_r(line, spaces, &rest);
+    const char *manner = "", *name = strtok_r(line, spaces, &rest);
+    if (name && strchr(name, ':')) {
+        manner = name;
+        name = strtok_r(NULL, spaces, &rest);
+    }
     bool valid = name != NULL;
     for (const char *word;
          valid && count < most && (word = strtok_r(NULL, spaces, &rest)) != NULL;) {
         valid = parse_field(&fields[count++], word);
     }
     if (valid) {
-        dispatch(name, fields, count);
+        dispatch(manner, name, fields, count);
     } else {
         fputs("error malformed request", replies);
     }

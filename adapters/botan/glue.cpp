@@ -6,14 +6,20 @@
 #include <botan/rng.h>
 #include <botan/version.h>
 #include <memory>
+#include <vector>
 
 static std::unique_ptr<Botan::Ed25519_PrivateKey> key;
+/* Each thread keeps its signer and its verifier for as long as the key stays the same. */
+static thread_local std::unique_ptr<Botan::PK_Signer> signer;
+static thread_local std::unique_ptr<Botan::Ed25519_PublicKey> peer;
+static thread_local std::unique_ptr<Botan::PK_Verifier> verifier;
 
 const char *edlab_target_version() {
     return Botan::short_version_cstr();
 }
 
 edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
+    signer.reset();
     key =
         std::make_unique<Botan::Ed25519_PrivateKey>(Botan::secure_vector<uint8_t>(seed, seed + 32));
     std::copy_n(key->get_public_key().begin(), 32, public_key);
@@ -22,7 +28,10 @@ edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
 
 edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, size_t length) {
     Botan::Null_RNG unused;
-    const auto made = Botan::PK_Signer(*key, unused, "Pure").sign_message(message, length, unused);
+    if (!signer) {
+        signer = std::make_unique<Botan::PK_Signer>(*key, unused, "Pure");
+    }
+    const auto made = signer->sign_message(message, length, unused);
     std::copy_n(made.begin(), 64, signature);
     return EDLAB_OK;
 }
@@ -31,9 +40,13 @@ edlab_status edlab_target_verify(const uint8_t *public_key, size_t public_key_le
                                  const uint8_t *signature, size_t signature_length,
                                  const uint8_t *message, size_t length) {
     try {
-        const Botan::Ed25519_PublicKey peer(public_key, public_key_length);
-        const bool valid = Botan::PK_Verifier(peer, "Pure")
-                               .verify_message(message, length, signature, signature_length);
+        const std::vector<uint8_t> wanted(public_key, public_key + public_key_length);
+        if (!verifier || peer->get_public_key() != wanted) {
+            verifier.reset();
+            peer = std::make_unique<Botan::Ed25519_PublicKey>(wanted);
+            verifier = std::make_unique<Botan::PK_Verifier>(*peer, "Pure");
+        }
+        const bool valid = verifier->verify_message(message, length, signature, signature_length);
         return valid ? EDLAB_OK : EDLAB_REJECT;
     } catch (const Botan::Exception &) {
         return EDLAB_ERROR;

@@ -84,7 +84,11 @@ edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
 #ifdef GLUE_HARDENED
 
 /* The library hashes these bytes, so counting up from the seed gives fresh randomness. */
+#ifdef __unix__
+static _Thread_local uint8_t random_state[32];
+#else
 static uint8_t random_state[32];
+#endif
 
 edlab_status edlab_target_reseed(const uint8_t entropy[32]) {
     for (int i = 0; i < 32; i++) {

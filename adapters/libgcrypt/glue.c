@@ -1,6 +1,7 @@
 #include "edlab_target.h"
 
 #include <gcrypt.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -53,6 +54,9 @@ edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
 }
 
 edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, size_t length) {
+    if (length > INT_MAX) {
+        return EDLAB_UNSUPPORTED;
+    }
     gcry_sexp_t data = NULL, result = NULL;
     const bool done = !gcry_sexp_build(&data, NULL, DATA, (int)length, message) &&
                       !gcry_pk_sign(&result, data, key) && take_half(signature, result, "r") &&
@@ -65,7 +69,7 @@ edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, si
 edlab_status edlab_target_verify(const uint8_t *public_key, size_t public_key_length,
                                  const uint8_t *signature, size_t signature_length,
                                  const uint8_t *message, size_t length) {
-    if (signature_length != 64) { /* The API takes R and S apart. */
+    if (signature_length != 64 || length > INT_MAX) { /* The API takes R and S apart. */
         return EDLAB_UNSUPPORTED;
     }
     gcry_sexp_t peer = NULL, data = NULL, halves = NULL;

@@ -1,5 +1,7 @@
 #include "edlab_target.h"
 
+#include <string.h>
+
 const char *OpenSSL_version(int part) __attribute__((weak));
 int OBJ_sn2nid(const char *name);
 void *EVP_PKEY_new_raw_private_key(int type, void *engine, const uint8_t *seed, size_t length);
@@ -16,6 +18,10 @@ int EVP_DigestVerify(void *context, const uint8_t *signature, size_t signature_l
                      const uint8_t *message, size_t length);
 
 static void *key;
+/* Each thread keeps its verifier for as long as the public key stays the same. */
+static _Thread_local void *peer, *verifier;
+static _Thread_local uint8_t peer_bytes[32];
+static _Thread_local int is_reusable;
 
 /* OpenSSL and its forks number the algorithm differently, and spell it in two ways. */
 static int ed25519(void) {
@@ -46,12 +52,16 @@ edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, si
 edlab_status edlab_target_verify(const uint8_t *public_key, size_t public_key_length,
                                  const uint8_t *signature, size_t signature_length,
                                  const uint8_t *message, size_t length) {
-    void *peer = EVP_PKEY_new_raw_public_key(ed25519(), NULL, public_key, public_key_length);
-    void *context = EVP_MD_CTX_new();
-    const int valid = peer && context &&
-                      EVP_DigestVerifyInit(context, NULL, NULL, NULL, peer) == 1 &&
-                      EVP_DigestVerify(context, signature, signature_length, message, length) == 1;
-    EVP_MD_CTX_free(context);
-    EVP_PKEY_free(peer);
+    if (!is_reusable || public_key_length != 32 || memcmp(peer_bytes, public_key, 32) != 0) {
+        EVP_MD_CTX_free(verifier);
+        EVP_PKEY_free(peer);
+        verifier = EVP_MD_CTX_new();
+        peer = EVP_PKEY_new_raw_public_key(ed25519(), NULL, public_key, public_key_length);
+        is_reusable = public_key_length == 32;
+        memcpy(peer_bytes, public_key, is_reusable ? 32 : 0);
+    }
+    const int valid = peer && verifier &&
+                      EVP_DigestVerifyInit(verifier, NULL, NULL, NULL, peer) == 1 &&
+                      EVP_DigestVerify(verifier, signature, signature_length, message, length) == 1;
     return valid ? EDLAB_OK : EDLAB_REJECT;
 }

@@ -1,3 +1,4 @@
+from functools import lru_cache
 from typing import Any
 
 import Crypto
@@ -9,17 +10,25 @@ def version() -> str:
     return str(Crypto.__version__)
 
 
-def sign_ctx(seed: bytes, context: bytes, message: Any) -> tuple[bytes, bytes]:
+@lru_cache(1)
+def signer_of(seed: bytes, context: bytes) -> tuple[bytes, Any]:
     key = eddsa.import_private_key(seed)
-    signature = eddsa.new(key, "rfc8032", context).sign(message)
-    return key.public_key().export_key(format="raw"), signature
+    return key.public_key().export_key(format="raw"), eddsa.new(key, "rfc8032", context)
+
+
+@lru_cache(1)
+def verifier_of(public_key: bytes, context: bytes) -> Any:
+    return eddsa.new(eddsa.import_public_key(public_key), "rfc8032", context)
+
+
+def sign_ctx(seed: bytes, context: bytes, message: Any) -> tuple[bytes, bytes]:
+    public_key, signer = signer_of(seed, context)
+    return public_key, signer.sign(message)
 
 
 def verify_ctx(public_key: bytes, signature: bytes, context: bytes, message: Any) -> bool:
     try:
-        eddsa.new(eddsa.import_public_key(public_key), "rfc8032", context).verify(
-            message, signature
-        )
+        verifier_of(public_key, context).verify(message, signature)
     except ValueError:  # The library's one way to refuse.
         return False
     return True

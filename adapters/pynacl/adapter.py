@@ -1,5 +1,9 @@
+from functools import lru_cache
+
 import nacl
 from nacl import bindings, exceptions, signing
+
+signer_of, verifier_of = lru_cache(1)(signing.SigningKey), lru_cache(1)(signing.VerifyKey)
 
 
 def version() -> str:
@@ -7,7 +11,7 @@ def version() -> str:
 
 
 def sign(seed: bytes, message: bytes) -> tuple[bytes, bytes]:
-    key = signing.SigningKey(seed)
+    key = signer_of(seed)
     return bytes(key.verify_key), key.sign(message).signature
 
 
@@ -17,7 +21,7 @@ def sign_with_key(seed: bytes, public_key: bytes, message: bytes) -> tuple[bytes
 
 def verify(public_key: bytes, signature: bytes, message: bytes) -> bool:
     try:
-        signing.VerifyKey(public_key).verify(message, signature)
+        verifier_of(public_key).verify(message, signature)
     except exceptions.BadSignatureError:
         return False
     return True

@@ -1,14 +1,14 @@
 //! The native seam (edlab_target.h) over a crate's `Key`, `load`, `sign`, `verify` and `batch`.
-//! The lab's pointers are never null and it calls from one thread, which is all that these rely on.
+//! The lab's pointers are never null and its lengths are right, which is all that these rely on.
 #![allow(clippy::missing_safety_doc)]
 
-use std::{ffi::c_char, slice::from_raw_parts, sync::Mutex};
+use std::{ffi::c_char, slice::from_raw_parts, sync::RwLock};
 
 const OK: u32 = 0x4f;
 const REJECT: u32 = 0x52;
 const UNSUPPORTED: u32 = 0x55;
 
-static KEY: Mutex<Option<crate::Key>> = Mutex::new(None);
+static KEY: RwLock<Option<crate::Key>> = RwLock::new(None);
 
 /// A public key, a signature and a message. Both crates take fixed sizes.
 pub type Signed<'a> = (&'a [u8; 32], &'a [u8; 64], &'a [u8]);
@@ -44,7 +44,7 @@ pub extern "C" fn edlab_target_version() -> *const c_char {
 
 #[no_mangle]
 pub extern "C" fn edlab_target_load(public_key: &mut [u8; 32], seed: &[u8; 32]) -> u32 {
-    *KEY.lock().unwrap() = Some(crate::load(public_key, seed));
+    *KEY.write().unwrap() = Some(crate::load(public_key, seed));
     OK
 }
 
@@ -54,7 +54,7 @@ pub unsafe extern "C" fn edlab_target_sign(
     message: *const u8,
     length: usize,
 ) -> u32 {
-    let key = KEY.lock().unwrap();
+    let key = KEY.read().unwrap();
     *signature = crate::sign(key.as_ref().unwrap(), from_raw_parts(message, length));
     OK
 }

@@ -1,5 +1,6 @@
 // The line protocol, over an adapter's functions. Each is named after its operation, and returns a
 // verdict or the reply's fields. The folder of the adapter's packages is the first argument.
+import { constants } from "node:buffer";
 import { createRequire } from "node:module";
 import readline from "node:readline";
 import { pathToFileURL } from "node:url";
@@ -9,6 +10,7 @@ const require = createRequire(`${process.argv[2]}/`);
 export const load = (name) => import(pathToFileURL(require.resolve(name)));
 
 function replyTo(result) {
+  if (result === null) return "unsupported";
   if (typeof result === "boolean") return result ? "ok" : "reject";
   return ["ok", ...result.map((field) => Buffer.from(field).toString("hex"))].join(" ");
 }
@@ -24,7 +26,20 @@ function answer(operations, [operation, ...words]) {
   }
 }
 
+// The last two fields are a number of zero bytes, and what follows them in the message.
+const onZeros = (call) => (...fields) => {
+  const [number, tail] = fields.splice(-2);
+  const zeros = Number(Buffer.from(number).readBigUInt64LE());
+  if (zeros + tail.length > constants.MAX_LENGTH) return null;
+  const message = new Uint8Array(zeros + tail.length);
+  message.set(tail, zeros);
+  return call(...fields, message);
+};
+
 export async function serve(operations) {
+  for (const name of ["sign", "verify"]) {
+    if (operations[name]) operations[`${name}-long`] = onZeros(operations[name]);
+  }
   for await (const line of readline.createInterface({ input: process.stdin })) {
     console.log(answer(operations, line.split(" ")));
   }

@@ -5,6 +5,7 @@ A function is named after its operation, and returns a verdict, text, or the rep
 
 import runpy
 import sys
+from collections.abc import Callable
 
 OPERATIONS = (
     *("version", "verify", "verify-ctx", "verify-ph", "batch"),
@@ -20,9 +21,15 @@ def reply_to(result: bool | str | tuple[bytes, ...] | None) -> str:
     return f"ok {result if isinstance(result, str) else ' '.join(map(bytes.hex, result))}"
 
 
+def on_zeros(call: Callable[..., object]) -> Callable[..., object]:
+    """The last two fields are a number of zero bytes, and what follows them in the message."""
+    return lambda *f: call(*f[:-2], bytes(int.from_bytes(f[-2], "little")) + f[-1])
+
+
 def main() -> None:
     adapter = runpy.run_path(sys.argv[1])
     offered = {name: call for name in OPERATIONS if (call := adapter.get(name.replace("-", "_")))}
+    offered |= {f"{name}-long": on_zeros(offered[name]) for name in {"sign", "verify"} & {*offered}}
     offered["hello"] = lambda names=tuple(offered): f"1 {' '.join(names)}"
     for line in sys.stdin:
         operation, *words = line.split()

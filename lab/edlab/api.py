@@ -78,6 +78,8 @@ def audit(
     baseline: str | PathLike[str] | None = None,
     output: str | PathLike[str] | None = None,
     seed: int = 0,
+    thorough: bool = False,
+    budget: float | None = None,
 ) -> Result:
     """Run `edlab audit`, whose options these are, without printing.
 
@@ -92,6 +94,8 @@ def audit(
         [require] if isinstance(require, str) else require,
         [skip] if isinstance(skip, str) else skip,
         None if baseline is None else Path(baseline),
+        thorough,
+        budget,
     )
     _check_outputs(_folder.outputs(folder), work.inputs)
     runner = _Runner(_Context(seed, output=folder), "edlab.api.audit")

@@ -38,6 +38,8 @@ class Audit:
     require: Iterable[str] = ()
     skip: Iterable[str] = ()
     baseline: Path | None = None
+    thorough: bool = False
+    budget: float | None = None
 
     @property
     def inputs(self) -> list[Path]:
@@ -49,7 +51,9 @@ class Audit:
         target, context = self.target, runner.context
         steps = [
             *vectors.steps(target, context, policy=self.policy),
-            *classify.steps(target, context, policy=self.policy),
+            *classify.steps(
+                target, context, policy=self.policy, thorough=self.thorough, seconds=self.budget
+            ),
             *ct.steps(target, context),
             *power.steps(target, context),
         ]

@@ -71,7 +71,8 @@ class Modelled:
         return Transcript(self, CONTEXT, corpus(self.size), name)
 
     def classify(self, policy=None):
-        checks = suite.classify(self.transcript(), self.operations, policy)
+        transcript = self.transcript()
+        checks = suite.classify(transcript, suite.observe(transcript), self.operations, policy)
         return {check.id.removeprefix("classify."): check for check in checks}
 
     def accepts_both(self, witness):

@@ -54,7 +54,8 @@ def signed(inputs):
 def classify(name):
     target = catalog.resolve(name)
     with Session(target) as session:
-        checks = suite.classify(Transcript(session, CONTEXT, corpus(), name), session.operations)
+        transcript = Transcript(session, CONTEXT, corpus(), name)
+        checks = suite.classify(transcript, suite.observe(transcript), session.operations)
         return target, {check.id.removeprefix("classify."): check for check in checks}
 
 

@@ -18,7 +18,10 @@ from edlab import api
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/report.schema.json").read_text())
 SUITES = {
     "vectors": ("rfc8032", "wycheproof", "chalkias"),
-    "classify": ("rule", "suf-cma", "bs", "sbs", "batch", "signer", "robustness"),
+    "classify": (
+        *("rule", "suf-cma", "bs", "sbs", "batch", "signer", "robustness"),
+        *("values", "state", "memory", "limits"),
+    ),
     "ct": ("taint", "trace", "timing", "residue"),
     "power": ("tvla",),
 }

@@ -6,7 +6,7 @@ import pytest
 
 from edlab.core import curve
 from edlab.core.curve import BASE, IDENTITY, L, P
-from edlab.vectors import export, generator, model, policies, readers
+from edlab.vectors import export, extremes, generator, model, policies, readers
 from edlab.vectors.points import SMALL_ORDER
 from edlab.vectors.rule import AXES, Rule
 from edlab.vectors.validity import Trait, Validity
@@ -98,7 +98,8 @@ def test_the_export_reads_back_and_gives_each_policys_verdict(cases, tmp_path):
     path = tmp_path / "cases.json"
     path.write_text(export.to_wycheproof(cases, policy=None, version="1", command="edlab generate"))
     document, vectors = json.loads(path.read_text()), readers.read(path).vectors
-    by_input = {case.signed: case for case in cases if len(case.signed.public_key) == 32}
+    exported = (*cases, *(record.case for record in extremes.records()))
+    by_input = {case.signed: case for case in exported if len(case.signed.public_key) == 32}
     assert {vector.signed for vector in vectors} == set(by_input)
     assert [vector.id for vector in vectors] == list(range(1, document["numberOfTests"] + 1))
     tests = [test for group in document["testGroups"] for test in group["tests"]]
@@ -107,6 +108,11 @@ def test_the_export_reads_back_and_gives_each_policys_verdict(cases, tmp_path):
         assert ("AcceptedByOpenssl" in test["flags"]) == accepted
         assert test["result"] in ("acceptable", "valid" if accepted else "invalid")
         assert set(test["flags"]) <= document["notes"].keys()
+    seeded = [test for test in tests if "; seed " in test["comment"]]
+    assert len(seeded) > 500 and all("ExtremeValue" in test["flags"] for test in seeded)
+    for test in seeded[::50]:
+        keys = curve.KeyPair.from_seed(bytes.fromhex(test["comment"].split()[-1]))
+        assert keys.sign(bytes.fromhex(test["msg"])).hex() == test["sig"]
 
 
 def test_a_library_passes_the_export_of_its_policy(edlab):

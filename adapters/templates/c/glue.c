@@ -1,4 +1,5 @@
-/* Put your library's calls in place of libsodium's. Add no check that the library lacks. */
+/* Put your library's calls in place of libsodium's. Add no check that the library lacks.
+ * If it has verifier or signer objects, reuse them between calls, one for each thread. */
 #include "edlab_target.h"
 
 #include <sodium.h>

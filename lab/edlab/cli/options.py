@@ -32,6 +32,14 @@ PolicyOption = Annotated[
         help="Hold verdicts to a policy: strict, rfc8032, zip215, libsodium, openssl or ref10.",
     ),
 ]
+ThoroughOption = Annotated[
+    bool,
+    typer.Option("--thorough", help="Add messages of 2^29 and 2^32 bytes, and lift the budget."),
+]
+BudgetOption = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="The time for each classification: 900 by default."),
+]
 
 
 def _show_version(wanted: bool) -> None:

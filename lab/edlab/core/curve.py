@@ -89,6 +89,14 @@ class Point:
         return to_bytes(y | (x & 1) << 255)
 
 
+def square_root(square: int) -> int | None:
+    """Either root of a reduced field element, if it has any."""
+    root = pow(square, (_P + 3) // 8, _P)
+    if root * root % _P != square:
+        root = root * SQRT_MINUS_ONE % _P
+    return root if root * root % _P == square else None
+
+
 @lru_cache(maxsize=4096)
 def decode(encoding: bytes) -> Point | None:
     """The point that 32 bytes name, if any. Non-canonical encodings are accepted.
@@ -97,11 +105,8 @@ def decode(encoding: bytes) -> Point | None:
     """
     sign, y = divmod(to_int(encoding), 2**255)
     y %= _P
-    square = (y * y - 1) * pow(_D * y * y + 1, -1, _P) % _P
-    x = pow(square, (_P + 3) // 8, _P)
-    if x * x % _P != square:
-        x = x * SQRT_MINUS_ONE % _P
-    if x * x % _P != square:
+    x = square_root((y * y - 1) * pow(_D * y * y + 1, -1, _P) % _P)
+    if x is None:
         return None
     if x & 1 != sign:
         x = -x % _P

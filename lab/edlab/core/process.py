@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import select
 import shutil
 import signal
@@ -23,6 +24,26 @@ Command = Sequence[str | Path]
 _WARDEN = Path(__file__).with_name("warden.py")
 _STDERR_KEPT = 1 << 16
 _CHUNK = 1 << 16
+# What says why a program died, the most telling first. Long traces follow most of these lines.
+_CAUSES = (
+    r"SUMMARY: \w+Sanitizer: .*",
+    r"ERROR: \w+Sanitizer: .*",
+    r"^.{0,400}: runtime error: .*",
+    r"panicked at .*:\n.*|panicked at .*",
+    r"^(panic|fatal error): .*",
+    r"^terminate called .*(\n *what\(\): .*)?",
+    r"^.{0,400}(Assertion .{0,400} failed|\*\*\* .{0,400} \*\*\*).*",
+    r"^(Exception in thread |Fatal Python error: |FATAL ERROR: |#  SIG[A-Z]+ ).*",
+    r"^\w*Error\b.*(?=\n +at )",
+)
+
+
+def _cause_of_death(said: str) -> str:
+    """The line that says why, or else the last few."""
+    found = next(filter(None, (re.search(cause, said, re.MULTILINE) for cause in _CAUSES)), None)
+    if found:
+        return " ".join(found[0].split())[:400]
+    return " / ".join(said.strip().splitlines()[-3:])[-400:]
 
 
 class BreakdownError(Exception):
@@ -30,10 +51,10 @@ class BreakdownError(Exception):
 
 
 class CrashError(BreakdownError):
-    """It ended with the code `ending`, or hung if that is None. `said` is what it last printed."""
+    """It ended with the code `ending`, or hung if that is None. `said` is what it printed."""
 
     def __init__(self, message: str, ending: int | None = None, said: str = "") -> None:
-        last_words = " / ".join(said.strip().splitlines()[-3:])[-400:]
+        last_words = _cause_of_death(said)
         super().__init__(f"{message} ({last_words})" if last_words else message)
         self.ending = ending
 
@@ -128,6 +149,9 @@ class Child(Closing):
     @property
     def stderr(self) -> str:
         return self._stderr.decode(errors="replace")
+
+    def forget_stderr(self) -> None:
+        self._stderr = b""
 
     def send(self, request: bytes, seconds: float) -> None:
         """Write a request, and allow so many seconds for it and for all that is read in answer."""

@@ -109,6 +109,37 @@ SIGNER = Definition(
     kinds={"witness": "Signing under a wrong public key repeats the nonce, which exposes its key"},
 )
 ROBUSTNESS = Definition("classify.robustness", "Does it answer every input?", must=Must.ALL)
+VALUES = Definition(
+    "classify.values",
+    "Does it compute rightly on rare values?",
+    "Its arithmetic is wrong on rare values",
+    Must.ALL,
+)
+STATE = Definition(
+    "classify.state",
+    "Does each answer depend on its own inputs alone?",
+    "It gives wrong answers",
+    Must.ALL,
+    forbids="race",
+    kinds={"stale": "Its answers depend on earlier calls", "race": "It is unsafe across threads"},
+)
+MEMORY_SAFETY = Definition(
+    "classify.memory",
+    "Does it stay within its buffers, wherever they lie?",
+    "It gives wrong answers against guard pages",
+    Must.NATIVE,
+    forbids="hazard",
+    kinds={
+        "overrun": "It reads or writes outside its buffers",
+        "hazard": "It writes to its inputs, or signs wrongly into a buffer that overlaps one",
+    },
+)
+LIMITS = Definition(
+    "classify.limits",
+    "Is it right at each limit of size, and one step past it?",
+    "It goes wrong at a limit of size",
+    Must.ALL,
+)
 DIFF = Definition(
     "diff.verdicts",
     "Do the two targets accept the same signatures?",

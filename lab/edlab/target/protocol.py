@@ -12,8 +12,11 @@ _REPLY_FIELDS = {
     "sign": (32, 64),
     "sign-ctx": (32, 64),
     "sign-ph": (32, 64),
+    "sign-long": (32, 64),
     "sign-with-key": (64,),
 }
+# These operations, and this manner of any, are answered with text.
+_TEXT = ("version", "trespasses", "raced:")
 _QUOTED = 200
 
 
@@ -75,13 +78,14 @@ def encode_request(operation: str, fields: tuple[bytes, ...]) -> bytes:
 
 
 def decode_reply(operation: str, line: bytes) -> Reply:
-    lengths = _REPLY_FIELDS.get(operation, ())
+    """A manner, which only the lab's own server knows, may come before the operation's name."""
+    lengths = _REPLY_FIELDS.get(operation.rpartition(" ")[2], ())
     match line.decode(errors="replace").split():
         case ["reject" | "unsupported" as word]:
             return Reply(Outcome(word))
         case ["error", *words]:
             return Reply(Outcome.ERROR, detail=" ".join(words)[:_QUOTED])
-        case ["ok", *words] if operation == "version":
+        case ["ok", *words] if operation.startswith(_TEXT):
             return Reply(Outcome.OK, detail=" ".join(words)[:_QUOTED])
         case ["ok", *words] if len(words) == len(lengths) and all(map(_is_hex, words, lengths)):
             return Reply(Outcome.OK, tuple(map(bytes.fromhex, words)))

@@ -24,11 +24,19 @@ _LENGTHS = {"public_key": (32,), "signature": (64,), "seed": (32,), "context": r
 
 @dataclass(frozen=True)
 class Request:
-    """`optional` is the reason why a sound target may decline it, if there is one."""
+    """`optional` is the reason why a sound target may decline it, if there is one.
+
+    `manner` tells the lab's own server for native targets how to make the call: see server.c.
+    """
 
     operation: str = "verify"
     fields: tuple[bytes, ...] = ()
     optional: str = ""
+    manner: str = ""
+
+    @property
+    def words(self) -> str:
+        return f"{self.manner} {self.operation}".lstrip()
 
     @property
     def names(self) -> tuple[str, ...]:

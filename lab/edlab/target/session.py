@@ -1,10 +1,11 @@
 """A conversation with a target in a child process, which is restarted when it breaks down."""
 
+import math
 import re
 from collections.abc import Iterable
 from functools import cache
 
-from edlab.core.curve import KeyPair
+from edlab.core.curve import KeyPair, to_int
 from edlab.core.errors import BuildError, TargetLostError
 from edlab.core.process import BreakdownError, Child, Closing, CrashError
 from edlab.target import protocol
@@ -14,6 +15,8 @@ from edlab.target.target import Target
 
 _RESTARTS = 3
 _BANNER_LINES = 100
+_FIELDS_PER_LIMIT = 3 * 512
+_MEBIBYTES_PER_LIMIT = 16
 _HELLO = re.compile(rb"\s*ok\s+(\d{1,9})((?:\s+\S+)*)\s*")
 
 
@@ -49,6 +52,7 @@ class Session(Closing):
             raise
 
     def close(self) -> None:
+        """The next request, if there is one, goes to a new process."""
         if self._child is not None:
             self._child.close()
             self._child = None
@@ -65,7 +69,7 @@ class Session(Closing):
 
     def request(self, operation: str, *fields: bytes) -> Reply:
         """Any operation of the protocol. One that `hello` did not offer is never sent."""
-        if operation not in self.operations:
+        if operation.rpartition(" ")[2] not in self.operations:
             return Reply(Outcome.UNSUPPORTED)
         if self._child is None:
             self._restart()
@@ -113,12 +117,23 @@ class Session(Closing):
     def _exchange(self, operation: str, *fields: bytes) -> Reply:
         assert self._child is not None
         _expect_silence(self._child)
-        self._child.send(protocol.encode_request(operation, fields), self.target.file.timeout)
+        self._child.forget_stderr()  # What it said of earlier requests is not why it dies now.
+        seconds = self.target.file.timeout * _weight(operation, fields)
+        self._child.send(protocol.encode_request(operation, fields), seconds)
         reply = protocol.decode_reply(operation, _next_line(self._child))
         if reply.broke_down:
             raise BreakdownError(reply.detail)
         _expect_silence(self._child)
         return reply
+
+
+def _weight(operation: str, fields: tuple[bytes, ...]) -> int:
+    """How many times the target's time limit a request may take."""
+    if operation.startswith("raced:"):
+        return 4
+    zeros = to_int(fields[-2]) if operation.endswith("-long") else 0
+    mebibytes = (zeros + sum(map(len, fields))) >> 20
+    return 1 + len(fields) // _FIELDS_PER_LIMIT + math.ceil(mebibytes / _MEBIBYTES_PER_LIMIT)
 
 
 def _expect_silence(child: Child) -> None:

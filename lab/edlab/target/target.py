@@ -97,7 +97,9 @@ class Target:
     def command(self) -> list[str]:
         """The command that speaks the line protocol, built if need be. It runs in `folder`."""
         if self.is_native:
-            return [str(self.link([asset("adapters/server.c")], name="server"))]
+            return [
+                str(self.link([asset("adapters/server.c")], name="server", link_flags=["-pthread"]))
+            ]
         self.prepare()
         return [self._expand(word) for word in self.file.command]
 

@@ -70,6 +70,7 @@ class TargetFile(Variant):
     name: _Name | None = None
     version: str | None = None
     timeout: Annotated[float, Field(gt=0, le=3600)] = DEFAULT_TIMEOUT
+    thread_safe: bool = False
     build_inputs: list[_Word] | None = None
     needs: list[Need] = []
     accept: list[AcceptedSite] = []

@@ -85,6 +85,8 @@ def _doubt(transcript: Transcript) -> str:
     outcomes = {answer.outcome for answer in transcript.answers.values()}
     doubts = {
         "the run was cut short": transcript.prober.stopped and None in outcomes,
+        "the time ran out": transcript.tally.is_late
+        and transcript.answers[transcript.corpus.fresh.cases[0]].reply is None,
         "the target gave no verdict": not natures,
         "the target accepted no honest signature": (Validity.HONEST, True) not in natures,
         "the target decided no edge case": all(kind is not Validity.EDGE for kind, _ in natures),

@@ -56,7 +56,7 @@ class Transcript:
         self.context = context
         self.corpus = corpus
         self.name = name
-        self.prober = Prober(session, hangs=_HANGS)
+        self.prober = Prober(session, hangs=_HANGS, isolates=True)
         self.answers: dict[Case, Answer] = dict.fromkeys(corpus.cases, Answer(None))
         self.breakdowns: dict[str, Finding] = {}
         self.wavered: list[Case] = []

@@ -39,11 +39,15 @@ class Tally:
         request = answer.request
         if answer.outcome is not Outcome.UNSUPPORTED:
             return _BROKE_DOWN
-        if request.operation not in {"verify", *self._operations}:
+        if request.operation.removesuffix("-long") not in {"verify", *self._operations}:
             return f"`{request.operation}` is not offered"
         if not request.is_well_formed:
             return _WRONG_LENGTH
         return request.optional or _DECLINED
+
+    @property
+    def is_late(self) -> bool:
+        return any(answer.excuse == OUT_OF_TIME for answer in self.left_out)
 
     @cached_property
     def lengths(self) -> list[int]:

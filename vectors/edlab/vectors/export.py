@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from edlab.core.authorship import seal
-from edlab.vectors import model, policies
+from edlab.vectors import extremes, model, policies
 from edlab.vectors.cases import Expected
 from edlab.vectors.making import Case
 from edlab.vectors.validity import Trait
 
 _DER_PREFIX = bytes.fromhex("302a300506032b6570032100")  # SubjectPublicKeyInfo, RFC 8410
+_EXTREME = "ExtremeValue"
 _RESULTS = {True: Expected.VALID, False: Expected.INVALID, None: Expected.ACCEPTABLE}
 
 
@@ -21,6 +22,10 @@ def _flag(words: str) -> str:
 
 def _notes() -> dict[str, dict[str, str]]:
     notes = {"Valid": "An honest signature."}
+    notes[_EXTREME] = (
+        "An honest signature with a rare intermediate value. If the comment ends with a seed, "
+        "signing the message with that seed must give this very signature."
+    )
     notes |= {_flag(trait.slug): f"A signature with {trait.value}." for trait in Trait}
     notes |= {_flag(f"accepted-by-{name}"): f"Valid under {name}." for name in policies.known()}
     return {flag: {"bugType": "EDGE_CASE", "description": text} for flag, text in notes.items()}
@@ -48,12 +53,25 @@ def _group(key: bytes, source: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _test(number: int, case: Case, policy: str | None) -> dict[str, Any]:
+def _corpus() -> dict[Case, str]:
+    """Each case of the corpus, with a comment."""
+    by_case: dict[Case, list[extremes.Record]] = {}
+    for record in extremes.records():
+        by_case.setdefault(record.case, []).append(record)
+    return {
+        case: "; ".join(map(str, records))
+        + (f"; seed {records[0].keys.seed.hex()}" if records[0].keys else "")
+        for case, records in by_case.items()
+    }
+
+
+def _test(number: int, case: Case, policy: str | None, rarity: str | None) -> dict[str, Any]:
     accepting = [name for name, rule in policies.known().items() if model.accepts(rule, case.facts)]
     flags = [_flag(trait.slug) for trait in case.analysis.traits] or ["Valid"]
+    flags += [_EXTREME] * bool(rarity)
     return {
         "tcId": number,
-        "comment": str(case.analysis),
+        "comment": rarity or str(case.analysis),
         "flags": flags + [_flag(f"accepted-by-{name}") for name in accepting],
         "msg": case.signed.message.hex(),
         "sig": case.signed.signature.hex(),
@@ -62,15 +80,18 @@ def _test(number: int, case: Case, policy: str | None) -> dict[str, Any]:
 
 
 def to_wycheproof(cases: Iterable[Case], *, policy: str | None, version: str, command: str) -> str:
-    """Keys of a wrong length are left out, since the format has no way to state them."""
+    """The cases and then the corpus. The format has no way to state a key of a wrong length."""
+    corpus = _corpus()
     by_key: dict[bytes, list[Case]] = {}
-    for case in cases:
+    for case in (*cases, *corpus):
         if len(case.signed.public_key) == 32:
             by_key.setdefault(case.signed.public_key, []).append(case)
     groups, total = [], 0
     for key, members in by_key.items():
         groups.append(_group(key, {"name": "edlab", "version": version}))
-        groups[-1]["tests"] = [_test(n, case, policy) for n, case in enumerate(members, total + 1)]
+        groups[-1]["tests"] = [
+            _test(n, case, policy, corpus.get(case)) for n, case in enumerate(members, total + 1)
+        ]
         total += len(members)
     results = f"those of the {policy} policy" if policy else "'acceptable' where policies differ"
     document = {

@@ -10,6 +10,7 @@ from edlab.core.errors import TargetLostError
 from edlab.report.model import Finding, Status
 from edlab.target.protocol import Outcome, Reply, Signed
 from edlab.target.request import Request
+from edlab.target.session import honest_signature
 from edlab.vectors.cases import PLAIN, Scheme
 
 # A hang costs a whole time limit, and a crash only a restart.
@@ -65,9 +66,13 @@ class Prober:
     A question may list its features. One on which the target keeps breaking down, and has never
     answered, is shunned, which saves the remaining patience for other questions. No question is put
     after `deadline`, a time on the monotonic clock. `log` has every answer.
+
+    An exception or a wrong length may spoil a verifier's next verdict under that key. A prober that
+    `isolates` changes the key in between, and leaves that fault to `classify.state`.
     """
 
-    def __init__(self, session: Asker, *, hangs: int) -> None:
+    def __init__(self, session: Asker, *, hangs: int, isolates: bool = False) -> None:
+        self._isolates = isolates
         self._session = session
         self._patience = hangs * _CRASHES_PER_HANG
         self._strikes: Counter[str] = Counter()
@@ -91,7 +96,9 @@ class Prober:
         if time.monotonic() > self.deadline:
             return Answer(None, request, OUT_OF_TIME)
         try:
-            reply = self._session.request(request.operation, *request.fields)
+            reply = self._change_key(request) or self._session.request(
+                request.words, *request.fields
+            )
         except TargetLostError as error:
             self._lost = error
             return Answer(None, request, _LOST)
@@ -100,6 +107,17 @@ class Prober:
         else:
             self._answered |= features
         return Answer(reply, request)
+
+    def _change_key(self, request: Request) -> Reply | None:
+        """Returns the reply only if the target broke down."""
+        last = self.log[-1] if self._isolates and self.log else None
+        if last is None or last.verdict is None or last.request.fields[:1] != request.fields[:1]:
+            return None
+        if last.outcome is not Outcome.ERROR and last.request.is_well_formed:
+            return None
+        other = honest_signature()
+        reply = self._session.request("verify", other.public_key, other.signature, other.message)
+        return reply if reply.broke_down else None
 
     def verify(self, case: Signed, scheme: Scheme = PLAIN, features: Features = _NONE) -> Answer:
         request = scheme.request("verify", case.public_key, case.signature, case.message)

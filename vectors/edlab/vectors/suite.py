@@ -69,7 +69,11 @@ class _Run:
         label = f"Running {', '.join(found.name for found in sets)} on {self.target.name}"
         results: list[tuple[VectorSet, list[Trial]]] = [(found, []) for found in sets]
         with self.context.progress(label, total) as advance, Session(self.target) as session:
-            prober = Prober(secrecy.Unquoted(session) if self.hides_keys else session, hangs=_HANGS)
+            prober = Prober(
+                secrecy.Unquoted(session) if self.hides_keys else session,
+                hangs=_HANGS,
+                isolates=True,
+            )
             for found, trials in results:
                 for vector in found.vectors:
                     trials.append(trial.run(prober, vector, self.policy))

@@ -1,22 +1,22 @@
 //! edlab's native seam. Put your crate's calls in place of dalek's; add no check that it lacks.
 use ed25519_dalek::{Signature, Signer, SigningKey, Verifier, VerifyingKey};
-use std::{slice::from_raw_parts, sync::Mutex};
+use std::{slice::from_raw_parts, sync::RwLock};
 
 const OK: u32 = 0x4f;
 const REJECT: u32 = 0x52;
-static KEY: Mutex<Option<SigningKey>> = Mutex::new(None);
+static KEY: RwLock<Option<SigningKey>> = RwLock::new(None);
 
 #[no_mangle]
 extern "C" fn edlab_target_load(public_key: &mut [u8; 32], seed: &[u8; 32]) -> u32 {
     let key = SigningKey::from_bytes(seed);
     *public_key = key.verifying_key().to_bytes();
-    *KEY.lock().unwrap() = Some(key);
+    *KEY.write().unwrap() = Some(key);
     OK
 }
 
 #[no_mangle]
 unsafe extern "C" fn edlab_target_sign(out: &mut [u8; 64], message: *const u8, len: usize) -> u32 {
-    *out = KEY.lock().unwrap().as_ref().unwrap().sign(from_raw_parts(message, len)).to_bytes();
+    *out = KEY.read().unwrap().as_ref().unwrap().sign(from_raw_parts(message, len)).to_bytes();
     OK
 }
 

@@ -8,11 +8,13 @@ import typer
 from edlab.audit import Audit
 from edlab.cli.options import (
     DEFAULT_SEED,
+    BudgetOption,
     JsonOption,
     OutputOption,
     PolicyOption,
     SeedOption,
     TargetArgument,
+    ThoroughOption,
 )
 from edlab.cli.reporting import reporting
 from edlab.resolve import resolve
@@ -36,8 +38,10 @@ def command(
     ] = None,
     json: JsonOption = None,
     seed: SeedOption = DEFAULT_SEED,
+    thorough: ThoroughOption = False,
+    budget: BudgetOption = None,
 ) -> None:
     """Run the vectors, the classification, the timing suite and a power test on a target."""
-    audit = Audit(resolve(target), policy, require or (), skip or (), baseline)
+    audit = Audit(resolve(target), policy, require or (), skip or (), baseline, thorough, budget)
     with reporting(seed, json, output, inputs=audit.inputs, brief=True) as runner:
         audit.run(runner)

@@ -19,7 +19,7 @@ def command(
     policy: PolicyOption = None,
     seed: SeedOption = DEFAULT_SEED,
 ) -> None:
-    """Write the generated edge cases in Wycheproof's format, for a library's own tests."""
+    """Write the edge cases and the rare values in Wycheproof's format, for a library's tests."""
     if policy is not None:
         policies.find(policy)
     check_outputs([(output, FileKind.VECTORS)])
