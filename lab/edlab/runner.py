@@ -3,7 +3,7 @@
 import importlib.metadata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from edlab.core.context import Context
@@ -49,6 +49,7 @@ class Runner:
     ) -> TargetReport:
         """Build and start a target, record what it is, and run the steps."""
         entry = TargetReport(name=target.name, path=target.path)
+        gate = replace(gate, accepted=target.file.accepted_findings)
         with self.recording(entry, steps, gate, is_native=target.is_native):
             try:
                 self._start(target, entry)

@@ -77,7 +77,7 @@ def test_the_terminal_gives_the_verdict_then_findings_then_what_was_not_run(host
     terminal.show(hostile[0], Console(file=text, width=1000))
     shown = text.getvalue()
     assert shown.startswith("FAIL  Its timing depends on the key (ct.taint).")
-    assert shown.index("Findings of ct.taint") < shown.index("Not run")
+    assert shown.index("high  Its timing depends") < shown.index("Not run")
     assert r"[/bold]\x1b[2J\x00&{0}$\frac$:smile:" in shown
     assert "\x1b" not in shown
 

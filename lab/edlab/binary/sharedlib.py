@@ -3,8 +3,10 @@
 import platform
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from edlab.core import process
@@ -61,6 +63,15 @@ def sonames(library: Path) -> list[str]:
     with library.open("rb") as file:
         dynamic = ELFFile(file).iter_segments("PT_DYNAMIC")
         return [tag.soname for table in dynamic for tag in table.iter_tags("DT_SONAME")]
+
+
+def compiler_of(path: Path) -> str | None:
+    """As an ELF file records it. Distributions strip that record."""
+    with suppress(ELFError), path.open("rb") as file:
+        if section := ELFFile(file).get_section_by_name(".comment"):
+            names = section.data().decode(errors="replace").split("\0")
+            return "; ".join(dict.fromkeys(filter(None, names))) or None
+    return None
 
 
 def check_sonames(linked: Iterable[Path]) -> None:

@@ -9,7 +9,9 @@ from markupsafe import Markup
 from edlab.render.text import printable
 from edlab.report import verdict
 from edlab.report.checks import definition_of
-from edlab.report.model import Check, Plot, Report, Status
+from edlab.report.concerns import concerns
+from edlab.report.model import Check, Finding, Plot, Report, Severity, Status
+from edlab.report.scorecard import scorecard
 
 # By the start of their checks' ids, in the order of the page.
 _SECTIONS = {
@@ -22,6 +24,7 @@ _SECTIONS = {
     "": "Results",
 }
 _FINDINGS_SHOWN = 200
+_FILES_SHOWN = 4
 
 
 def _sections(checks: list[Check]) -> dict[str, list[Check]]:
@@ -31,6 +34,14 @@ def _sections(checks: list[Check]) -> dict[str, list[Check]]:
             start = next(start for start in _SECTIONS if check.id.startswith(start))
             sections[_SECTIONS[start]].append(check)
     return {title: members for title, members in sections.items() if members}
+
+
+def _gravest_first(findings: list[Finding]) -> list[Finding]:
+    def place(finding: Finding) -> tuple[bool, int, bool]:
+        rank = (finding.severity or Severity.NOTE).rank
+        return finding.known, rank, finding.status is Status.PASS
+
+    return sorted(findings, key=place)
 
 
 def to_html(report: Report, draw: Callable[[Plot], bytes]) -> str:
@@ -45,8 +56,12 @@ def to_html(report: Report, draw: Callable[[Plot], bytes]) -> str:
     return environment.get_template("report.html").render(
         report=report,
         verdict=verdict.judge(report),
+        scorecard=scorecard,
+        concerns=concerns,
         sections=_sections,
+        gravest_first=_gravest_first,
         definition=definition_of,
         findings_shown=_FINDINGS_SHOWN,
+        files_shown=_FILES_SHOWN,
         picture=lambda plot: base64.b64encode(draw(plot)).decode(),
     )

@@ -14,7 +14,8 @@ from urllib.parse import quote
 
 from edlab.core.hashes import digest
 from edlab.render.text import describe, printable
-from edlab.report.model import Check, Finding, Location, Report, Status, TargetReport
+from edlab.report.concerns import findings_of
+from edlab.report.model import Check, Finding, Location, Report, Severity, Status, TargetReport
 from edlab.report.verdict import Exit, judge, leaves_a_gap
 
 _MAX_RESULTS = 25_000
@@ -52,9 +53,9 @@ def _incomplete(summary: str) -> Finding:
 
 def _findings(check: Check) -> Iterator[Finding]:
     """The findings worth an alert, and one for whatever else keeps the check from passing."""
-    yield from (f for f in check.findings if f.location or f.status in _LEVELS)
-    if check.status is Status.FAIL and all(f.status is not Status.FAIL for f in check.findings):
-        yield Finding(kind="failure", status=Status.FAIL, key="", summary=check.summary)
+    for finding in findings_of(check):
+        if finding.location or finding.status in _LEVELS or finding.severity is Severity.CRITICAL:
+            yield finding
     if leaves_a_gap(check):
         yield _incomplete(f"{check.id} gave no verdict: {check.summary}")
 
@@ -76,6 +77,8 @@ def _result(
         "locations": [_location(target, location)],
         "partialFingerprints": fingerprints,
     }
+    if finding.severity:
+        result["properties"] = {"severity": finding.severity}
     if finding.known:
         result["suppressions"] = [{"kind": "external", "justification": "It is in the baseline."}]
     return result

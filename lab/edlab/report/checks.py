@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from edlab.report.model import Check, Finding, Status
+from edlab.report.model import Check, Finding, Severity, Status
 
 
 class Must(Enum):
@@ -16,12 +16,28 @@ class Must(Enum):
     NONE = auto()
 
 
+class Topic(Enum):
+    """The lines of the scorecard."""
+
+    FORGERY = auto()
+    MALLEABILITY = auto()
+    BINDING = auto()
+    RULE = auto()
+    CORRECTNESS = auto()
+    TIMING = auto()
+    MEMORY = auto()
+    POWER = auto()
+    FAULTS = auto()
+
+
 @dataclass(frozen=True)
 class Definition:
     """`failure` is the headline for a failing finding, unless `kinds` has one for its kind.
 
     `forbids` is the kind of finding that is `info` by default, and fails under `--require`.
     A finding of the kind `halts` stopped the check before it had looked at everything.
+    `severity` is that of its findings, or `tolerated` of the kind that it forbids, unless
+    `concerns.meaning` knows better.
     """
 
     id: str
@@ -32,6 +48,9 @@ class Definition:
     kinds: Mapping[str, str] = field(default_factory=dict)
     halts: str | None = None
     by_name: bool = False  # Its data is a table by name, which has no room for `coverage`.
+    topic: Topic | None = Topic.CORRECTNESS
+    severity: Severity = Severity.HIGH
+    tolerated: Severity | None = None
 
     def __post_init__(self) -> None:
         DEFINITIONS[self.id] = self
@@ -50,6 +69,12 @@ def as_forgery(finding: Finding, is_one: bool = True) -> Finding:
     """Mark the acceptance of a false signature, whose headline is the same in every check."""
     if is_one:
         finding.data["forgery"] = True
+    return finding
+
+
+def as_recovery(finding: Finding, is_one: bool = True) -> Finding:
+    """Mark a finding in which the lab got a whole key or prefix, which makes it critical."""
+    finding.data["recovered"] = is_one
     return finding
 
 
@@ -81,13 +106,22 @@ CHALKIAS = _vectors("chalkias", "the 12 edge cases of Chalkias et al.")
 VECTOR_FILE = _vectors("file", "the vectors in your files")
 
 
-def _property(name: str, question: str, failure: str) -> Definition:
-    return Definition(f"classify.{name}", question, failure, Must.ALL, forbids="witness")
+def _property(name: str, question: str, failure: str, topic: Topic) -> Definition:
+    severity = Severity.LOW if topic is Topic.BINDING else Severity.MEDIUM
+    return Definition(
+        f"classify.{name}", question, failure, Must.ALL, "witness", topic=topic, severity=severity
+    )
 
 
-SUF_CMA = _property("suf-cma", "Can a signature be altered?", "Its signatures are malleable")
-BS = _property("bs", "Is the message bound?", "One signature is valid for two messages")
-SBS = _property("sbs", "Is the key bound too?", "One signature is valid for two keys or messages")
+SUF_CMA = _property(
+    "suf-cma", "Can a signature be altered?", "Its signatures are malleable", Topic.MALLEABILITY
+)
+BS = _property(
+    "bs", "Is the message bound?", "One signature is valid for two messages", Topic.BINDING
+)
+SBS = _property(
+    "sbs", "Is the key bound too?", "One signature is valid for two keys or messages", Topic.BINDING
+)
 RULE = Definition(
     "classify.rule",
     "Which signatures does it accept?",
@@ -100,6 +134,7 @@ BATCH = Definition(
     "Is a batch accepted exactly when each of its signatures is?",
     "Its batch verification is at odds with its single verification",
     forbids="witness",
+    tolerated=Severity.LOW,
 )
 SIGNER = Definition(
     "classify.signer",
@@ -122,6 +157,7 @@ STATE = Definition(
     Must.ALL,
     forbids="race",
     kinds={"stale": "Its answers depend on earlier calls", "race": "It is unsafe across threads"},
+    tolerated=Severity.LOW,
 )
 MEMORY_SAFETY = Definition(
     "classify.memory",
@@ -129,6 +165,7 @@ MEMORY_SAFETY = Definition(
     "It gives wrong answers against guard pages",
     Must.NATIVE,
     forbids="hazard",
+    tolerated=Severity.LOW,
     kinds={
         "overrun": "It reads or writes outside its buffers",
         "hazard": "It writes to its inputs, or signs wrongly into a buffer that overlaps one",
@@ -150,7 +187,9 @@ DIFF = Definition(
 
 def _timing(name: str, question: str, must: Must) -> Definition:
     failure, kinds = "Its timing depends on the key", {"crash": "Its signer crashes or hangs"}
-    return Definition(f"ct.{name}", question, failure, must, kinds=kinds, halts="crash")
+    return Definition(
+        f"ct.{name}", question, failure, must, kinds=kinds, halts="crash", topic=Topic.TIMING
+    )
 
 
 TAINT = _timing("taint", "Does a secret reach a branch or an address?", Must.NATIVE)
@@ -158,12 +197,20 @@ TRACE = _timing("trace", "Do two keys run the same instructions and addresses?",
 TIMING = _timing("timing", "Does its time on this machine follow a secret?", Must.NONE)
 MATRIX = _timing("matrix", "Is it constant time under every compiler?", Must.ALL)
 RESIDUE = Definition(
-    "ct.residue", "Does it wipe its secrets?", "It leaves secrets in memory", forbids="leak"
+    "ct.residue",
+    "Does it wipe its secrets?",
+    "It leaves secrets in memory",
+    forbids="leak",
+    topic=Topic.MEMORY,
+    severity=Severity.LOW,
 )
 
 
 def _power(name: str, question: str, failure: str = "Its power traces leak") -> Definition:
-    return Definition(f"power.{name}", question, failure, forbids="leak")
+    topic, severity = Topic.POWER, Severity.MEDIUM
+    return Definition(
+        f"power.{name}", question, failure, forbids="leak", topic=topic, severity=severity
+    )
 
 
 _NO_SIGNATURE = "Its firmware does not sign rightly on the emulated board"
@@ -181,6 +228,7 @@ SIGNING_FAULTS = Definition(
     Must.ALL,
     kinds={"fault": _NO_SIGNATURE},
     halts="fault",
+    topic=Topic.FAULTS,
 )
 
 _WRONG = "It gives wrong results, so its speed is not ranked"

@@ -1,11 +1,22 @@
 """The gate: the one place where what the user asked for changes what a check comes to."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from edlab.report.baseline import mark_known
 from edlab.report.checks import Must, definition_of
-from edlab.report.model import Check, Coverage, Status, TargetReport
+from edlab.report.concerns import BREAKDOWNS, is_adverse, meaning
+from edlab.report.model import Check, Coverage, Finding, Status, TargetReport, status_of
+
+
+class Acceptance(Protocol):
+    """A target file's word that a conformance finding was reviewed."""
+
+    @property
+    def reason(self) -> str: ...
+
+    def covers(self, check_id: str, cause: str, key: str) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -16,6 +27,7 @@ class Gate:
     named: Collection[str] = ()
     skipped: Collection[str] = ()
     baseline: TargetReport | None = None
+    accepted: Sequence[Acceptance] = ()
 
     def apply(self, entry: TargetReport, *, is_native: bool = False) -> None:
         for check in entry.checks:
@@ -23,12 +35,40 @@ class Gate:
             by_default = must is Must.ALL or (must is Must.NATIVE and is_native)
             asked = check.id in self.required or check.id in self.named
             check.required = asked or (by_default and check.id not in self.skipped)
+            for finding in check.findings:
+                finding.severity = meaning(check, finding).severity
             if check.id in self.required:
                 enforce(check)
+            self._accept(check)
             if check.status not in (Status.SKIPPED, Status.ERROR) and not definition.by_name:
                 check.data.setdefault("coverage", Coverage().model_dump())
         if self.baseline:
             mark_known(entry, self.baseline)
+
+    def _accept(self, check: Check) -> None:
+        """A reviewed finding keeps its kind and severity, but no longer decides its check."""
+        accepted = 0
+        for finding in filter(lambda finding: _may_be_accepted(check, finding), check.findings):
+            covering = (e for e in self.accepted if e.covers(check.id, finding.cause, finding.key))
+            if entry := next(covering, None):
+                finding.status = Status.INFO
+                finding.data["accepted"] = entry.reason
+                finding.summary += f" Accepted: {entry.reason}"
+                accepted += 1
+        if accepted:
+            check.summary += f" The target file accepts {accepted:,} of its findings."
+            if check.status is Status.FAIL:
+                check.status = status_of(check.findings)
+
+
+def _may_be_accepted(check: Check, finding: Finding) -> bool:
+    """No reason makes a forgery harmless, or gives a verdict where the target gave none."""
+    return (
+        check.id.startswith(("vectors.", "classify."))
+        and is_adverse(check, finding)
+        and finding.kind not in BREAKDOWNS
+        and not finding.data.get("forgery")
+    )
 
 
 def enforce(check: Check) -> None:

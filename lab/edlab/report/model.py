@@ -21,6 +21,21 @@ class Status(StrEnum):
     ERROR = "error"
 
 
+class Severity(StrEnum):
+    """`critical` is a forgery or a recovered key. A `note` is a remark or a doubt."""
+
+    CRITICAL = "critical"
+    HIGH = "high"
+    MEDIUM = "medium"
+    LOW = "low"
+    NOTE = "note"
+
+    @property
+    def rank(self) -> int:
+        """The gravest is 0."""
+        return list(Severity).index(self)
+
+
 class Location(BaseModel):
     """A place in the target's code, as far as it is known."""
 
@@ -50,6 +65,8 @@ class Finding(BaseModel):
         "input, so it survives a rebuild and another seed. Findings may share one."
     )
     summary: str
+    severity: Severity | None = Field(None, description="How grave it is, whatever the gate says.")
+    cause: str = Field("", description="A word that findings of one cause share, across checks.")
     why: str = Field("", description="Why it matters.")
     fix: str = Field("", description="How to fix it.")
     repeat: str = Field("", description="A shell command that shows it again.")
@@ -102,6 +119,8 @@ class Table(BaseModel):
     title: str
     columns: list[str]
     rows: list[list[str]]
+    marked: list[tuple[int, int]] = Field([], description="The cells to stress: row and column.")
+    terms: dict[str, str] = Field({}, description="What a row's first cell means.")
 
 
 class Coverage(BaseModel):
@@ -126,6 +145,15 @@ class Check(BaseModel):
     required: bool = Field(False, description="Unless it reaches a verdict, the run exits with 4.")
 
 
+class File(BaseModel):
+    """A file that was audited."""
+
+    path: str
+    sha256: str
+    compiler: str | None = Field(None, description="As a binary file records it.")
+    package: str | None = Field(None, description="The system's package and version that hold it.")
+
+
 class TargetReport(BaseModel):
     """One subject of a run: a target, or a trace set."""
 
@@ -134,7 +162,8 @@ class TargetReport(BaseModel):
     description: str = ""
     version: str | None = None
     hash: str | None = Field(None, description="SHA-256 over the code that ran.")
-    compiler: str | None = None
+    files: list[File] = []
+    compiler: str | None = Field(None, description="Of what the lab compiled: sources and glue.")
     flags: list[str] = []
     notes: list[str] = []
     checks: list[Check] = []

@@ -1,9 +1,10 @@
 """What a whole report comes to: an exit code, and a sentence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from edlab.report.checks import FORGERY, START, definition_of
+from edlab.report.checks import START, definition_of
+from edlab.report.concerns import Concern, concerns, findings_of, meaning
 from edlab.report.model import Check, Report, Status
 
 NOT_DECIDED = (Status.SKIPPED, Status.INCONCLUSIVE, Status.ERROR)
@@ -22,6 +23,7 @@ class Verdict:
     exit_code: Exit
     word: str
     sentence: str
+    gravest: Concern | None = None
 
 
 def is_known_failure(check: Check) -> bool:
@@ -47,28 +49,37 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _meanings(check: Check) -> list[str]:
-    """What the findings that fail a check have shown, and no more."""
-    definition = definition_of(check.id)
-    failing = [f for f in check.findings if f.status is Status.FAIL and not f.known]
-    meanings = [FORGERY if f.data.get("forgery") else definition.meaning(f.kind) for f in failing]
-    remark = ", in emulation" if check.data.get("origin") == "emulated" else ""
-    return [meaning + remark for meaning in meanings or [definition.failure]]
-
-
 def _failures(report: Report) -> str:
     """Each kind of failure, with the checks that found it or, in a comparison, the targets."""
+    failing = [
+        (meaning(check, finding), target.name if len(report.targets) > 1 else check.id)
+        for target in report.targets
+        for check in filter(is_new_failure, target.checks)
+        for finding in findings_of(check)
+        if finding.status is Status.FAIL and not finding.known
+    ]
     names: dict[str, dict[str, None]] = {}
-    for target in report.targets:
-        for check in filter(is_new_failure, target.checks):
-            name = target.name if len(report.targets) > 1 else check.id
-            for meaning in _meanings(check):
-                names.setdefault(meaning, {})[name] = None
-    ordered = sorted(names, key=lambda meaning: meaning != FORGERY)
-    return " ".join(f"{meaning} ({', '.join(names[meaning])})." for meaning in ordered)
+    for shown, name in sorted(failing, key=lambda one: one[0].severity.rank):
+        names.setdefault(shown.headline, {})[name] = None
+    return " ".join(f"{headline} ({', '.join(found)})." for headline, found in names.items())
 
 
 def judge(report: Report) -> Verdict:
+    """The gate's verdict, with the gravest finding even if the gate lets it through."""
+    verdict = _of_the_gate(report)
+    found = [(one, target.name) for target in report.targets for one in concerns(target.checks)]
+    if not found:
+        return verdict
+    gravest, name = min(found, key=lambda one: one[0].meaning.severity.rank)
+    sentence, shown = verdict.sentence, gravest.meaning
+    if shown.headline not in sentence:
+        where = name if len(report.targets) > 1 else ", ".join(gravest.check_ids)
+        sentence += f" The gravest finding is {shown.severity}, and {gravest.standing}: "
+        sentence += f"{shown.headline[0].lower()}{shown.headline[1:]} ({where})."
+    return replace(verdict, sentence=sentence, gravest=gravest)
+
+
+def _of_the_gate(report: Report) -> Verdict:
     several = len(report.targets) > 1
     checks = [
         (f"{check.id} of {target.name}" if several else check.id, check)
@@ -93,8 +104,6 @@ def judge(report: Report) -> Verdict:
     known = sum(map(is_known_failure, decided))
     sentence = f"{count(len(decided), 'check')} ran, and none failed"
     sentence += " except as the baseline records." if known else "."
-    if any(check.status is Status.INFO and check.findings for check in decided):
-        sentence += " What is marked info does not fail the run, but is worth reading."
     if undecided := len(checks) - len(decided):
         sentence += f" {count(undecided, 'optional check')} gave no verdict."
     return Verdict(Exit.PASSED, "PASS", sentence)

@@ -12,6 +12,7 @@ from edlab.binary import sharedlib
 from edlab.build.toolchain import Toolchain
 from edlab.core.hashes import file_hash
 from edlab.report.model import TargetReport
+from edlab.target import artefacts
 from edlab.target.session import Session
 from edlab.target.target import Target
 
@@ -43,6 +44,7 @@ def describe(session: Session) -> TargetReport:
         description=target.file.description,
         version=(reply.accepted and reply.detail) or target.file.version,
         hash=hashlib.sha256(hashes.encode()).hexdigest(),
+        files=artefacts.of_target(target),
     )
     if target.is_native:
         entry.compiler = Toolchain.default().version

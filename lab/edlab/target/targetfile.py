@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 
 from edlab.core import textfile
 from edlab.core.errors import InputError
@@ -16,6 +16,7 @@ DEFAULT_TIMEOUT = 5.0
 
 _Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 _Name = Annotated[str, Field(min_length=1, max_length=200)]
+_Reason = Annotated[str, Field(pattern=r"\S")]
 
 
 class _Section(BaseModel):
@@ -42,7 +43,33 @@ class AcceptedSite(_Section):
     function: _Name
     file: _Name | None = None
     line: int | None = None
-    reason: Annotated[str, Field(pattern=r"\S")]
+    reason: _Reason
+
+
+class AcceptedFinding(_Section):
+    """Conformance findings that the user has reviewed: those of a cause, or a check's one key."""
+
+    cause: _Name | None = None
+    check: _Name | None = None
+    key: _Word | None = None
+    reason: _Reason
+
+    @model_validator(mode="after")
+    def _is_narrow(self) -> Self:
+        if self.cause is None and None in (self.check, self.key):
+            raise ValueError("give `function`, or `cause`, or both `check` and `key`")
+        return self
+
+    def covers(self, check_id: str, cause: str, key: str) -> bool:
+        wanted = ((self.check, check_id), (self.cause, cause), (self.key, key))
+        return all(given in (None, found) for given, found in wanted)
+
+
+def _accepted(fields: object) -> AcceptedSite | AcceptedFinding:
+    is_site = isinstance(fields, dict) and not fields.keys().isdisjoint(
+        {"function", "file", "line"}
+    )
+    return (AcceptedSite if is_site else AcceptedFinding).model_validate(fields)
 
 
 class Variant(_Section):
@@ -73,7 +100,7 @@ class TargetFile(Variant):
     thread_safe: bool = False
     build_inputs: list[_Word] | None = None
     needs: list[Need] = []
-    accept: list[AcceptedSite] = []
+    accept: list[Annotated[AcceptedSite | AcceptedFinding, PlainValidator(_accepted)]] = []
     variants: dict[str, Variant] = {}
     bench: Bench = Bench()
 
@@ -82,6 +109,14 @@ class TargetFile(Variant):
         if unknown := [name for name in self.bench.cortex_m4 if name not in self.variants]:
             raise ValueError(f"bench.cortex_m4: there is no variant {unknown[0]!r}")
         return self
+
+    @property
+    def accepted_sites(self) -> list[AcceptedSite]:
+        return [entry for entry in self.accept if isinstance(entry, AcceptedSite)]
+
+    @property
+    def accepted_findings(self) -> list[AcceptedFinding]:
+        return [entry for entry in self.accept if isinstance(entry, AcceptedFinding)]
 
     @property
     def startup_timeout(self) -> float:

@@ -105,15 +105,18 @@ def _policy_name(verifier: Verifier) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def _departures(fit: Fit, view: Fit) -> list[str]:
+    return [a for a in AXES if a not in fit.hidden and fit.rule.values[a] != view.rule.values[a]]
+
+
+def _closest(fit: Fit, views: dict[str, Fit]) -> str:
+    return min(views, key=lambda name: len(_departures(fit, views[name])))
+
+
 def _nearest(fit: Fit, views: dict[str, Fit]) -> str:
     """The rule in a phrase, as its departures from the closest policy."""
-
-    def departures(name: str) -> list[str]:
-        policy = views[name].rule.values
-        return [a for a in AXES if a not in fit.hidden and fit.rule.values[a] != policy[a]]
-
-    nearest = min(views, key=lambda name: len(departures(name)))
-    changes = [f"{AXES[axis].title}: {fit.name_of(axis)}" for axis in departures(nearest)]
+    nearest = _closest(fit, views)
+    changes = [f"{AXES[a].title}: {fit.name_of(a)}" for a in _departures(fit, views[nearest])]
     return f"{nearest} but for [{'; '.join(changes)}]" if changes else f"close to {nearest}"
 
 
@@ -182,5 +185,16 @@ def _table(verifier: Verifier, views: dict[str, Fit]) -> Table:
         [axis.title, fit.text_of(key), *(cell(view, key) for view in views.values())]
         for key, axis in AXES.items()
     ]
-    title = "The inferred rule beside the known policies (= means the same as the target)"
-    return Table(title=title, columns=["Axis", verifier.name, *views], rows=rows)
+    nearest = _closest(fit, views)
+    departures = _departures(fit, views[nearest])
+    marked = [
+        (row, column)
+        for row, key in enumerate(AXES)
+        for column, text in enumerate(rows[row])
+        if (column > 1 and text not in ("=", UNOBSERVABLE)) or (column == 1 and key in departures)
+    ]
+    title = "The inferred rule beside the known policies (= means the same as the target"
+    title += f"; the target is marked where it departs from {nearest})" if departures else ")"
+    terms = {axis.title: axis.meaning for axis in AXES.values()}
+    columns = ["Axis", verifier.name, *views]
+    return Table(title=title, columns=columns, rows=rows, marked=marked, terms=terms)

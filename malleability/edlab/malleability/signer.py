@@ -164,6 +164,7 @@ def _weak_nonces(made: list[_Made]) -> Iterator[Finding]:
             kind="fault",
             status=Status.FAIL,
             key=f"sign{name and '-'}{name}:{key}",
+            cause=key,
             summary=summary,
             why=_LEAKS_KEY,
             fix="Hash the secret prefix, any randomness and the message, and reduce all 512 bits.",

@@ -176,7 +176,9 @@ def _finding(check: Definition, pair: Pair) -> Finding:
         kind="witness",
         status=Status.FAIL if check is SUF_CMA else Status.INFO,
         key=cause,
-        summary=f"The target accepted both, and again on replay. The second is {second.analysis}.",
+        cause=validity.Trait.A_SMALL_ORDER.slug if _has_weak_key(second) else cause,
+        summary="It accepted both inputs of a pair, and again on replay. "
+        f"The second is {second.analysis}.",
         why=wanted.why or advice["why"],
         fix=_FIX_WEAK_KEYS if _has_weak_key(second) else advice["fix"],
         inputs=[case.signed.to_hex() for case in pair],

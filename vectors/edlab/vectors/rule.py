@@ -59,6 +59,7 @@ class Axis:
 
     title: str
     values: tuple[Value, ...]
+    meaning: str
 
     def value(self, name: str) -> Value:
         return {value.name: value for value in self.values}[name]
@@ -94,20 +95,20 @@ def faulty_comparison(low: int, high: int) -> Value:
     return Value("faulty comparison", window=(low, high), detail=detail)
 
 
-def _choice(title: str, *names: str) -> Axis:
-    return Axis(title, tuple(map(Value, names)))
+def _choice(title: str, meaning: str, *names: str) -> Axis:
+    return Axis(title, tuple(map(Value, names)), meaning)
 
 
-def _gate(title: str, part: str, feature: str, *names: str) -> Axis:
+def _gate(title: str, meaning: str, part: str, feature: str, *names: str) -> Axis:
     strict, lenient = names or ("refused", "accepted")
-    return Axis(title, (_refusing(strict, part, [feature]), Value(lenient)))
+    return Axis(title, (_refusing(strict, part, [feature]), Value(lenient)), meaning)
 
 
 def _point_axes(part: str) -> dict[str, Axis]:
     def small(name: str, *torsions: int) -> Value:
         return _refusing(name, part, (e for e, p in SMALL_ORDER.items() if p.torsion in torsions))
 
-    point = part.upper()
+    point, what = part.upper(), {"a": "The public key", "r": "The signature's first half"}[part]
     small_order = (
         small("all refused", *range(8)),
         small("x = 0 refused", 0, 4),
@@ -115,13 +116,37 @@ def _point_axes(part: str) -> dict[str, Axis]:
         small("allowed"),
     )
     return {
-        f"{part}_small_order": Axis(f"{point} of small order", small_order),
-        f"{part}_mixed_order": _gate(
-            f"{point} of mixed order", part, "torsion", "must be torsion-free", "allowed"
+        f"{part}_small_order": Axis(
+            f"{point} of small order",
+            small_order,
+            f"{what} is one of eight points that hide no secret.",
         ),
-        f"{part}_large_y": _gate(f"{point} with y ≥ p", part, "large y"),
-        f"{part}_negative_zero": _gate(f"{point} with x = −0", part, "negative zero"),
-        f"{part}_hashed": _choice(f"{point} in the hash", "as received", "re-encoded"),
+        f"{part}_mixed_order": _gate(
+            f"{point} of mixed order",
+            f"{what} is an honest point plus one of small order.",
+            part,
+            "torsion",
+            "must be torsion-free",
+            "allowed",
+        ),
+        f"{part}_large_y": _gate(
+            f"{point} with y ≥ p",
+            f"{what} is a second spelling of a point, with y left unreduced.",
+            part,
+            "large y",
+        ),
+        f"{part}_negative_zero": _gate(
+            f"{point} with x = −0",
+            f"{what} is a second spelling of a point, with a minus sign on zero.",
+            part,
+            "negative zero",
+        ),
+        f"{part}_hashed": _choice(
+            f"{point} in the hash",
+            "Whether a second spelling is hashed as it came, or in its usual form.",
+            "as received",
+            "re-encoded",
+        ),
     }
 
 
@@ -133,8 +158,10 @@ def _length_axes(part: str) -> dict[str, Axis]:
         Value("trailing bytes ignored"),
     )
     return {
-        f"long_{part}": Axis(f"Long {part}", long),
-        f"short_{part}": _gate(f"Short {part}", part, "short", "refused", "padded"),
+        f"long_{part}": Axis(f"Long {part}", long, f"The {part} has bytes after its end."),
+        f"short_{part}": _gate(
+            f"Short {part}", f"The {part} lacks its last bytes.", part, "short", "refused", "padded"
+        ),
     }
 
 
@@ -150,12 +177,25 @@ _S_LIMITS = {
 MASKINGS = ("all read", "top bit masked", *(f"top {bits} bits masked" for bits in (2, 3, 4)))
 
 AXES = {
-    "s": Axis("S", tuple(Value(name, window=(L, high)) for name, high in _S_LIMITS.items())),
-    "s_bits": _choice("The bits of S", *MASKINGS),
+    "s": Axis(
+        "S",
+        tuple(Value(name, window=(L, high)) for name, high in _S_LIMITS.items()),
+        "The signature's second half. If it may reach the group's order L, anyone can add L to it.",
+    ),
+    "s_bits": _choice("The bits of S", "A bit that is not read can be flipped freely.", *MASKINGS),
     **_point_axes("a"),
     **_point_axes("r"),
-    "equation": _choice("Equation", *map(str, Equation)),
-    "h": _choice("h", "reduced mod L", "all 512 bits"),
+    "equation": _choice(
+        "Equation",
+        "A cofactored test multiplies both sides by 8, and so ignores parts of small order.",
+        *map(str, Equation),
+    ),
+    "h": _choice(
+        "h",
+        "The hash of R, A and the message. Its reduction matters only under unusual keys.",
+        "reduced mod L",
+        "all 512 bits",
+    ),
     **_length_axes("signature"),
     **_length_axes("key"),
 }

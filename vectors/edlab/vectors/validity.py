@@ -117,10 +117,10 @@ _FIX = {
 
 
 def advice(analysis: Analysis) -> dict[str, str]:
-    """The `why` and `fix` of a finding about a wrong or different verdict on such an input."""
+    """The `cause`, `why` and `fix` of a finding about a wrong or different verdict on it."""
     if not analysis.traits:
         fix = "Trace this input through the decoding, the hash and the carries of the arithmetic."
     else:
         agree = "If others must agree with you, choose one policy and hold to it with --policy."
         fix = _FIX.get(analysis.traits[0], agree)
-    return {"why": _WHY[analysis.validity], "fix": fix}
+    return {"cause": analysis.cause, "why": _WHY[analysis.validity], "fix": fix}

@@ -82,7 +82,8 @@ def _run(target: Target, cell: Cell, case_set: CaseSet, context: Context) -> _Re
         return _Result(cell, Status.ERROR, str(error))
     repeat = context.repeat("ct", target.argument, "--matrix", "--cells", cell.name)
     done = [
-        checks.check(tool, [examination], case_set, target.file.accept, repeat) for tool in tools
+        checks.check(tool, [examination], case_set, target.file.accepted_sites, repeat)
+        for tool in tools
     ]
     status = _gravest([one.status for one in done])
     summary = next(one.summary for one in done if one.status is status)

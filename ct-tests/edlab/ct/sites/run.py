@@ -52,7 +52,7 @@ def run(
     left_out = [label for label, result in results.items() if not result]
     for tool in wanted:
         repeat = context.repeat("ct", target.argument, "--tool", ",".join(wanted))
-        check = checks.check(tool, examined, case_set, target.file.accept, repeat)
+        check = checks.check(tool, examined, case_set, target.file.accepted_sites, repeat)
         if left_out and check.data:
             check.data["not_built"] = left_out
             check.summary += f" Unchecked, as they do not build or run here: {', '.join(left_out)}."

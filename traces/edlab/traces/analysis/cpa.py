@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from edlab.report.checks import CPA
+from edlab.report.checks import CPA, as_recovery
 from edlab.report.model import Check, Plot, Status, Table
 from edlab.traces.analysis import plots
 from edlab.traces.analysis.models import MODELS, LeakageModel
@@ -159,7 +159,8 @@ def _judge(result: Check, study: Study, model: LeakageModel, *, may_be_ghosts: b
         evidence = parts
     if len(evidence) >= (_RIGHT_BEYOND_LUCK if model.has_ghosts else 1):
         sample = max(evidence, key=lambda row: row["r"])["sample"]
-        result.findings = [study.leak(data["model"], summary, sample, why=_WHY, fix=_FIX)]
+        leak = study.leak(data["model"], summary, sample, why=_WHY, fix=_FIX)
+        result.findings = [as_recovery(leak, bool(data["confirmed"]))]
     elif may_be_ghosts or not any(row["r"] for row in parts):
         result.status = Status.INCONCLUSIVE
     if may_be_ghosts and not data["confirmed"]:

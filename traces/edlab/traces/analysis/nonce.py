@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edlab.report.checks import NONCE
+from edlab.report.checks import NONCE, as_recovery
 from edlab.report.model import Check, Status, Table
 from edlab.traces.analysis import nonce_profile, plots, schedule, values
 from edlab.traces.analysis.nonce_profile import WordModel
@@ -129,7 +129,7 @@ def _report(result: Check, study: Study, prefix: bytes, right: Array, sample: in
         "and confirmed it by recomputing R"
     )
     summary = f"the nonce hash gives away the secret prefix within {study.scope}"
-    result.findings = [study.leak("prefix", summary, sample, why=_WHY, fix=_FIX)]
+    result.findings = [as_recovery(study.leak("prefix", summary, sample, why=_WHY, fix=_FIX))]
     result.status = Status.INFO
     rows = [
         [f"{row['traces']:,}", str(bits), "yes" if row["recovered"] else "no"]

@@ -138,6 +138,7 @@ def _findings(scene: Scene, tally: FaultTally, repeat: Callable[..., str]) -> It
                 }
             ],
             data={
+                "recovered": True,
                 "count": sites.total(),
                 "fault": str(witness.fault),
                 "scalar": curve.to_bytes(witness.recovery.scalar).hex(),

@@ -10,6 +10,7 @@ from edlab.build.assets import asset
 from edlab.build.platforms import PLATFORMS, bare_link_flags
 from edlab.core.errors import BuildError, InputError, MissingToolError
 from edlab.report.model import TargetReport
+from edlab.target import artefacts
 from edlab.target.target import Target
 from edlab.traces.firmware.chips import DEFAULT_CHIP, Chip, chip_named, chips
 
@@ -50,6 +51,7 @@ class Firmware:
             name=self.name,
             description=f"Firmware for the {self.chip.description}",
             hash=self.hash,
+            files=artefacts.describe([self.elf]),
             compiler=self.compiler,
             flags=list(self.flags),
         )
