@@ -19,7 +19,7 @@ from edlab.ct import replies
 from edlab.ct.timing import design
 from edlab.ct.timing.experiment import Measured, measure
 from edlab.ct.timing.statistics import THRESHOLD
-from edlab.ct.timing.stopwatch import Stopwatch
+from edlab.ct.timing.stopwatch import NativeStopwatch, Stopwatch
 from edlab.target import catalog, identity
 
 SAME_CLASS_SAMPLES = {"sign": 20_000, "key": 10_000}
@@ -107,7 +107,7 @@ def main() -> int:
     first = options.seed + options.same_class_runs
     try:
         with replies.start(catalog.resolve(options.target), "timing") as harness:
-            stopwatch = Stopwatch(harness)
+            stopwatch = NativeStopwatch(harness)
             print(f"{options.target} on {identity.cpu_name()}, seed {options.seed}")
             quiet = false_alarms(stopwatch, range(options.seed, first))
             sharp = reach(stopwatch, range(first, first + options.long_runs))

@@ -1,9 +1,9 @@
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import ecdsa
 
-signer_of = lru_cache(1)(ecdsa.SigningKey.from_string)
-verifier_of = lru_cache(1)(ecdsa.VerifyingKey.from_string)
+signer_of = lru_cache(1)(partial(ecdsa.SigningKey.from_string, curve=ecdsa.Ed25519))
+verifier_of = lru_cache(1)(partial(ecdsa.VerifyingKey.from_string, curve=ecdsa.Ed25519))
 
 
 def version() -> str:
@@ -11,12 +11,12 @@ def version() -> str:
 
 
 def sign(seed: bytes, message: bytes) -> tuple[bytes, bytes]:
-    key = signer_of(seed, curve=ecdsa.Ed25519)
+    key = signer_of(seed)
     return bytes(key.verifying_key.to_string()), bytes(key.sign(message))
 
 
 def verify(public_key: bytes, signature: bytes, message: bytes) -> bool:
-    key = verifier_of(public_key, curve=ecdsa.Ed25519)
+    key = verifier_of(public_key)
     try:
         return bool(key.verify(signature, message))
     except ecdsa.BadSignatureError:

@@ -36,7 +36,21 @@ const onZeros = (call) => (...fields) => {
   return call(...fields, message);
 };
 
+// For each seed and message, the nanoseconds that signing took, and the signature.
+const timed = (sign) => (...fields) => {
+  const replies = [];
+  for (let next = 0; next < fields.length; next += 2) {
+    const started = process.hrtime.bigint();
+    const made = sign(fields[next], fields[next + 1]);
+    const taken = process.hrtime.bigint() - started;
+    if (!made) return made;
+    replies.push(Buffer.from(taken.toString(16).padStart(16, "0"), "hex"), Buffer.from(made[1]));
+  }
+  return replies;
+};
+
 export async function serve(operations) {
+  if (operations.sign) operations["time-sign"] = timed(operations.sign);
   for (const name of ["sign", "verify"]) {
     if (operations[name]) operations[`${name}-long`] = onZeros(operations[name]);
   }

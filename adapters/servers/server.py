@@ -5,6 +5,7 @@ A function is named after its operation, and returns a verdict, text, or the rep
 
 import runpy
 import sys
+import time
 from collections.abc import Callable
 
 OPERATIONS = (
@@ -26,10 +27,29 @@ def on_zeros(call: Callable[..., object]) -> Callable[..., object]:
     return lambda *f: call(*f[:-2], bytes(int.from_bytes(f[-2], "little")) + f[-1])
 
 
+def timed(sign: Callable[..., tuple[bytes, bytes] | None]) -> Callable[..., object]:
+    """For each seed and message, the nanoseconds that signing took, and the signature."""
+
+    def time_sign(*fields: bytes) -> tuple[bytes, ...] | None:
+        replies: list[bytes] = []
+        for seed, message in zip(fields[::2], fields[1::2], strict=True):
+            started = time.perf_counter_ns()
+            made = sign(seed, message)
+            taken = time.perf_counter_ns() - started
+            if not made:
+                return None
+            replies += [taken.to_bytes(8, "big"), made[1]]
+        return tuple(replies)
+
+    return time_sign
+
+
 def main() -> None:
     adapter = runpy.run_path(sys.argv[1])
     offered = {name: call for name in OPERATIONS if (call := adapter.get(name.replace("-", "_")))}
     offered |= {f"{name}-long": on_zeros(offered[name]) for name in {"sign", "verify"} & {*offered}}
+    if "sign" in offered:
+        offered["time-sign"] = timed(offered["sign"])
     offered["hello"] = lambda names=tuple(offered): f"1 {' '.join(names)}"
     for line in sys.stdin:
         operation, *words = line.split()

@@ -1,12 +1,13 @@
 /* The stopwatch of ct.timing: it times the calls that the lab lists, and knows nothing of classes.
  *
- * It first replies "rate", the ticks that RATE_CYCLES cycles take. Then, for each `batch` and its
- * `call`s on standard input, it replies "ticks" and "signatures". */
+ * It first replies with its `rate`. Then, for each `batch` and its `call`s on standard input, it
+ * replies "ticks" and "signatures". */
 #define _POSIX_C_SOURCE 200809L
 #include "dudect.h"
 #include "replies.h"
 
 #include <string.h>
+#include <time.h>
 
 #define MOST_CALLS  16384
 #define STEP_CYCLES 10
@@ -15,6 +16,11 @@
 #define RATE_TRIES  101
 
 #define TEN_TIMES(code) code code code code code code code code code code
+
+typedef struct {
+    int64_t ticks; /* That RATE_CYCLES cycles take. */
+    double ns_per_tick;
+} rate;
 
 typedef struct {
     uint32_t count;
@@ -45,14 +51,24 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
 static void reply_rate(void) {
+    const int64_t first_ns = nanoseconds(), first_tick = dudect_ticks();
     for (size_t i = 0; i < RATE_TRIES; i++) {
         const int64_t start = dudect_ticks();
         delay(RATE_CYCLES / STEP_CYCLES);
         ticks[i] = dudect_ticks() - start;
     }
+    const double all_ticks = (double)(dudect_ticks() - first_tick);
+    const double all_ns = (double)(nanoseconds() - first_ns);
     qsort(ticks, RATE_TRIES, sizeof *ticks, ascending);
-    reply("rate", &ticks[RATE_TRIES / 10], sizeof *ticks); /* Interruptions only add time. */
+    const rate found = {ticks[RATE_TRIES / 10], all_ns / all_ticks}; /* Interruptions only add. */
+    reply("rate", &found, sizeof found);
 }
 
 /* Every call uses the same buffers, so that no address can follow its class. */

@@ -44,7 +44,7 @@ def test_a_template_passes_the_vectors(edlab, language):
 @slow
 def test_the_java_template_shows_that_the_jdk_ignores_a_trailing_byte(edlab):
     edlab("init", "java")
-    run = edlab("audit", "target.toml", report=True)
+    run = edlab("audit", "target.toml", "--skip", "timing", report=True)
     assert run.code == 1
     witness = run.check("classify.suf-cma")["data"]["witness"]
     assert sorted(len(item["signature"]) // 2 for item in witness) == [64, 65]

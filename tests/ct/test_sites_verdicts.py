@@ -99,9 +99,9 @@ def test_work_on_another_thread_is_inconclusive(tmp_path):
 def test_a_protocol_target_is_skipped(edlab, tmp_path):
     command = json.dumps(resolve("libsodium").command)
     (tmp_path / "target.toml").write_text(f"command = {command}")
-    run = edlab("ct", "target.toml", report=True)
+    run = edlab("ct", "target.toml", "--tool", "taint,trace,residue", report=True)
     assert run.code == 4
-    assert [check["status"] for check in run.report["targets"][0]["checks"]] == ["skipped"] * 4
+    assert [check["status"] for check in run.report["targets"][0]["checks"]] == ["skipped"] * 3
 
 
 @pytest.mark.parametrize(

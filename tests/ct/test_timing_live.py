@@ -37,7 +37,7 @@ def test_a_gross_leak_is_caught_shown_and_saved(tmp_path):
     assert [finding.key for finding in check.findings] == ["sign:leak", "key:leak"]
     assert check.findings[0].data["class"] == "short nonce"
     assert check.findings[0].data["cycles"]["high"] < 0
-    assert check.findings[0].repeat.endswith("--tool timing --seed 7")
+    assert check.findings[0].repeat.endswith("--tool timing --budget 600 --seed 7")
     assert (tmp_path / "out" / check.data["raw_timings"]).is_file()
     assert spent
 
@@ -77,12 +77,10 @@ def test_a_broken_target_is_an_error_that_says_why(tmp_path, suite, trouble):
 
 
 @pytest.mark.parametrize("suite", [timing, residue])
-def test_a_target_that_cannot_be_measured_is_skipped(tmp_path, suite):
-    (tmp_path / "target.toml").write_text('command = ["true"]')
-    for name, said in ((str(tmp_path), "native"), ("edlab:verify-only", "does not sign")):
-        check = suite.check(catalog.resolve(name), Context())
-        assert check.status == "skipped"
-        assert said in check.summary
+def test_a_target_that_does_not_sign_is_skipped(suite):
+    check = suite.check(catalog.resolve("edlab:verify-only"), Context())
+    assert check.status == "skipped"
+    assert "does not sign" in check.summary
 
 
 @pytest.mark.parametrize("budget", [0, -1, float("nan"), float("inf")])

@@ -15,6 +15,7 @@ from edlab.ct.timing import design, dudect, evidence, statistics
 from edlab.ct.timing.design import POOL, Role
 from edlab.ct.timing.experiment import measure
 from edlab.ct.timing.statistics import Samples, ScoreSums
+from edlab.ct.timing.stopwatch import Unit
 from edlab.ct.timing.verdict import judge
 from edlab.render.plots import to_png
 
@@ -28,6 +29,7 @@ class Simulated:
     """A stopwatch. The cost of a call is a function of its seed and message."""
 
     seconds_per_call = 1e-5
+    unit = Unit("cycles", nanoseconds=0.25, per_tick=32.0)
 
     def __init__(self, cost, seed, noise):
         self.cost, self.rng, self.noise, self.known = cost, np.random.default_rng(seed), noise, {}
@@ -64,6 +66,7 @@ def test_a_constant_time_signer_passes_with_a_measured_bound():
     check = judge([run()], "repeat")
     assert (check.status, check.findings) == ("pass", [])
     assert check.data["bound"] in (30, 100)
+    assert check.data["bound_ns"] == math.ceil(check.data["bound"] / 4)
     assert f"No leak above {check.data['bound']} cycles" in check.summary
 
 
@@ -154,6 +157,12 @@ def test_a_run_that_sees_no_planted_delay_is_inconclusive(samples, noise):
     assert "NaN" not in check.model_dump_json()
 
 
+def test_a_bound_that_would_hide_skipped_zeros_is_no_pass():
+    check = judge([run(samples=8000, noise=8000)], "repeat")
+    assert check.status == "inconclusive"
+    assert "leading zeros would save" in check.summary
+
+
 def test_times_without_any_noise_are_judged_too():
     assert judge([run(noise=0, samples=8000)], "repeat").status == "pass"
 
@@ -228,11 +237,12 @@ def test_the_plots_can_be_drawn():
 
 def test_raw_timings_keep_format_1(tmp_path):
     outcome = run(samples=640)
-    evidence.save(tmp_path / "raw.npz", [outcome], cycles_per_tick=32.0)
+    evidence.save(tmp_path / "raw.npz", [outcome])
     saved = np.load(io.BytesIO((tmp_path / "raw.npz").read_bytes()))
     assert {name: (saved[name].dtype.kind, saved[name].shape) for name in saved} == {
         "format": ("i", ()),
         "cycles_per_tick": ("f", ()),
+        "ns_per_tick": ("f", ()),
         "sign_ticks": ("i", (640,)),
         "sign_class": ("u", (640,)),
         "sign_input": ("i", (640,)),
@@ -241,6 +251,6 @@ def test_raw_timings_keep_format_1(tmp_path):
         "sign_messages": ("u", (12 * POOL, 32)),
     }
     assert saved["format"] == 1
-    assert (32 * saved["sign_ticks"] == outcome.samples.cycles).all()
+    assert (32 * saved["sign_ticks"] == outcome.samples.times).all()
     short = saved["sign_input"][saved["sign_class_names"][saved["sign_class"]] == "short nonce"]
     assert all(KEY.nonce(message.tobytes()) < 2**248 for message in saved["sign_messages"][short])

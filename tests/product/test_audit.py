@@ -63,8 +63,8 @@ def test_the_gate_asks_for_more(edlab, arguments, code):
 
 
 def test_requiring_what_cannot_run_is_never_a_pass(edlab):
-    run = edlab("audit", "node", "--skip", "classify", "--require", "timing")
-    assert run.code == 4 and "no verdict from ct.timing" in run.said
+    run = edlab("audit", "node", "--skip", "classify,timing", "--require", "residue")
+    assert run.code == 4 and "no verdict from ct.residue" in run.said
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_missing_valgrind_is_never_a_pass(edlab, tmp_path):
     ],
 )
 def test_an_impossible_audit_says_why_and_still_reports(edlab, tmp_path, body, code, message):
-    run = edlab("audit", planted(tmp_path, body), report=True)
+    run = edlab("audit", planted(tmp_path, body), "--skip", "timing", report=True)
     assert run.code == code and message in run.said
     found = statuses(run.report)
     assert found.keys() >= EVERY_CHECK

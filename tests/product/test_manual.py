@@ -22,7 +22,9 @@ def blocks(page, language):
 
 def commands(page, program):
     lines = "\n".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    words = (shlex.split(part, comments=True) for line in lines for part in line.split("&&"))
+    words = (
+        shlex.split(part, comments=True) for line in lines for part in re.split("&&| > ", line)
+    )
     return [command[1:] for command in words if command[:1] == [program]]
 
 

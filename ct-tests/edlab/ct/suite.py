@@ -47,7 +47,8 @@ def matrix_step(target: Target, context: Context, patterns: Sequence[str] = ()) 
 
 def _step(target: Target, checks: list[Definition], work: Callable[[], Iterable[Check]]) -> Step:
     reason = "It needs native glue, and this target only speaks the protocol."
-    return Step(checks, work if target.is_native else lambda: [c.skipped(reason) for c in checks])
+    can_run = target.is_native or checks == [TIMING]
+    return Step(checks, work if can_run else lambda: [c.skipped(reason) for c in checks])
 
 
 def _only_public(checks: Collection[Check]) -> bool:

@@ -8,13 +8,11 @@ import typer
 
 DEFAULT_SEED = 0
 
-TargetArgument = Annotated[
-    str,
-    typer.Argument(
-        metavar="TARGET",
-        help="A built-in name (see `edlab targets`), a target file, C glue or a shared library.",
-    ),
-]
+TARGET_ARGUMENT = typer.Argument(
+    metavar="TARGET",
+    help="A built-in name (see `edlab targets`), a target file, C glue or a shared library.",
+)
+TargetArgument = Annotated[str, TARGET_ARGUMENT]
 JsonOption = Annotated[
     Path | None, typer.Option("--json", metavar="FILE", help="Save the report as JSON.")
 ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from edlab.report.checks import RULE, Topic
+from edlab.report.checks import RULE, TIMING, Topic
 from edlab.report.concerns import Concern, concerns, is_adverse
 from edlab.report.model import Check, Severity, Status, TargetReport
 
@@ -122,6 +122,8 @@ def _answer(
         return Mark.MEASURED, _rule(ran[RULE.id])
     emulated = any(check.data.get("origin") == "emulated" for check in ran.values())
     held = question.held + ", in emulation" * (emulated and question.topic is Topic.POWER)
+    if (timed := ran.get(TIMING.id)) and (bound := timed.data.get("bound_ns")):
+        held += f" (by the clock, none above {bound:,} ns)"
     if lacking := [name for name in question.needs if name not in ran]:
         return Mark.PARTLY, f"{held}, but {', '.join(lacking)} did not run."
     return Mark.HELD, f"{held}."

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 VERSION = 1
 MAX_REPLY_BYTES = 1 << 20
+TIME_SIGN = "time-sign"
 
 # The lengths of the fields that follow `ok`, for the operations that have any.
 _REPLY_FIELDS = {
@@ -14,6 +15,7 @@ _REPLY_FIELDS = {
     "sign-ph": (32, 64),
     "sign-long": (32, 64),
     "sign-with-key": (64,),
+    TIME_SIGN: (8, 64),  # For each signature.
 }
 # These operations, and this manner of any, are answered with text.
 _TEXT = ("version", "trespasses", "raced:")
@@ -80,14 +82,16 @@ def encode_request(operation: str, fields: tuple[bytes, ...]) -> bytes:
 def decode_reply(operation: str, line: bytes) -> Reply:
     """A manner, which only the lab's own server knows, may come before the operation's name."""
     lengths = _REPLY_FIELDS.get(operation.rpartition(" ")[2], ())
-    match line.decode(errors="replace").split():
+    said = line.decode(errors="replace").split()
+    wanted = lengths * max(1, len(said) // 2) if operation == TIME_SIGN else lengths
+    match said:
         case ["reject" | "unsupported" as word]:
             return Reply(Outcome(word))
         case ["error", *words]:
             return Reply(Outcome.ERROR, detail=" ".join(words)[:_QUOTED])
         case ["ok", *words] if operation.startswith(_TEXT):
             return Reply(Outcome.OK, detail=" ".join(words)[:_QUOTED])
-        case ["ok", *words] if len(words) == len(lengths) and all(map(_is_hex, words, lengths)):
+        case ["ok", *words] if len(words) == len(wanted) and all(map(_is_hex, words, wanted)):
             return Reply(Outcome.OK, tuple(map(bytes.fromhex, words)))
     expected = " and ".join(f"{length} bytes" for length in lengths)
     form = f"`ok` with {expected} in hex" if lengths else "`ok` or `reject`"

@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Iterable
 from functools import cache
 
@@ -38,6 +39,7 @@ class Session(Closing):
         self.target = target
         self.operations: frozenset[str] = frozenset()
         self.banner: list[str] = []
+        self.waited_ns = 0  # From sending the last request to having its whole reply.
         self._child: Child | None = None
         try:
             self._start()
@@ -119,8 +121,12 @@ class Session(Closing):
         _expect_silence(self._child)
         self._child.forget_stderr()  # What it said of earlier requests is not why it dies now.
         seconds = self.target.file.timeout * _weight(operation, fields)
-        self._child.send(protocol.encode_request(operation, fields), seconds)
-        reply = protocol.decode_reply(operation, _next_line(self._child))
+        request = protocol.encode_request(operation, fields)
+        started = time.perf_counter_ns()
+        self._child.send(request, seconds)
+        line = _next_line(self._child)
+        self.waited_ns = time.perf_counter_ns() - started
+        reply = protocol.decode_reply(operation, line)
         if reply.broke_down:
             raise BreakdownError(reply.detail)
         _expect_silence(self._child)

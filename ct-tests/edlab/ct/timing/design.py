@@ -19,8 +19,9 @@ from edlab.core.curve import KeyPair, to_bytes
 from edlab.ct import nonces
 from edlab.ct.nonces import INPUT_BYTES, Shape
 from edlab.ct.timing.statistics import Mask
-from edlab.ct.timing.stopwatch import CALL, STEP_CYCLES, Calls
 
+STEP_CYCLES = 10
+CALL = np.dtype([("seed", "u1", 32), ("message", "u1", 32), ("delay_steps", "=u4")])
 POOL = 1024
 # Each chosen input is the best of 256: eight leading zeros, or 24 set bits too few or too many.
 TRIES = 256 * POOL
@@ -34,6 +35,7 @@ _HEDGED_SHARE = 8
 _KEPT_BY_SHAPE = 1 / 8
 
 Pair = tuple[bytes, bytes]
+Calls = NDArray[np.void]
 
 
 class Role(StrEnum):
@@ -46,7 +48,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Group:
-    """A class: POOL pairs of a seed and a message, and its share of the measurements."""
+    """A class: pairs of a seed and a message (POOL, if the lab chose them), and its share."""
 
     name: str
     role: Role
@@ -60,8 +62,8 @@ class Design:
     """An experiment. Its inputs are numbered through the groups' pools, in order.
 
     The groups start with the reference, the control, and one for each Shape. `secrets` has the
-    value of each secret for every input of the first two. `hedged_key` is set if nonces cannot be
-    chosen, and are sorted into their classes after signing.
+    value of each secret for the first inputs, which the splits divide. `hedged_key` is set
+    if nonces cannot be chosen, and are sorted into their classes after signing.
     """
 
     name: str
@@ -72,9 +74,13 @@ class Design:
     hedged_key: KeyPair | None = None
 
     @cached_property
+    def pairs(self) -> list[Pair]:
+        return [pair for group in self.groups for pair in group.pool]
+
+    @cached_property
     def calls(self) -> Calls:
-        calls = np.zeros(len(self.groups) * POOL, CALL)
-        pairs = _rows(b"".join(pair) for group in self.groups for pair in group.pool)
+        calls = np.zeros(len(self.pairs), CALL)
+        pairs = _rows(map(b"".join, self.pairs))
         calls["seed"], calls["message"] = np.hsplit(pairs, 2)
         calls["delay_steps"] = np.repeat([g.delay // STEP_CYCLES for g in self.groups], POOL)
         return calls
@@ -82,25 +88,31 @@ class Design:
     @cached_property
     def masks(self) -> Mask:
         """For each group, which inputs are its own."""
-        return np.eye(len(self.groups), dtype=np.bool_).repeat(POOL, axis=1)
+        sizes = [len(group.pool) for group in self.groups]
+        return np.eye(len(sizes), dtype=np.bool_).repeat(sizes, axis=1)
 
     @property
     def uniform(self) -> Mask:
         """The inputs of the reference and the control."""
-        return np.arange(len(self.calls)) < 2 * POOL
+        return np.asarray(self.masks[0] | self.masks[1])
+
+    @property
+    def known(self) -> Mask:
+        """The inputs whose secrets are listed."""
+        return np.arange(len(self.pairs)) < max(map(len, self.secrets.values()), default=0)
 
     @cached_property
     def splits(self) -> tuple[list[str], Mask]:
-        """More ways to divide the uniform inputs: by each bit of each secret, and by its weight."""
+        """More ways to divide the known inputs: by each bit of each secret, and by its weight."""
         names: list[str] = []
-        sides = [np.zeros((0, 2 * POOL), np.bool_)]
+        sides = [np.zeros((0, listed := int(self.known.sum())), np.bool_)]
         for secret, values in self.secrets.items():
             bits = np.unpackbits(_rows(values), axis=1, bitorder="little").T
             weight = bits.sum(axis=0)
             names += [f"bit {index} of the {secret} set" for index in range(len(bits))]
             names.append(f"many bits of the {secret} set")
             sides += [bits == 1, weight[None] > np.median(weight)]
-        return names, np.pad(np.concatenate(sides), ((0, 0), (0, len(self.calls) - 2 * POOL)))
+        return names, np.pad(np.concatenate(sides), ((0, 0), (0, len(self.pairs) - listed)))
 
     def draw(self, rng: np.random.Generator, count: int) -> NDArray[np.int32]:
         shares = np.array([group.share for group in self.groups])
@@ -126,9 +138,18 @@ class Design:
 
 
 def signing(
-    key: KeyPair, rng: random.Random, cycles: float, *, hedged: bool = False, tries: int = TRIES
+    key: KeyPair,
+    rng: random.Random,
+    cycles: float | None,
+    *,
+    hedged: bool = False,
+    tries: int = TRIES,
 ) -> Design:
-    """One key, and messages chosen by their nonces. `cycles` is about how long a call takes."""
+    """One key, and messages chosen by their nonces.
+
+    `cycles` is about how long a call takes. It is None where the lab cannot run code beside the
+    call, and the design then has no classes with planted delays.
+    """
     reference, control = _uniform(rng, key.seed), _uniform(rng, key.seed)
     if hedged:
         chosen = dict.fromkeys(Shape, reference)
@@ -152,7 +173,7 @@ def signing(
     return Design("sign", "signing", False, groups, secrets, key if hedged else None)
 
 
-def keying(rng: random.Random, cycles: float, tries: int = TRIES) -> Design:
+def keying(rng: random.Random, cycles: float | None, tries: int = TRIES) -> Design:
     """A new key for every signature, from seeds chosen by their scalars."""
     reference, control = _uniform(rng), _uniform(rng)
     found = nonces.seeds(rng, POOL, tries)
@@ -161,7 +182,9 @@ def keying(rng: random.Random, cycles: float, tries: int = TRIES) -> Design:
         Group("random key", Role.REFERENCE, reference, share=2),
         Group("same class again", Role.CONTROL, control),
         *(Group(f"{shape} scalar", Role.SECRET, chosen[shape]) for shape in Shape),
-        Group("fixed key and message", Role.FIXED, _uniform(rng)[:1] * POOL),
+        # An adapter may keep its last key, which would make this class alone faster.
+        *[Group("fixed key and message", Role.FIXED, _uniform(rng)[:1] * POOL)]
+        * (cycles is not None),
         *_planted(rng, cycles),
     ]
     seeds = [seed for seed, _ in reference + control]
@@ -178,7 +201,9 @@ def _uniform(rng: random.Random, seed: bytes | None = None) -> list[Pair]:
     return [(seed or rng.randbytes(INPUT_BYTES), rng.randbytes(INPUT_BYTES)) for _ in range(POOL)]
 
 
-def _planted(rng: random.Random, cycles: float, seed: bytes | None = None) -> list[Group]:
+def _planted(rng: random.Random, cycles: float | None, seed: bytes | None = None) -> list[Group]:
+    if cycles is None:
+        return []
     smallest = 10 ** int(math.log10(max(cycles * _SMALLEST_DELAY, STEP_CYCLES)))
     delays = {multiple * smallest: share for multiple, share in _DELAYS.items()}
     return [

@@ -22,13 +22,17 @@ _SMALLEST_T_SHOWN = 0.1
 
 
 def table(outcome: Measured) -> Table:
-    median = np.median(outcome.samples.cycles)
+    median = np.median(outcome.samples.times)
     return Table(
-        title=f"Time of {outcome.design.activity} (about {median:,.0f} cycles), "
+        title=f"Time of {outcome.design.activity} (about {median:,.0f} {outcome.unit.name}), "
         f"against a {outcome.design.groups[0].name}",
-        columns=["Class", "Samples", "Cycles more", "95% interval", "t", "dudect's t", "Differs"],
+        columns=["Class", "Samples", _more(outcome), "95% interval", "t", "dudect's t", "Differs"],
         rows=[_row(comparison) for comparison in outcome.comparisons],
     )
+
+
+def _more(outcome: Measured) -> str:
+    return "Cycles more" if outcome.unit.name == "cycles" else "Nanoseconds more"
 
 
 def _row(comparison: Comparison) -> list[str]:
@@ -64,7 +68,7 @@ def _distributions(outcome: Measured) -> Plot:
     return Plot(
         name=f"timing-{design.name}-distribution",
         title=f"Time of {design.activity}, by class",
-        x_label="Cycles more than the neighbouring measurements",
+        x_label=f"{_more(outcome)} than the neighbouring measurements",
         y_label="Share of the class",
         series=[
             Series(label=name, x=middles, y=share.round(5).tolist(), style="steps")
@@ -92,13 +96,18 @@ def _growth(outcome: Measured) -> Plot:
     )
 
 
-def save(path: Path, outcomes: Sequence[Measured], cycles_per_tick: float) -> None:
+def save(path: Path, outcomes: Sequence[Measured]) -> None:
     """Write every measurement, in the order taken, as docs/timing.md describes."""
-    arrays: dict[str, Any] = {"format": FORMAT_VERSION, "cycles_per_tick": cycles_per_tick}
+    unit = outcomes[0].unit
+    arrays: dict[str, Any] = {
+        "format": FORMAT_VERSION,
+        "cycles_per_tick": unit.per_tick if unit.name == "cycles" else math.nan,
+        "ns_per_tick": unit.per_tick * (unit.nanoseconds or math.nan),
+    }
     for outcome in outcomes:
         design, samples = outcome.design, outcome.samples
         columns = {
-            "ticks": np.rint(samples.cycles / cycles_per_tick).astype(np.int64),
+            "ticks": np.rint(samples.times / unit.per_tick).astype(np.int64),
             "class": (samples.inputs // POOL).astype(np.uint8),
             "input": samples.inputs,
             "class_names": np.array([group.name for group in design.groups]),

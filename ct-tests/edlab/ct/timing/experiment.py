@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +21,16 @@ from edlab.ct.timing.statistics import (
     Samples,
     ScoreSums,
 )
-from edlab.ct.timing.stopwatch import MOST_CALLS, Stopwatch
+from edlab.ct.timing.stopwatch import MOST_CALLS, Stopwatch, Unit
 
 MOST_SAMPLES = 20_000_000
 
 _FIRST_LOOK = 4096
 _LOOK_GROWTH = 1.4
 _BATCH_SECONDS = 0.2
+_SAVED_BY_A_SHORT_NONCE = 8 / 256
+_CELLS_AT_ONCE = 1 << 24
+_ADDED_DELAYS = [digit * 10**power for power in range(10) for digit in (2, 3, 5, 7, 10, 15)]
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Measured:
     looks: Sequence[Look]
     comparisons: Sequence[Comparison]
     dispersion: float
+    unit: Unit
 
     def having(self, role: Role) -> list[Comparison]:
         return [comparison for comparison in self.comparisons if comparison.role is role]
@@ -104,6 +109,12 @@ class Measured:
         ends = (max(-shift.low, shift.high) for shift in filter(None, shifts))
         return math.ceil(max(self.smallest_found, *ends))
 
+    @property
+    def is_blunt(self) -> bool:
+        """Whether the bound would let through a signer that skips its nonce's leading zeros."""
+        longest = _SAVED_BY_A_SHORT_NONCE * float(np.median(self.samples.times))
+        return not self.design.loads_key and (self.bound or 0) > longest
+
 
 def measure(
     stopwatch: Stopwatch,
@@ -117,7 +128,7 @@ def measure(
     """`advance` is told the seconds spent. A leak ends the run once a second look confirms it."""
     batches: list[Samples] = []
     looks: list[Look] = []
-    tally = ScoreSums(len(design.calls))
+    tally = ScoreSums(len(design.pairs))
     total, next_look = 0, _FIRST_LOOK
     while True:
         started = clock()
@@ -134,19 +145,27 @@ def measure(
             looks.append(_look(design, tally, total))
             next_look = int(total * _LOOK_GROWTH)
             if is_over or sum(_alarms(design, look) for look in looks[-2:]) == 2:
-                return _conclude(design, Samples.join(batches), looks)
+                return _conclude(design, Samples.join(batches), looks, stopwatch.unit)
+
+
+def analyse(design: Design, samples: Samples, unit: Unit) -> Measured:
+    """Compare the classes of samples that were all taken beforehand."""
+    tally = ScoreSums(len(design.pairs))
+    tally.add(samples)
+    return _conclude(design, samples, [_look(design, tally, len(samples))], unit)
 
 
 def _time(stopwatch: Stopwatch, design: Design, inputs: NDArray[np.int32]) -> Samples:
-    cycles, signatures = stopwatch.time(design.calls[inputs], loads_key=design.loads_key)
-    return Samples.detrend(design.sort(inputs, signatures), cycles)
+    times, signatures = stopwatch.time(design.calls[inputs], loads_key=design.loads_key)
+    return Samples.detrend(design.sort(inputs, signatures), times)
 
 
 def _look(design: Design, tally: ScoreSums, total: int) -> Look:
     values = tally.t(design.masks[1:], design.masks[0])
     groups = {group.name: float(t) for group, t in zip(design.groups[1:], values, strict=True)}
     _, sides = design.splits
-    by_split = tally.t(sides, design.uniform & ~sides)
+    parts = np.array_split(sides, 1 + sides.size // _CELLS_AT_ONCE)
+    by_split = np.concatenate([tally.t(part, design.known & ~part) for part in parts])
     if np.isnan(by_split).all():
         return Look(total, groups, None, math.nan)
     best = int(np.nanargmax(np.abs(by_split)))
@@ -158,28 +177,48 @@ def _alarms(design: Design, look: Look) -> bool:
     return any(abs(t) > THRESHOLD for t in (*secret, look.split_t))
 
 
-def _conclude(design: Design, samples: Samples, looks: Sequence[Look]) -> Measured:
-    def compare(name: str, role: Role, delay: int, t: float, ours: Mask, other: Mask) -> Comparison:
-        first, second = (samples.of(side).cycles.astype(np.float64) for side in (ours, other))
-        if math.isnan(t):
-            return Comparison(name, role, len(first), delay)
-        shift = statistics.shift(samples, ours, other)
-        examples = [int(ours.argmax()), int(other.argmax())]
-        t = max(-len(samples), min(t, len(samples)))  # Without any noise, t is infinite.
-        return Comparison(
-            name, role, len(first), delay, t, shift, dudect.largest(first, second), examples
-        )
+def _compare(
+    samples: Samples, name: str, role: Role, delay: int, t: float, ours: Mask, other: Mask
+) -> Comparison:
+    first, second = (samples.of(side).times.astype(np.float64) for side in (ours, other))
+    if math.isnan(t):
+        return Comparison(name, role, len(first), delay)
+    shift = statistics.shift(samples, ours, other)
+    examples = [int(ours.argmax()), int(other.argmax())]
+    t = max(-len(samples), min(t, len(samples)))  # Without any noise, t is infinite.
+    dudect_t = dudect.largest(first, second)
+    return Comparison(name, role, len(first), delay, t, shift, dudect_t, examples)
 
-    last = looks[-1]
+
+def _added_delay(design: Design, samples: Samples, unit: Unit) -> list[Comparison]:
+    """The least delay that is found when it is added to the control's times, if any is."""
+    reference, control = design.masks[:2]
+    if (step := samples.timer_step()) is None:
+        return []
+    plain, slowed = samples.of(reference), samples.of(control)
+    for delay in _ADDED_DELAYS:
+        both = Samples.join([plain, slowed.delayed(delay, step)])
+        tally = ScoreSums(len(design.pairs))
+        tally.add(both)
+        if (t := float(tally.t(control, reference))) > THRESHOLD:
+            name = f"{delay:,} {unit.name} added"
+            return [_compare(both, name, Role.PLANTED, delay, t, control, reference)]
+    return []
+
+
+def _conclude(design: Design, samples: Samples, looks: Sequence[Look], unit: Unit) -> Measured:
+    last, compare = looks[-1], partial(_compare, samples)
     comparisons = [
         compare(group.name, group.role, group.delay, last.groups[group.name], mask, design.masks[0])
         for group, mask in zip(design.groups[1:], design.masks[1:], strict=True)
     ]
+    if all(group.role is not Role.PLANTED for group in design.groups):
+        comparisons += _added_delay(design, samples, unit)
     # The best of a thousand splits is always somewhat large: it is shown only as an alarm.
     if last.split is not None and abs(last.split_t) > THRESHOLD:
         name, side = (each[last.split] for each in design.splits)
         ours = np.asarray(side)
-        other = design.uniform & ~ours
+        other = design.known & ~ours
         comparisons.append(compare(str(name), Role.SECRET, 0, last.split_t, ours, other))
     dispersion = statistics.dispersion(samples.of(design.uniform))
-    return Measured(design, samples, looks, comparisons, dispersion)
+    return Measured(design, samples, looks, comparisons, dispersion, unit)

@@ -9,7 +9,7 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,6 +27,7 @@ _NEIGHBOURS = 8  # On each side.
 _LEVEL = slice(2, 8)  # Their ranks that give the level: low ones, as noise mostly adds time.
 _LEAST_SPREAD = 1 / 2000  # Of the whole time: a timer's steps can make the local spread zero.
 _NORMAL_95 = 1.96
+_ROUNDING = 2  # Times this close may be one reading of the timer, rounded in two ways.
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -34,22 +35,22 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Samples:
-    """Measurements in the order taken. `inputs` numbers each one's input; times are in cycles."""
+    """Measurements in the order taken. `inputs` numbers each one's input; times are in any unit."""
 
     inputs: NDArray[np.int32]
-    cycles: NDArray[np.float32]
+    times: NDArray[np.float32]
     residual: NDArray[np.float32]
     spread: NDArray[np.float32]
 
     @classmethod
-    def detrend(cls, inputs: NDArray[np.int32], cycles: Floats) -> Self:
+    def detrend(cls, inputs: NDArray[np.int32], times: Floats) -> Self:
         """Samples from one unbroken batch, whose length is a multiple of WINDOW."""
-        around = sliding_window_view(np.pad(cycles, _NEIGHBOURS, "wrap"), 2 * _NEIGHBOURS + 1)
+        around = sliding_window_view(np.pad(times, _NEIGHBOURS, "wrap"), 2 * _NEIGHBOURS + 1)
         others = np.sort(np.delete(around, _NEIGHBOURS, axis=1))
-        residual = cycles - others[:, _LEVEL].mean(axis=1)
+        residual = times - others[:, _LEVEL].mean(axis=1)
         spread = np.median(np.abs(residual).reshape(-1, WINDOW), axis=1).repeat(WINDOW)
-        spread += max(1.0, _LEAST_SPREAD * float(np.median(cycles)))
-        return cls(inputs, *(array.astype(np.float32) for array in (cycles, residual, spread)))
+        spread += max(1.0, _LEAST_SPREAD * float(np.median(times)))
+        return cls(inputs, *(array.astype(np.float32) for array in (times, residual, spread)))
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
@@ -57,6 +58,24 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    def delayed(self, delay: float, step: float) -> Self:
+        """As if each had taken longer, for a timer that advances by `step` at a time.
+
+        Such a timer shows a short delay as one whole step, in a share delay/step of the times.
+        """
+        phases = np.random.default_rng(len(self)).random(len(self))
+        extra = (np.floor(delay / step + phases) * step).astype(np.float32)
+        return replace(self, times=self.times + extra, residual=self.residual + extra)
+
+    def timer_step(self) -> float | None:
+        """The typical gap from a time to the nearest other. None if the timer never advanced."""
+        times = self.times.astype(np.float64)
+        values = np.pad(np.unique(times), 1, constant_values=(-np.inf, np.inf))
+        above = values[np.searchsorted(values, times + _ROUNDING, "right")] - times
+        below = times - values[np.searchsorted(values, times - _ROUNDING) - 1]
+        step = float(np.median(np.minimum(above, below)))
+        return step if step < np.inf else None
 
     def of(self, inputs: Mask) -> Self:
         chosen = inputs[self.inputs]
@@ -118,14 +137,14 @@ class ScoreSums:
 
 
 def shift(samples: Samples, first: Mask, second: Mask) -> Interval:
-    """By how many cycles the first inputs are slower: the shift after which t would be zero."""
+    """By how much the first inputs are slower: the shift after which t would be zero."""
     from scipy.optimize import brentq  # Slow to import.
 
     ours, theirs = samples.of(first), samples.of(second)
     level = theirs.scores().mean()
 
-    def excess(cycles: float) -> float:
-        return float(ours.scores(cycles).mean() - level)
+    def excess(by: float) -> float:
+        return float(ours.scores(by).mean() - level)
 
     reach = float(np.abs(ours.residual).max() + ours.spread.max())
     if excess(-reach) < 0 or excess(reach) > 0:  # The classes' weights differ, and all is clipped.

@@ -20,7 +20,7 @@ Language = Literal["c", "rust", "go", "python", "node", "java"]
 _TEMPLATES = {
     "c": ("templates/c", ["glue.c"]),
     "rust": ("templates/rust", ["src/lib.rs", "Cargo.toml"]),
-    "go": ("go", ["main.go", "go.mod"]),
+    "go": ("go", ["main.go", "server.go", "timing.go", "go.mod"]),
     "python": ("pyca", ["adapter.py"]),
     "node": ("node", ["adapter.mjs"]),
     "java": ("jdk", ["Adapter.java"]),
