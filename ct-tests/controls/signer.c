@@ -69,6 +69,9 @@ static void commit(uint8_t encoding[32], const scalar *k) {
     STEP(invert, fe_invert)(&inverse, &p.xyz.z);
     fe_mul(&p.xyz.x, &p.xyz.x, &inverse);
     fe_mul(&p.xyz.y, &p.xyz.y, &inverse);
+    if (control.before_encoding) {
+        control.before_encoding(&p.xyz.y);
+    }
     fe_to_bytes(encoding, &p.xyz.y);
     encoding[31] |= (uint8_t)(fe_parity(&p.xyz.x) << 7);
 }

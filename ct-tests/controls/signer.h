@@ -36,6 +36,8 @@ typedef struct {
     void (*select)(point_cached *r, word digit);
     /* r = 1 / z, when a point is encoded. */
     void (*invert)(fe *r, const fe *z);
+    /* Extra work on a point's affine y. */
+    void (*before_encoding)(const fe *y);
     /* s = h a + nonce. */
     void (*respond)(scalar *s, const scalar *h, const scalar *a, const scalar *nonce);
     /* Extra work once a key is loaded, and once a signature is made. */

@@ -46,6 +46,13 @@ LEAKY = {
     "prefix-checksum": _leak("address", "checksum_prefix_by_table"),
     "hex-seed": _leak("address", "encode_seed_by_table"),
     "seed-weight": _leak("branch", "count_set_bits_of_seed"),
+    "first-key": _leak("branch", "test_first_key"),
+    "second-signature": _leak("branch", "compare_with_last_nonce"),
+    "long-message": _leak("address", "count_long_message"),
+    "one-length": _leak("address", "count_full_record"),
+    "late-signature": _leak("address", "count_now_and_then"),
+    "supplied-key": _leak("address", "choose_slot_by_prefix"),
+    "slow-path": _leak("branch", "mend_awkward_nonce"),
 }
 
 CLEAN = {
@@ -55,6 +62,8 @@ CLEAN = {
     "public-division": Expected(("public",), ("divide_public_values",), "division"),
     "self-verify": Expected(("public",), ("window_recode_vartime",), "branch"),
     "assertion": Expected(("guard",), ("assert_nonce_is_reduced",), "branch"),
+    "either-assertion": Expected(("guard",), ("assert_nonce_is_small",), "branch"),
+    "affine-branch": Expected(("public",), ("branch_on_affine_y",), "branch"),
 }
 
 # Clean to taint and trace. ct.residue must find these secrets, in this place and no other.

@@ -3,7 +3,7 @@
 import pytest
 
 from edlab.core.context import Context
-from edlab.ct.sites import cells, run
+from edlab.ct.sites import cases, cells, run
 from edlab.resolve import resolve
 
 FEW_KEYS = 8
@@ -77,9 +77,10 @@ def signer(folder, *, top="", load="", sign="", signer=DETERMINISTIC, toml="", l
     return str(folder / "target.toml")
 
 
-def examine(name, tools=run.TOOLS, keys=FEW_KEYS):
+def examine(name, tools=run.TOOLS, keys=FEW_KEYS, thorough=False):
     """The checks, in the order of `tools`."""
-    return list(run.run(resolve(name), Context(), tools, keys))
+    case_set = cases.case_set(Context(), keys, is_thorough=thorough or keys >= cases.KEYS)
+    return list(run.run(resolve(name), Context(), tools, case_set))
 
 
 def kinds(*checks):

@@ -15,6 +15,8 @@ FOLLOWS = {
 }
 # Only about one nonce in sixteen, or fewer, shows these.
 NEED_ALL_KEYS = {"early-reduction", "carry-loop"}
+# The few calls that the matrix makes do not reach these.
+NEED_ALL_CALLS = {"long-message", "one-length", "late-signature"}
 
 
 # Other controls, or other tests, cover what these do. `make test-slow` runs them.
@@ -22,6 +24,8 @@ VARIATIONS = {
     *("cache-bank", "carry-loop", "double-and-add", "dummy-write", "early-scan", "half-table"),
     *("ladder-branch", "ladder-index", "prefix-checksum", "seed-weight", "trim-zeros", "wnaf"),
     *("clang-mask", "projective-sign", "self-verify", "skip-zero", "variable-inversion"),
+    *("long-message", "late-signature", "either-assertion", "public-table", "early-reduction"),
+    *("rare-branch", "hex-seed", "nonce-length", "shift-and-add", "second-signature"),
 }
 
 
@@ -37,7 +41,8 @@ def test_a_leaky_control_is_flagged_in_the_right_function(name, monkeypatch):
         if not CLANG:
             pytest.skip("clang is not installed")
         monkeypatch.setenv("CC", CLANG)
-    checks = examine(f"control:{name}", keys=KEYS if name in NEED_ALL_KEYS else 4)
+    keys = KEYS if name in NEED_ALL_KEYS else 4
+    checks = examine(f"control:{name}", keys=keys, thorough=name in NEED_ALL_CALLS)
     assert {check.status for check in checks} != {"pass"}
     found = [one for check in checks for one in check.findings if one.kind in expected.kinds]
     assert {one.location.function for one in found} >= set(expected.functions)
@@ -70,6 +75,11 @@ def test_libsodium_is_clean_and_the_taint_reaches_its_signature(edlab):
     assert taint["data"]["tainted_signature_bytes"] == 64
     assert trace["data"]["keys"] == 64
     assert set(taint["data"]["features"]) == {"native", "taint", "trace"}
+    for check in (taint, trace):
+        coverage = check["data"]["coverage"]
+        assert (coverage["operations"], coverage["declined"]) == (["load", "sign"], {})
+        assert {0, 47, 48, 79, 80, 111, 112, 128, 16_411} <= set(coverage["lengths"])
+        assert f"{len(coverage['lengths'])} message lengths" in check["summary"]
 
 
 def test_nettle_has_at_most_guards():

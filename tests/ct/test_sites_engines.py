@@ -11,19 +11,21 @@ import pytest
 from edlab.build.toolchain import Toolchain
 from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import cells, code, harness, matrix
-from edlab.ct.sites.buffer import Mode, Replacement, Trouble
+from edlab.ct.sites import cells, code, harness, matrix, shadow
+from edlab.ct.sites.buffer import Mode, Pattern, Patterns, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines.linux import Linux
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.engines.valgrind import Valgrind
+from edlab.ct.sites.sequences import Call, CallSequence, Step
 from edlab.ct.sites.tracer import Tracer
 from edlab.resolve import resolve
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it uses x86-64's code")
 
 CPU = Path("/proc/cpuinfo").read_text().split()
-PAIR = Case(bytes([1]) * 32, b""), Case(bytes([70]) * 32, b"")
+LOAD = CallSequence((Step(Call.LOAD),))
+PAIR = Case(bytes([1]) * 32, b"", LOAD), Case(bytes([70]) * 32, b"", LOAD)
 
 # Each snippet is a function of a table and a secret, which is 1 in one run and 70 in the other.
 # It has them in its first two argument registers; on i386, in eax and edx.
@@ -165,6 +167,64 @@ def test_x86_64(tmp_path, start, snippets, feature):
     assert differing(start(built, harness.build(built))) == leaks(snippets)
 
 
+def _then(route):
+    """A route that takes the secret from rsi to rax, and then a look-up by rax."""
+    return f"{route}; movzbl %al, %eax; mov (%rdi, %rax), %al"
+
+
+# Ways for a secret to travel, and ways for it to be left behind. 2048(%rdi) is spare memory.
+ROUTES = {
+    "leak_flag": _then("cmp $9, %rsi; setb %al"),
+    "leak_carry_past_inc": _then("cmp $9, %rsi; inc %rdx; sbb %eax, %eax"),
+    "leak_select": _then("xor %eax, %eax; mov $1, %edx; cmp $9, %rsi; cmovb %edx, %eax"),
+    "leak_not_selected": _then("mov %esi, %eax; xor %edx, %edx; cmovnz %edx, %eax"),
+    "leak_stack": _then("push %rsi; pop %rax"),
+    "leak_high_byte": _then("mov %esi, %edx; mov %dl, %ah; mov $0, %al; shr $8, %eax"),
+    "leak_product": _then("mov $-1, %rax; mul %rsi; mov %rdx, %rax"),
+    "leak_relative": _then("mov %sil, table + 2048(%rip); mov 2048(%rdi), %al"),
+    "leak_string": _then(
+        "mov %sil, 2053(%rdi); mov %rdi, %rdx; lea 2048(%rdi), %rsi; add $2100, %rdi;"
+        "mov $8, %ecx; rep movsb; mov %rdx, %rdi; mov 2105(%rdi), %al"
+    ),
+    "leak_x87": _then("push %rsi; fildq (%rsp); fld1; faddp; fistpq (%rsp); pop %rax"),
+    "leak_rare": "cmp $200, %rsi; jne 1f; nop; 1:",
+    "clean_xor": _then("mov %esi, %eax; xor %eax, %eax"),
+    "clean_all_ones": _then("mov %esi, %eax; or $-1, %eax"),
+    "clean_overwritten": _then("mov %sil, 2048(%rdi); movb $0, 2048(%rdi); mov 2048(%rdi), %al"),
+    "clean_neighbour": _then(
+        "movq $0, 2056(%rdi); mov %rsi, 2048(%rdi); movdqu 2048(%rdi), %xmm0;"
+        "movdqu %xmm0, 2080(%rdi); mov 2088(%rdi), %al"
+    ),
+    "clean_counter": "mov $3, %ecx; 1: adc %rsi, %rax; dec %ecx; jnz 1b",
+}
+WIDE_ROUTES = {
+    "leak_by_mask": _then(f"{_ALL} vptestmd %zmm17, %zmm17, %k2; kmovw %k2, %eax"),
+    "leak_merged": _then(
+        f"{_ALL} kxorw %k2, %k2, %k2; vpxord %zmm1, %zmm1, %zmm1;"
+        "vmovdqa32 %zmm1, %zmm17{%k2}; vmovd %xmm17, %eax"
+    ),
+    "leak_scaled_offset": _then(f"{_ALL} vmovdqu64 %zmm17, 2048(%rdi); mov 2108(%rdi), %al"),
+    "clean_zeroed": _then(f"{_ALL} vpxord %zmm17, %zmm17, %zmm17; vmovd %xmm17, %eax"),
+}
+
+
+@pytest.mark.parametrize(
+    ("snippets", "feature"),
+    [(X86_64, "sse2"), (ROUTES, "sse2"), (AVX2, "avx2"), (AVX512 | WIDE_ROUTES, "avx512f")],
+)
+def test_the_native_taint_follows_a_secret_and_nothing_else(tmp_path, snippets, feature):
+    if feature not in CPU:
+        pytest.skip(f"this processor has no {feature}")
+    # It refuses a scatter, and takes every bit of a mask to count.
+    left_out = ("leak_scatter", "clean_spare_bits", "clean_broadcast")
+    kept = {name: text for name, text in snippets.items() if name not in left_out}
+    built = target(tmp_path, kept)
+    with Native(built, harness.build(built)) as engine:
+        tracer = Tracer(engine)
+        shadow.follow(tracer, PAIR[1])
+        assert {code.function_name(one.place) for one in tracer.sightings()} == leaks(kept)
+
+
 @pytest.mark.parametrize(
     ("column", "snippets", "ending", "mode"),
     [
@@ -184,8 +244,8 @@ def test_foreign_code(tmp_path, column, snippets, ending, mode):
     assert differing(engine) == leaks(snippets)
 
 
-@pytest.mark.parametrize("start", [Native, Valgrind.start, emulated])
-def test_a_fork_is_trouble(tmp_path, start):
+@pytest.mark.parametrize("start", [Valgrind.start, emulated])
+def test_a_fork_is_trouble_to_an_emulating_engine(tmp_path, start):
     built = target(tmp_path, {"forks": "push %rax; call fork@PLT; pop %rax"})
     with start(built, harness.build(built)) as engine:
         engine.buffer.order(Mode.REFERENCE)
@@ -224,8 +284,10 @@ def test_the_native_engine_finds_the_vector_store_that_completes_a_value(tmp_pat
     built = target(tmp_path, {"stores": f"{_SPREAD} vmovdqa %ymm1, %ymm0; {store}"})
     with Native(built, harness.build(built)) as engine:
         tracer = Tracer(engine)
-        tracer.probe(PAIR[1], (), [Replacement(bytes([70, 0, 0, 0]) * 8, bytes(32))])
-        (index,) = engine.buffer.instructions["completed"].nonzero()[0]
+        value = bytes([70, 0, 0, 0]) * 8
+        engine.buffer.order(Mode.FIND, Patterns([[Pattern(value, value)]]))
+        engine.run(PAIR[1])
+        (index,) = {note[1] for note in engine.buffer.notes()}
         assert code.decode(tracer.place(index)).mnemonic == store.split("; ")[-1].split()[0]
 
 

@@ -21,7 +21,6 @@ URANDOM = 'FILE *f = fopen("/dev/urandom", "rb"); fread(noise, 32, 1, f); fclose
         pytest.param(
             f"test((signature[0] & 1) | ({RARE}));", id="a rare secret in a public branch"
         ),
-        pytest.param(f"if ({RARE}) return sink++, EDLAB_ERROR;", id="an error return"),
         pytest.param(
             f"sink = 0; if ({RARE}) sink = 1; if (sink) abort();", id="an abort further on"
         ),
@@ -154,12 +153,11 @@ def test_a_stripped_library_shows_disassembly(tmp_path):
 
 
 @pytest.mark.skipif(" adx " not in Path("/proc/cpuinfo").read_text(), reason="it needs ADX")
-def test_a_path_that_valgrind_hides_is_named_and_traced(tmp_path):
-    top = "static __attribute__((noipa)) void with_adx(void) { sink = table[secret[0]]; }"
+def test_a_rare_branch_on_a_path_that_valgrind_hides_is_tainted(tmp_path):
+    top = f"static __attribute__((noipa)) void with_adx(void) {{ if ({RARE}) sink++; }}"
     sign = 'if (__builtin_cpu_supports("adx")) with_adx();'
-    taint, trace = examine(signer(tmp_path, top=top, sign=sign), keys=64)
-    assert "with_adx" in taint.data["unchecked_functions"] and "went unchecked" in taint.summary
-    assert functions("leak", trace) == {"with_adx"}
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"])
+    assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"with_adx"})
 
 
 ELSEWHERE = """

@@ -89,10 +89,20 @@ def test_taint_that_is_lost_on_the_way_is_inconclusive(tmp_path):
     assert taint.status == "inconclusive" and "only 61 of the 64" in taint.summary
 
 
-def test_work_on_another_thread_is_inconclusive(tmp_path):
-    top = "#include <pthread.h>\nstatic void *work(void *x) { sink = table[secret[0]]; return x; }"
-    sign = "pthread_t t; pthread_create(&t, NULL, work, NULL); pthread_join(t, NULL);"
-    (trace,) = examine(signer(tmp_path, top=top, sign=sign), ["trace"])
+def test_a_thread_that_outlives_its_call_is_seen_by_taint_and_is_no_pass_for_trace(tmp_path):
+    top = """
+        #include <pthread.h>
+        #include <semaphore.h>
+        static sem_t asked, done;
+        static pthread_t worker;
+        static void *work(void *unused) {
+            for (;;) sem_wait(&asked), sink = table[secret[0]], sem_post(&done);
+        }
+    """
+    load = "if (!worker) pthread_create(&worker, NULL, work, NULL);"
+    path = signer(tmp_path, top=top, load=load, sign="sem_post(&asked), sem_wait(&done);")
+    taint, trace = examine(path)
+    assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"work"})
     assert trace.status == "inconclusive" and "thread" in trace.summary
 
 
@@ -131,8 +141,15 @@ def test_each_backend_is_forced_in_turn(tmp_path):
     load = f"\n#ifdef FOREIGN\n#error\n#endif\n#ifdef FAST\n{LOOKUP}\n#endif"
     (trace,) = examine(signer(tmp_path, load=load, toml=toml), ["trace"])
     assert (trace.status, functions("leak", trace)) == ("fail", {"edlab_target_load"})
-    assert trace.findings[0].data["builds"] == ["fast"]
+    assert trace.findings[-1].data["builds"] == ["fast"]
     assert (trace.data["builds"], trace.data["not_built"]) == (["default", "fast"], ["foreign"])
+
+
+def test_a_backend_that_does_not_build_is_no_pass(tmp_path):
+    toml = 'variants.foreign = { backend = true, cflags = ["-mno-such-option"] }'
+    (trace,) = examine(signer(tmp_path, toml=toml), ["trace"], keys=2)
+    assert trace.status == "inconclusive" and "foreign: It does not build" in trace.summary
+    assert trace.data["coverage"]["declined"] == {"a build that was not examined": 1}
 
 
 def test_keys_survive_a_rebuild_and_tell_a_new_leak_from_an_old_one(tmp_path):

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT = 0, MAX_EDGES = 6, SEEN_SLOTS = 4 * MAX_NOTES };
+enum { EXIT = 0, MAX_EDGES = 6 };
 
 typedef struct {
     uint32_t edges[MAX_EDGES], edge_count;
@@ -30,26 +30,6 @@ typedef struct {
     uint64_t *seen;
     uint32_t visit;
 } aligner;
-
-static uint64_t mix(uint64_t digest, uint32_t value) {
-    return (digest ^ digest >> 32 ^ value) * 0x9e3779b97f4a7c15u + 1;
-}
-
-/* Once for each instruction and its two nearest callers. */
-static void note_once(aligner *self, uint32_t kind, uint32_t index, const call_stack *stack) {
-    uint64_t digest = mix(kind, index);
-    for (int i = stack->depth - 1; i >= 0 && i >= stack->depth - 2; i--) {
-        digest = mix(digest, stack->calls[i]);
-    }
-    uint32_t slot = (digest >> 32) % SEEN_SLOTS;
-    while (self->seen[slot] && self->seen[slot] != digest) {
-        slot = (slot + 1) % SEEN_SLOTS;
-    }
-    if (!self->seen[slot]) {
-        self->seen[slot] = self->buffer->note_count < MAX_NOTES ? digest : 0;
-        add_note(self->buffer, kind, index, stack);
-    }
-}
 
 static uint32_t last_of(const event *block) {
     return block->instruction & ~BLOCK_MARK;
@@ -169,7 +149,8 @@ static void compare_accesses(aligner *self, const cursor *a, const cursor *b) {
             return;
         }
         if (at_x != at_y || x->value != y->value) {
-            note_once(self, NOTE_ADDRESS, (at_x > at_y ? x : y)->instruction, &a->stack);
+            note_once(self->buffer, self->seen, NOTE_ADDRESS, (at_x > at_y ? x : y)->instruction,
+                      &a->stack);
         }
         x -= at_x >= at_y;
         y -= at_y >= at_x;
@@ -187,7 +168,7 @@ static bool walk(aligner *self, cursor a, cursor b) {
             step(&b, self->buffer);
         } else {
             const uint32_t merge = merge_point(self, last_of(a.block));
-            note_once(self, NOTE_BRANCH, last_of(a.block), &a.stack);
+            note_once(self->buffer, self->seen, NOTE_BRANCH, last_of(a.block), &a.stack);
             skip_to(&a, self->buffer, merge);
             skip_to(&b, self->buffer, merge);
         }

@@ -2,18 +2,25 @@
  * engine. A request is a letter and perhaps a structure; a reply is lines of text.
  *
  *   H                  "edlab-harness BEGIN END FEATURE..."
- *   M                  "module BIAS LOW HIGH PATH" for each one loaded, then "done"
+ *   M                  "module BIAS LOW HIGH PATH" for each one loaded, then "done THREADS"
  *   P patch_request    overwrite code
  *   A probe_request    arm a probe
- *   R operation_input  "ran LOAD SIGN KEY SIGNATURE TAINTED", then ADDRESS:HITS:DIGEST for each
- *                      probe that was hit
- *   F                  a forked copy takes the requests up to the next R; then "ended CODE"
+ *   V public_value     tell the probes on stores what to declassify
+ *   I operation_input  set the input, whose arrays are cut to their lengths
+ *   R                  "ran RESULTS TAINTED", then ADDRESS:HITS:DIGEST for each probe that was hit
+ *   S search_request   "searched PASSED"
+ *   F                  a forked copy takes the requests up to the next R or S; then "ended CODE"
+ *   K                  the same, but the copy is kept until Q
  *
  * Its arguments, if it has any, are the native engine's library and the trace buffer's file.
  * No request allocates, so every fork starts from the same heap and the same stack depth. */
 #define _GNU_SOURCE
+#include "declassify.h"
+#include "draws.h"
+#include "edlab_target.h"
 #include "operation.h"
 #include "probe.h"
+#include "search.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -25,10 +32,11 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#if defined(__x86_64__) || defined(__i386__)
+#if IS_X86
 #include <cpuid.h>
 #endif
 
@@ -41,27 +49,10 @@ typedef struct {
 enum { PATCHED_SECONDS = 30 };
 
 static int replies;
-static uint64_t draws;
+static bool is_copy; /* It ends after one run. The orders in the trace buffer are for no other. */
 /* The native engine's entry, if the lab named that library. */
-static void (*call_traced)(void (*function)(void), const void *vdso, bool has_probes);
-
-/* Most hedged signers draw from one of these two. What they get follows from the input's entropy,
- * so a run can be repeated. It is no use as randomness anywhere else. */
-__attribute__((weak)) ssize_t getrandom(void *buffer, size_t length, unsigned flags) {
-    (void)flags;
-    uint64_t key;
-    memcpy(&key, edlab_ct_input.entropy, sizeof key);
-    for (size_t i = 0; i < length; i++) {
-        uint64_t word = (key + ++draws) * 0x9e3779b97f4a7c15u;
-        word = (word ^ word >> 32) * 0xd6e8feb86659fd93u;
-        ((uint8_t *)buffer)[i] = (uint8_t)(word >> 56);
-    }
-    return (ssize_t)length;
-}
-
-__attribute__((weak)) int getentropy(void *buffer, size_t length) {
-    return getrandom(buffer, length, 0) < 0 ? -1 : 0;
-}
+static void (*call_traced)(void (*function)(void), bool is_watched, const void *vdso,
+                           void (*release)(void *), bool has_probes);
 
 static void receive(void *buffer, size_t length) {
     for (size_t done = 0; done < length;) {
@@ -93,10 +84,19 @@ __attribute__((format(printf, 1, 2))) static void say(const char *format, ...) {
     }
 }
 
-static void say_hex(const uint8_t *bytes, size_t length) {
+static void say_hex(const void *data, size_t length) {
+    static const char DIGITS[] = "0123456789abcdef";
+    char text[129];
+    const uint8_t *bytes = data;
     say(" ");
-    for (size_t i = 0; i < length; i++) {
-        say("%02x", bytes[i]);
+    for (size_t i = 0, used = 0; i < length; i++) {
+        text[used++] = DIGITS[bytes[i] >> 4];
+        text[used++] = DIGITS[bytes[i] & 15];
+        if (used == sizeof text - 1 || i == length - 1) {
+            text[used] = 0;
+            say("%s", text);
+            used = 0;
+        }
     }
 }
 
@@ -106,7 +106,7 @@ static void say_feature(const char *name, unsigned long word, int bit) {
 
 /* The features that libraries choose their code by. */
 static void say_processor(void) {
-#if defined(__x86_64__) || defined(__i386__)
+#if IS_X86
     unsigned basic = 0, extended = 0, unused = 0;
     __get_cpuid(1, &unused, &unused, &basic, &unused);
     __get_cpuid_count(7, 0, &unused, &extended, &unused, &unused);
@@ -143,44 +143,76 @@ static int say_module(struct dl_phdr_info *module, size_t size, void *unused) {
     return 0;
 }
 
-static int count_tainted(const uint8_t signature[64]) {
-    uint8_t shadow[64] = {0};
+static int count_threads(void) {
+    struct stat tasks;
+    return stat("/proc/self/task", &tasks) ? 1 : (int)tasks.st_nlink - 2;
+}
+
+static int count_tainted(const step_result *result) {
+    if (edlab_ct_set_taint) {
+        return __builtin_popcountll(edlab_ct_set_taint(result->value, sizeof result->value, false));
+    }
+    uint8_t shadow[sizeof result->value] = {0};
     int count = 0;
 #if HAS_VALGRIND
-    (void)VALGRIND_GET_VBITS(signature, shadow, sizeof shadow);
+    (void)VALGRIND_GET_VBITS(result->value, shadow, sizeof shadow);
 #endif
-    (void)signature;
     for (size_t i = 0; i < sizeof shadow; i++) {
         count += shadow[i] != 0;
     }
     return count;
 }
 
-static void run(void) {
-    const operation_output *output = &edlab_ct_output;
-    receive(&edlab_ct_input, sizeof edlab_ct_input);
-    draws = 0;
-#if HAS_VALGRIND
-    VALGRIND_PRINTF("edlab: run\n");
-#endif
-    if (call_traced) {
-        call_traced(edlab_ct_operate, (const void *)getauxval(AT_SYSINFO_EHDR),
+/* The fewest bytes of any signature that the taint reached. */
+static int taint_reach(void) {
+    int fewest = sizeof edlab_ct_output->value;
+    for (uint32_t step = 0; step < edlab_ct_input.step_count; step++) {
+        const step_result *result = &edlab_ct_output[step];
+        if (edlab_ct_input.steps[step].call != CALL_LOAD && result->status == EDLAB_OK) {
+            const int count = count_tainted(result);
+            fewest = count < fewest ? count : fewest;
+        }
+    }
+    return fewest;
+}
+
+static void trace(void (*step)(void), bool is_watched) {
+    if (is_copy) {
+        call_traced(step, is_watched, (const void *)getauxval(AT_SYSINFO_EHDR), free,
                     edlab_ct_probe_count);
     } else {
-        edlab_ct_operate();
+        step();
     }
-    const int tainted = count_tainted(output->signature);
-    ct_unpoison(output, sizeof *output);
-    say("ran %" PRIx32 " %" PRIx32, output->load_status, output->sign_status);
-    say_hex(output->public_key, sizeof output->public_key);
-    say_hex(output->signature, sizeof output->signature);
+}
+
+static void run(void) {
+    const size_t size = edlab_ct_input.step_count * sizeof(step_result);
+    const pid_t own = getpid();
+    edlab_ct_draws = 0;
+    edlab_ct_operate();
+    if (getpid() != own) { /* A child of the target's has returned. */
+        _exit(EXIT_SUCCESS);
+    }
+    const int tainted = taint_reach();
+    ct_unpoison(edlab_ct_output, size);
+    say("ran");
+    say_hex(edlab_ct_output, size);
     say(" %x", tainted);
-    for (const probe *one = edlab_ct_probes; one < edlab_ct_probes + edlab_ct_probe_count; one++) {
+    for (size_t i = 0; i < edlab_ct_probe_count; i++) {
+        probe *one = &edlab_ct_probes[i];
         if (one->hits && one->request.kind != PROBE_STORE) {
             say(" %" PRIx64 ":%" PRIx64 ":%" PRIx64, one->request.address, one->hits, one->digest);
+            one->hits = 0;
         }
     }
     say("\n");
+}
+
+static void search(void) {
+    static search_request request;
+    receive(&request, offsetof(search_request, trials));
+    receive(request.trials, request.count * sizeof *request.trials);
+    say("searched %" PRIx32 "\n", edlab_ct_search(&request));
 }
 
 /* True in the copy. The original returns when the copy has ended. */
@@ -206,6 +238,8 @@ static void load_engine(const char *library, const char *buffer) {
         _exit(EXIT_FAILURE);
     }
     call_traced = dlsym(engine, "call_traced");
+    edlab_ct_set_taint = dlsym(engine, "set_taint");
+    edlab_ct_tracer = trace;
 }
 
 int main(int count, char **words) {
@@ -216,10 +250,11 @@ int main(int count, char **words) {
     if (count == 3) {
         load_engine(words[1], words[2]);
     }
-    for (bool is_copy = false;;) {
+    for (;;) {
         char letter;
         patch_request patch;
         probe_request request;
+        public_value value;
         receive(&letter, 1);
         switch (letter) {
         case 'H':
@@ -230,7 +265,7 @@ int main(int count, char **words) {
             break;
         case 'M':
             dl_iterate_phdr(say_module, NULL);
-            say("done\n");
+            say("done %d\n", count_threads());
             break;
         case 'P':
             receive(&patch, sizeof patch);
@@ -241,15 +276,30 @@ int main(int count, char **words) {
             receive(&request, sizeof request);
             edlab_ct_arm(&request);
             break;
+        case 'V':
+            receive(&value, sizeof value);
+            edlab_ct_publish(&value);
+            break;
+        case 'I':
+            receive(&edlab_ct_input, offsetof(operation_input, steps));
+            receive(edlab_ct_input.steps, edlab_ct_input.step_count * sizeof(operation_step));
+            receive(edlab_ct_input.message, edlab_ct_input.length);
+            break;
         case 'F':
             is_copy = fork_and_wait();
             break;
+        case 'K':
+            fork_and_wait();
+            break;
         case 'R':
-            run();
+        case 'S':
+            (letter == 'R' ? run : search)();
             if (is_copy) {
                 _exit(EXIT_SUCCESS);
             }
             break;
+        case 'Q':
+            _exit(EXIT_SUCCESS);
         default:
             return EXIT_FAILURE;
         }

@@ -1,3 +1,5 @@
+/* Each function here is exported as edlab_ct_*, so that the lab can tell it from the target's code
+ * in a stripped program too. */
 #include "operation.h"
 
 #define EDLAB_TARGET_HARNESS
@@ -6,50 +8,109 @@
 #define NOINLINE __attribute__((noinline))
 
 operation_input edlab_ct_input;
-operation_output edlab_ct_output;
-volatile int edlab_ct_inside;
+step_result edlab_ct_output[MAX_STEPS];
+volatile operation_state edlab_ct_state;
+void (*edlab_ct_tracer)(void (*step)(void), bool is_watched);
+uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, bool is_secret);
+
+static const uint8_t *public_key;
 
 NOINLINE void edlab_ct_begin(void) {
-    edlab_ct_inside = 1;
+    edlab_ct_state.is_inside = true;
 }
 
 NOINLINE void edlab_ct_end(void) {
-    edlab_ct_inside = 0;
+    edlab_ct_state.is_inside = false;
 }
 
 /* A branch, an address and a division that follow the seed. Every run must first find these. */
-static NOINLINE void run_planted(const uint8_t seed[32]) {
+NOINLINE edlab_status edlab_ct_planted(const uint8_t seed[32]) {
     static volatile uint32_t table[256], sink;
     for (unsigned count = seed[0]; count > 0; count--) {
         sink = table[0];
     }
     sink = table[seed[1]];
     sink += UINT32_MAX / (seed[2] | 1u);
+    return EDLAB_OK;
 }
 
-/* A status is public, even where a signer computes it from secrets. */
-static void run_target(const operation_input *input, operation_output *output) {
-    output->load_status = edlab_target_load(output->public_key, input->seed);
-    ct_unpoison(&output->load_status, sizeof output->load_status);
-    if (output->load_status == EDLAB_OK) {
-        output->sign_status = edlab_target_sign(output->signature, input->message, input->length);
-        ct_unpoison(&output->sign_status, sizeof output->sign_status);
+/* A status is public, even where a signer computes it from secrets. So is a key that it gave out.
+ * The stack is aligned alike under every tool, since code may choose its path by that. */
+NOINLINE void edlab_ct_call(void) {
+    _Alignas(256) volatile uint8_t anchor = 0;
+    const operation_secrets *secrets = &edlab_ct_input.secrets;
+    const operation_step *step = &edlab_ct_input.steps[edlab_ct_state.step];
+    step_result *result = &edlab_ct_output[edlab_ct_state.step];
+    const uint8_t *text = edlab_ct_input.message + step->start + anchor;
+    uint8_t *value = result->value;
+    result->status = EDLAB_UNSUPPORTED;
+    edlab_ct_state.is_running = true;
+    if (step->call == CALL_PLANTED) {
+        result->status = edlab_ct_planted(secrets->seeds[0]);
+    } else if (step->call == CALL_LOAD) {
+        if (edlab_ct_state.step == 0 && edlab_target_reseed) {
+            edlab_target_reseed(secrets->entropy);
+        }
+        result->status = edlab_target_load(value, secrets->seeds[step->key]);
+        public_key = value;
+        ct_unpoison(public_key, 32);
+        edlab_ct_state.has_loaded = true;
+    } else if (step->call == CALL_SIGN) {
+        result->status = edlab_target_sign(value, text, step->length);
+    } else if (step->call == CALL_CTX && edlab_target_sign_ctx) {
+        result->status =
+            edlab_target_sign_ctx(value, text, step->context_length, text, step->length);
+    } else if (step->call == CALL_PH && edlab_target_sign_ph) {
+        result->status =
+            edlab_target_sign_ph(value, text, step->context_length, text, step->length);
+    } else if (step->call == CALL_WITH_KEY && edlab_target_sign_with_key) {
+        result->status = edlab_target_sign_with_key(value, public_key, text, step->length);
     }
+    edlab_ct_state.is_running = false;
+    ct_unpoison(&result->status, sizeof result->status);
+}
+
+NOINLINE void edlab_ct_call_watched(void) {
+    edlab_ct_begin();
+    edlab_ct_call();
+    edlab_ct_end();
+    edlab_ct_state.watched_steps++;
+}
+
+NOINLINE void edlab_ct_call_unwatched(void) {
+#if HAS_VALGRIND
+    VALGRIND_DISABLE_ERROR_REPORTING;
+#endif
+    edlab_ct_call();
+#if HAS_VALGRIND
+    VALGRIND_ENABLE_ERROR_REPORTING;
+#endif
 }
 
 void edlab_ct_operate(void) {
-    operation_input *input = &edlab_ct_input;
-    edlab_ct_output = (operation_output){0};
-    ct_poison(input->seed, sizeof input->seed);
-    ct_poison(input->entropy, sizeof input->entropy);
-    if (edlab_target_reseed) {
-        edlab_target_reseed(input->entropy);
+    const operation_input *input = &edlab_ct_input;
+    for (uint32_t i = 0; i < input->step_count; i++) {
+        edlab_ct_output[i] = (step_result){0};
     }
-    edlab_ct_begin();
-    if (input->planted) {
-        run_planted(input->seed);
-    } else {
-        run_target(input, &edlab_ct_output);
+    ct_poison(&input->secrets, sizeof input->secrets);
+    if (edlab_ct_set_taint) {
+        edlab_ct_set_taint(&input->secrets, sizeof input->secrets, true);
     }
-    edlab_ct_end();
+    edlab_ct_state.watched_steps = 0;
+    for (uint32_t i = 0; i < input->step_count; i++) {
+        const operation_step *step = &input->steps[i];
+        void (*call)(void) = step->is_watched ? edlab_ct_call_watched : edlab_ct_call_unwatched;
+        edlab_ct_state.step = i;
+        if (edlab_ct_tracer) {
+            edlab_ct_tracer(call, step->is_watched);
+        } else {
+            call();
+        }
+        if (step->call == CALL_LOAD && edlab_ct_output[i].status != EDLAB_OK) {
+            break;
+        }
+        if (step->call == CALL_LOAD && edlab_ct_set_taint) {
+            edlab_ct_set_taint(public_key, 32, false);
+        }
+    }
 }

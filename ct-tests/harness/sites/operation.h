@@ -1,9 +1,11 @@
-/* The work that taint and trace watch: one key generation and one signature.
+/* The work that taint and trace watch: a sequence of calls that load keys and sign.
  *
  * The structures cross to Python as they are, so they hold fixed-width fields and no padding. */
 #ifndef EDLAB_OPERATION_H
 #define EDLAB_OPERATION_H
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #if defined(WITH_VALGRIND) && __has_include(<valgrind/memcheck.h>)
@@ -15,30 +17,55 @@
 #define ct_unpoison(pointer, length) ((void)0)
 #endif
 
-enum { MAX_MESSAGE = 512, PUBLIC_VALUES = 3 };
+enum { MAX_STEPS = 8192, MAX_MESSAGE = 1 << 18 };
+enum { CALL_LOAD, CALL_SIGN, CALL_CTX, CALL_PH, CALL_WITH_KEY, CALL_PLANTED };
+
+/* Its message and its context both start at `start` in the input's message. */
+typedef struct {
+    uint32_t length, start;
+    uint8_t call, key, context_length;
+    uint8_t is_watched; /* Otherwise it only brings the target into a state. */
+} operation_step;
 
 typedef struct {
-    uint32_t planted; /* Run the planted leaks in place of the target. */
-    uint32_t length;
-    uint8_t seed[32], entropy[32];
-    uint8_t publics[PUBLIC_VALUES][32]; /* A, R and S, for the probes that declassify them. */
+    uint8_t seeds[2][32], entropy[32];
+} operation_secrets;
+
+typedef struct {
+    uint32_t step_count, length;
+    uint32_t is_hedged; /* Whether even what the process draws as it starts up may be a secret. */
+    operation_secrets secrets;
+    operation_step steps[MAX_STEPS];
     uint8_t message[MAX_MESSAGE];
 } operation_input;
 
+/* `value` is the public key, or the signature. A step that was not reached has the status 0. */
 typedef struct {
-    uint32_t load_status, sign_status;
-    uint8_t public_key[32], signature[64];
-} operation_output;
+    uint32_t status;
+    uint8_t value[64];
+} step_result;
+
+typedef struct {
+    uint32_t step, watched_steps;
+    bool is_running; /* A step is under way. */
+    bool is_inside;  /* So is one that is watched. */
+    bool has_loaded; /* This process has been through a load. */
+} operation_state;
 
 extern operation_input edlab_ct_input;
-extern operation_output edlab_ct_output;
+extern step_result edlab_ct_output[MAX_STEPS];
+extern volatile operation_state edlab_ct_state;
 
-/* 1 between the two markers, which the tracer knows by their addresses. */
-extern volatile int edlab_ct_inside;
+/* Each watched step lies between these two markers, which the tracer knows by their addresses. */
 void edlab_ct_begin(void);
 void edlab_ct_end(void);
 
-/* Fill the output from the input. */
+/* The native engine sets these. Each step is called through the first. The second sets the taint of
+ * some bytes, and returns a bit for each of them that had it. */
+extern void (*edlab_ct_tracer)(void (*step)(void), bool is_watched);
+extern uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, bool is_secret);
+
+/* Fill the output from the input. It stops at a key that does not load. */
 void edlab_ct_operate(void);
 
 #endif

@@ -1,6 +1,8 @@
 #define _GNU_SOURCE
 #include "probe.h"
 
+#include "declassify.h"
+#include "engines/x86.h"
 #include "operation.h"
 
 #include <signal.h>
@@ -8,31 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 #include <unistd.h>
-
-#if defined(__x86_64__)
-#define REGISTERS(context) ((uintptr_t *)(context)->uc_mcontext.gregs)
-#define PROGRAM_COUNTER    REG_RIP
-#elif defined(__i386__)
-#define REGISTERS(context) ((uintptr_t *)(context)->uc_mcontext.gregs)
-#define PROGRAM_COUNTER    REG_EIP
-#elif defined(__aarch64__)
-#define REGISTERS(context) ((uintptr_t *)(context)->uc_mcontext.regs)
-#define PROGRAM_COUNTER    32
-#elif defined(__arm__)
-#define REGISTERS(context) ((uintptr_t *)&(context)->uc_mcontext.arm_r0)
-#define PROGRAM_COUNTER    15
-#else
-#error "taint and trace support x86-64, i386, AArch64 and Arm"
-#endif
 
 /* `lag` is how far past the trap the program counter stands in the handler. */
 typedef struct {
     uint8_t bytes[4], size, lag;
 } trap;
 
-#if defined(__x86_64__) || defined(__i386__)
+#if IS_X86
 static const trap TRAPS[2] = {{{0xcc}, 1, 1}};
 #elif defined(__aarch64__)
 static const trap TRAPS[2] = {{{0x00, 0x00, 0x20, 0xd4}, 4, 0}};
@@ -40,109 +25,103 @@ static const trap TRAPS[2] = {{{0x00, 0x00, 0x20, 0xd4}, 4, 0}};
 static const trap TRAPS[2] = {{{0x70, 0x00, 0x20, 0xe1}, 4, 0}, {{0x00, 0xbe}, 2, 0}};
 #endif
 
-enum { MAX_PROBES = 1 << 18, STUB_SIZE = 32, VALUE_SIZE = 32 };
+enum { MAX_PROBES = 1 << 18, SLOTS = 4 * MAX_PROBES, STUB_SIZE = 32 };
 
-probe edlab_ct_probes[MAX_PROBES];
+probe *edlab_ct_probes;
 size_t edlab_ct_probe_count;
+/* A hash table from the address of each trap to its probe. */
+static probe *slots[SLOTS];
 
 static _Noreturn void give_up(const char *what) {
     perror(what);
     _exit(EXIT_FAILURE);
 }
 
-void edlab_ct_patch(uintptr_t address, const uint8_t *bytes, size_t length) {
-    const uintptr_t start = address & -(uintptr_t)getpagesize();
-    /* NOLINTNEXTLINE(clang-analyzer-security.MmapWriteExec): this code may share the page. */
-    if (mprotect((void *)start, address + length - start, PROT_READ | PROT_WRITE | PROT_EXEC)) {
-        give_up("cannot patch the code");
+/* The lab puts no watch on functions named edlab_ct_*, so a watch's handler cannot trap in turn. */
+void edlab_ct_overwrite(uintptr_t address, const uint8_t *bytes, size_t length) {
+    for (size_t i = 0; i < length; i++) {
+        ((volatile uint8_t *)address)[i] = bytes[i];
     }
-    memcpy((void *)address, bytes, length);
     __builtin___clear_cache((char *)address, (char *)address + length);
 #if HAS_VALGRIND
     VALGRIND_DISCARD_TRANSLATIONS(address, length);
 #endif
 }
 
-static uint64_t register_value(const ucontext_t *context, int32_t number) {
-#ifdef __x86_64__
-    if (number >= FIRST_VECTOR_REGISTER) {
-        uint64_t low;
-        memcpy(&low, &context->uc_mcontext.fpregs->_xmm[number - FIRST_VECTOR_REGISTER], 8);
-        return low;
+void edlab_ct_patch(uintptr_t address, const uint8_t *bytes, size_t length) {
+    static uintptr_t writable;
+    const uintptr_t mask = -(uintptr_t)getpagesize(), start = address & mask;
+    if ((start != writable || ((address + length) & mask) != writable) &&
+        /* NOLINTNEXTLINE(clang-analyzer-security.MmapWriteExec): this code may share the page. */
+        mprotect((void *)start, address + length - start, PROT_READ | PROT_WRITE | PROT_EXEC)) {
+        give_up("cannot patch the code");
     }
-#endif
-    return number == NO_REGISTER ? 0 : REGISTERS(context)[number];
+    writable = start;
+    edlab_ct_overwrite(address, bytes, length);
 }
 
-static uint64_t evaluate(const probe_operand *operand, const ucontext_t *context) {
-    const uint64_t sum = (register_value(context, operand->base) >> operand->shift) +
-                         register_value(context, operand->index) * operand->scale +
-                         (uint64_t)operand->displacement;
-    uint64_t value = 0;
-    memcpy(&value, operand->in_memory ? (const void *)(uintptr_t)sum : &sum, operand->size);
-    return value;
-}
-
-#if HAS_VALGRIND
-/* The store at `address` may have completed a public value, at any offset within it. */
-static void declassify(uint8_t *address, uint32_t values) {
-    uint8_t copy[VALUE_SIZE], shadow[VALUE_SIZE];
-    for (uint8_t *start = address - VALUE_SIZE + 1; start <= address; start++) {
-        if (VALGRIND_GET_VBITS(start, shadow, VALUE_SIZE) != 1) {
-            continue;
-        }
-        memcpy(copy, start, VALUE_SIZE);
-        ct_unpoison(copy, VALUE_SIZE);
-        for (int i = 0; i < PUBLIC_VALUES; i++) {
-            if (values >> i & 1 && memcmp(copy, edlab_ct_input.publics[i], VALUE_SIZE) == 0) {
-                ct_unpoison(start, VALUE_SIZE);
-            }
+probe **edlab_ct_slot(uintptr_t address) {
+    for (size_t i = address + (address >> 12) * 0x9e3779b1u;; i++) {
+        const probe *one = slots[i % SLOTS];
+        if (!one || address == one->request.address ||
+            (one->stub && address == (uintptr_t)one->stub + one->request.size)) {
+            return &slots[i % SLOTS];
         }
     }
 }
-#else
-#define declassify(address, values) ((void)0)
-#endif
 
-/* Returns where to go on. For a store, `digest` carries its address to the stub's trap. */
-static uintptr_t edlab_ct_enter(probe *self, const ucontext_t *context) {
+/* Returns where to go on. For a probe that acts after its instruction, `digest` carries what it
+ * needs to the stub's trap. */
+uintptr_t edlab_ct_enter(probe *self, const ucontext_t *context) {
     const probe_request *request = &self->request;
-    self->hits += (uint64_t)edlab_ct_inside;
     if (request->kind == PROBE_WATCH) {
-        edlab_ct_patch(request->address, self->original, TRAPS[request->is_thumb].size);
+        if (edlab_ct_state.is_running && !self->hits) {
+            self->hits = 1;
+            self->digest = edlab_ct_state.step;
+        }
+        edlab_ct_overwrite(request->address, self->original, TRAPS[request->is_thumb].size);
         return request->address;
     }
+    self->hits += edlab_ct_state.is_inside;
+#if IS_X86
+    const uintptr_t *registers = REGISTERS(context);
+    if (request->kind == PROBE_BRANCH) {
+        const bool jumps = x86_condition_holds((unsigned)request->values, registers[REG_EFL]);
+        self->digest = edlab_ct_state.is_inside ? mix_in(self->digest, jumps) : self->digest;
+        return jumps ? edlab_ct_sum(request->operands, context) : request->address + request->size;
+    }
+#endif
     if (request->kind == PROBE_STORE) {
-        self->digest = evaluate(&request->operands[0], context);
-    } else if (edlab_ct_inside) {
+        self->digest = edlab_ct_sum(request->operands, context);
+    } else if (request->kind == PROBE_OPERANDS && edlab_ct_state.is_inside) {
         for (int i = 0; i < MAX_OPERANDS; i++) {
-            self->digest ^= evaluate(&request->operands[i], context);
-            self->digest = (self->digest ^ self->digest >> 32) * 0x9e3779b97f4a7c15u + 1;
+            self->digest = edlab_ct_digest(self->digest, &request->operands[i], context);
         }
     }
     return (uintptr_t)self->stub;
 }
 
-/* The lab puts no watch on functions named edlab_ct_*, so the handler cannot trap in turn. */
-static void edlab_ct_on_trap(int number, siginfo_t *information, void *context) {
+static uintptr_t leave(const probe *self) {
+    const probe_request *request = &self->request;
+    if (request->kind == PROBE_STORE && edlab_ct_state.is_inside) {
+        edlab_ct_declassify((uint8_t *)(uintptr_t)self->digest, request->values, request->offsets);
+    }
+    return request->address + request->size;
+}
+
+void edlab_ct_on_trap(int number, siginfo_t *information, void *context) {
     (void)information;
     uintptr_t *counter = &REGISTERS((ucontext_t *)context)[PROGRAM_COUNTER];
     const uintptr_t address = *counter - TRAPS[0].lag;
-    for (probe *self = edlab_ct_probes; self < edlab_ct_probes + edlab_ct_probe_count; self++) {
-        if (address == self->request.address) {
-            *counter = edlab_ct_enter(self, context);
-            return;
-        }
-        if (self->stub && address == (uintptr_t)self->stub + self->request.size) {
-            if (self->request.kind == PROBE_STORE) {
-                declassify((uint8_t *)(uintptr_t)self->digest, self->request.values);
-            }
-            *counter = self->request.address + self->request.size;
-            return;
-        }
+    probe *self = *edlab_ct_slot(address);
+    if (!self) { /* The trap is the target's own. */
+        signal(number, SIG_DFL);
+        raise(number);
+    } else if (address == self->request.address) {
+        *counter = edlab_ct_enter(self, context);
+    } else {
+        *counter = leave(self);
     }
-    signal(number, SIG_DFL); /* The trap is the target's own. */
-    raise(number);
 }
 
 /* Mapped near the instruction, so that an offset from the program counter still reaches. */
@@ -171,15 +150,32 @@ static uint8_t *make_stub(const probe_request *request) {
 }
 
 void edlab_ct_arm(const probe_request *request) {
-    const struct sigaction action = {.sa_sigaction = edlab_ct_on_trap,
-                                     .sa_flags = SA_SIGINFO | SA_NODEFER};
-    if (edlab_ct_probe_count == MAX_PROBES ||
+    /* Go's stacks have no room for a handler. Valgrind will not grow a stack under that flag. */
+    int flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
+#if HAS_VALGRIND
+    flags &= RUNNING_ON_VALGRIND ? ~SA_ONSTACK : ~0;
+#endif
+    const struct sigaction action = {.sa_sigaction = edlab_ct_on_trap, .sa_flags = flags};
+    if (!edlab_ct_probes) {
+        edlab_ct_probes = mmap(NULL, MAX_PROBES * sizeof(probe), PROT_READ | PROT_WRITE,
+                               MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    }
+    if (edlab_ct_probes == MAP_FAILED || edlab_ct_probe_count == MAX_PROBES ||
         (edlab_ct_probe_count == 0 && sigaction(SIGTRAP, &action, NULL))) {
         give_up("cannot set a probe");
     }
+    probe **slot = edlab_ct_slot(request->address);
+    if (*slot) {
+        return;
+    }
     const trap *start = &TRAPS[request->is_thumb];
-    probe *self = &edlab_ct_probes[edlab_ct_probe_count];
-    *self = (probe){*request, .stub = request->kind == PROBE_WATCH ? NULL : make_stub(request)};
+    probe *self = *slot = &edlab_ct_probes[edlab_ct_probe_count];
+    *self = (probe){.request = *request};
+    if (request->kind != PROBE_WATCH && request->kind != PROBE_BRANCH) {
+        uint8_t *stub = make_stub(request);
+        *edlab_ct_slot((uintptr_t)stub + request->size) = self;
+        self->stub = stub;
+    }
     memcpy(self->original, (const void *)(uintptr_t)request->address, start->size);
     edlab_ct_probe_count++;
     edlab_ct_patch(request->address, start->bytes, start->size);

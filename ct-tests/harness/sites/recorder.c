@@ -1,6 +1,6 @@
 #include "recorder.h"
 
-enum { SMALLEST_PAGE = 4096, SPARE_BLOCKS = 1 << 20, FRAMES_SEARCHED = 8 };
+enum { SPARE_BLOCKS = 1 << 20, FRAMES_SEARCHED = 8 };
 
 static bool is_x86_call(const uint8_t *bytes, size_t size) {
     size_t i = 0;
@@ -57,6 +57,9 @@ uint32_t recorder_add(trace_buffer *buffer, uint64_t address, const uint8_t *byt
             .size = (uint8_t)size,
             .flags = is_call(buffer->family, bytes, size) ? IS_CALL : 0,
         };
+        for (size_t i = 0; i < size && i < sizeof buffer->rules->code; i++) {
+            buffer->rules[*slot].code[i] = bytes[i];
+        }
     }
     return *slot;
 }
@@ -89,34 +92,47 @@ void add_note(trace_buffer *buffer, uint32_t kind, uint32_t index, const call_st
     }
 }
 
+void note_once(trace_buffer *buffer, uint64_t *seen, uint32_t kind, uint32_t index,
+               const call_stack *stack) {
+    uint64_t digest = mix(mix(0, kind), index);
+    for (int i = stack->depth - 1; i >= 0 && i >= stack->depth - 2; i--) {
+        digest = mix(digest, stack->calls[i]);
+    }
+    uint32_t slot = (digest >> 32) % SEEN_SLOTS;
+    while (seen[slot] && seen[slot] != digest) {
+        slot = (slot + 1) % SEEN_SLOTS;
+    }
+    if (!seen[slot]) {
+        seen[slot] = buffer->note_count < MAX_NOTES ? digest : 0;
+        add_note(buffer, kind, index, stack);
+    }
+}
+
 void recorder_abandon(recorder *self, uint32_t trouble) {
     self->buffer->trouble |= trouble | TROUBLE_ABANDONED;
     self->abandoned = true;
 }
 
+/* Each watched step goes on where the one before it ended. */
 static void start(recorder *self) {
     trace_buffer *buffer = self->buffer;
+    if (buffer->finished == 0) {
+        /* A run that has been tampered with may never end. */
+        self->blocks_left = buffer->pattern_count || buffer->mode == MODE_PATCHED
+                                ? 2 * (uint64_t)buffer->usual_events + SPARE_BLOCKS
+                                : UINT64_MAX;
+        self->count = 0;
+        self->abandoned = false;
+    }
     self->inside = true;
-    self->following = self->abandoned = false;
-    /* A run that has been tampered with may never end. */
-    self->blocks_left = buffer->pattern_count || buffer->mode == MODE_FOLLOW
-                            ? 2 * (uint64_t)buffer->reference_count + SPARE_BLOCKS
-                            : UINT64_MAX;
-    self->count = self->previous = 0;
+    self->is_past_focus = false;
+    self->previous = 0;
     self->stack.depth = 0;
     self->mode = buffer->mode;
     self->events = self->mode == MODE_REFERENCE ? buffer->reference
                    : self->mode == MODE_COMPARE ? buffer->compared
                                                 : NULL;
-    self->pattern_count = buffer->pattern_count;
-    for (uint32_t i = 0; i < self->pattern_count; i++) {
-        for (int byte = 0; byte < 256; byte++) {
-            self->offsets[byte][i] = 0;
-        }
-        for (int offset = 0; offset < PATTERN_SIZE; offset++) {
-            self->offsets[buffer->patterns[i].from[offset]][i] |= 1u << offset;
-        }
-    }
+    recorder_index_patterns(self);
 }
 
 static void finish(recorder *self) {
@@ -125,10 +141,13 @@ static void finish(recorder *self) {
     if (self->mode == MODE_REFERENCE) {
         buffer->reference_count = self->count;
     }
+    if (self->count > buffer->usual_events) {
+        buffer->usual_events = self->count;
+    }
     self->inside = false;
     self->events = NULL;
     self->pattern_count = 0;
-    buffer->finished = 1;
+    buffer->finished++;
 }
 
 static inline void record(recorder *self, event now) {
@@ -165,20 +184,6 @@ static void keep(recorder *self, uint32_t first, uint32_t last, bool continues) 
     self->open_block = self->count - 1;
 }
 
-static void follow(recorder *self, uint32_t first, uint32_t last, bool continues) {
-    trace_buffer *buffer = self->buffer;
-    if (self->following && !continues) {
-        stack_follow(&self->stack, buffer, self->previous, first);
-    }
-    if (self->following && self->stack.depth == 0) {
-        add_note(buffer, NOTE_BLOCK, last, &self->stack);
-        if (buffer->instructions[last].flags & WAS_RUN) {
-            recorder_abandon(self, 0);
-        }
-    }
-    self->following |= buffer->instructions[last].address == buffer->focus;
-}
-
 static void locate(recorder *self, uint32_t first, uint32_t last, bool continues) {
     trace_buffer *buffer = self->buffer;
     if (!continues) {
@@ -188,6 +193,18 @@ static void locate(recorder *self, uint32_t first, uint32_t last, bool continues
         buffer->focus <= buffer->instructions[last].address) {
         add_note(buffer, NOTE_BLOCK, recorder_find(buffer, buffer->focus), &self->stack);
     }
+}
+
+static void follow(recorder *self, uint32_t first, uint32_t last) {
+    trace_buffer *buffer = self->buffer;
+    const instruction *end = &buffer->instructions[last];
+    if (self->is_past_focus && buffer->note_count < MAX_NOTES) {
+        note *added = &buffer->notes[buffer->note_count++];
+        added->instruction = last;
+        added->callers[0] = buffer->finished;
+    }
+    self->is_past_focus |=
+        buffer->instructions[first].address <= buffer->focus && buffer->focus <= end->address;
 }
 
 void recorder_stretch(recorder *self, uint32_t first, uint32_t last, bool continues) {
@@ -205,10 +222,12 @@ void recorder_stretch(recorder *self, uint32_t first, uint32_t last, bool contin
     }
     if (self->events) {
         keep(self, first, last, continues);
-    } else if (self->mode == MODE_FOLLOW) {
-        follow(self, first, last, continues);
     } else if (self->mode == MODE_LOCATE) {
         locate(self, first, last, continues);
+    } else if (self->mode == MODE_PATCHED) {
+        follow(self, first, last);
+    } else if (self->mode == MODE_SHADOW && !continues) {
+        stack_follow(&self->stack, buffer, self->previous, first);
     }
     self->previous = last;
     if (!continues && --self->blocks_left == 0) {
@@ -219,39 +238,5 @@ void recorder_stretch(recorder *self, uint32_t first, uint32_t last, bool contin
 void recorder_access(recorder *self, uint32_t index, uint64_t address) {
     if (self->events) {
         record(self, (event){index, (uint32_t)address ^ (uint32_t)(address >> 32) * 0x9e3779b1u});
-    }
-}
-
-/* Whether `bytes` lie at `address`. Only the page of the store is known to be mapped. */
-static bool holds(const recorder *self, uint64_t address, const uint8_t *bytes) {
-    if (address % SMALLEST_PAGE > SMALLEST_PAGE - PATTERN_SIZE &&
-        !(self->is_readable(address) && self->is_readable(address + PATTERN_SIZE - 1))) {
-        return false;
-    }
-    const uint8_t *place = (const uint8_t *)(self->memory + address);
-    int same = 0;
-    while (same < PATTERN_SIZE && place[same] == bytes[same]) {
-        same++;
-    }
-    return same == PATTERN_SIZE;
-}
-
-void recorder_stored(recorder *self, uint32_t index, uint64_t address) {
-    trace_buffer *buffer = self->buffer;
-    uint8_t *stored = (uint8_t *)(self->memory + address);
-    for (uint32_t i = 0; i < self->pattern_count; i++) {
-        for (uint32_t left = self->offsets[*stored][i]; left; left &= left - 1) {
-            const int offset = __builtin_ctz(left);
-            if (!holds(self, address - (uint64_t)offset, buffer->patterns[i].from)) {
-                continue;
-            }
-            buffer->instructions[index].completed |= 1u << i;
-            if ((buffer->instructions[index].replaces | buffer->replace_anywhere) >> i & 1) {
-                for (int k = 0; k < PATTERN_SIZE; k++) {
-                    stored[k - offset] = buffer->patterns[i].to[k];
-                }
-                return;
-            }
-        }
     }
 }

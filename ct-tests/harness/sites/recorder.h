@@ -7,28 +7,32 @@
 #ifndef EDLAB_RECORDER_H
 #define EDLAB_RECORDER_H
 
+#include "pattern.h"
+#include "rule.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum {
     MAX_INSTRUCTIONS = 1 << 20,
-    MAX_EVENTS = 1 << 26,
+    MAX_EVENTS = 1 << 27,
     MAX_NOTES = 1 << 15,
-    MAX_PATTERNS = 16,
+    SEEN_SLOTS = 4 * MAX_NOTES,
     MAX_DEPTH = 256,
-    CALLERS = 10,
-    PATTERN_SIZE = 32
+    CALLERS = 10
 };
 
 enum { FAMILY_X86_64, FAMILY_I386, FAMILY_AARCH64, FAMILY_ARM };
 
 enum {
-    MODE_IDLE,      /* Only look for the patterns. */
+    MODE_IDLE,      /* Only replace the patterns. */
     MODE_REFERENCE, /* Keep this run. */
     MODE_COMPARE,   /* Keep it beside that one, for `align`. */
-    MODE_FOLLOW,    /* Note the blocks that the function of `focus` runs after that branch. */
-    MODE_LOCATE     /* Note the calls that lead to `focus`. */
+    MODE_PATCHED,   /* Note the blocks that follow `focus` in its step, and the step. */
+    MODE_LOCATE,    /* Note the calls that lead to `focus`. */
+    MODE_FIND,      /* Note the stores that complete a pattern, and replace none. */
+    MODE_SHADOW     /* Note what the taint reaches. A pattern loses its taint. Native only. */
 };
 
 enum {
@@ -38,24 +42,27 @@ enum {
     TROUBLE_INSTRUCTION = 8, /* The engine does not know the instruction at `stopped_at`. */
     TROUBLE_REWRITTEN = 16,  /* The code at `stopped_at` is not what it was. */
     TROUBLE_SIGNAL = 32,     /* A handler of the target's would have run. */
-    TROUBLE_ABANDONED = 64   /* The engine ended the run, so how it ended says nothing. */
+    TROUBLE_ABANDONED = 64,  /* The engine ended the run, so how it ended says nothing. */
+    TROUBLE_NO_RULE = 128    /* The taint met an instruction that has no rule yet. */
 };
 
 enum {
     IS_CALL = 1,
     WAS_RUN = 2,        /* It ran between the markers, in a recorded run. */
     STARTS_STRETCH = 4, /* So did a whole stretch that starts with it. */
-    WAS_UNEQUAL = 8,    /* Its sequence of targets or addresses differed, aligned or not. */
+    WAS_UNEQUAL = 8     /* Its sequence of targets or addresses differed, aligned or not. */
 };
 
-enum { NOTE_BRANCH, NOTE_ADDRESS, NOTE_BLOCK };
+/* In place of callers, a store's note has its step, its pattern and its offset in that. A note of
+ * MODE_PATCHED has its step, and is about the last instruction of a stretch. */
+enum { NOTE_BRANCH, NOTE_ADDRESS, NOTE_DIVISION, NOTE_BLOCK, NOTE_STORE };
 
 /* Instructions are known by their index in the trace buffer; 0 is none. */
 typedef struct {
     uint64_t address;
     uint32_t successors[2]; /* The first two places that a block went to from here. */
-    uint16_t completed;     /* The patterns that a store here completed. */
-    uint16_t replaces;      /* The patterns that are replaced when it does. */
+    uint64_t replaces;      /* The patterns that are replaced when a store here completes them. */
+    uint32_t offsets;       /* Where in them it is known to write. */
     uint8_t size, flags, unused[2];
 } instruction;
 
@@ -63,8 +70,10 @@ typedef struct {
     uint32_t kind, instruction, callers[CALLERS];
 } note;
 
+/* One whose size is 0 is not in use. `has_sign` marks a point's encoding. */
 typedef struct {
-    uint8_t from[PATTERN_SIZE], to[PATTERN_SIZE];
+    uint32_t size, has_sign;
+    uint8_t from[MAX_PATTERN_SIZE], to[MAX_PATTERN_SIZE];
 } pattern;
 
 /* A block is its last instruction, marked, and its first. An access is its instruction and a hash
@@ -78,14 +87,17 @@ typedef struct {
 typedef struct {
     /* Orders. */
     uint64_t begin, end, focus;
+    uint64_t replace_anywhere; /* Patterns that any store replaces. */
     uint32_t family, mode, pattern_count;
-    uint32_t replace_anywhere; /* Patterns that any store replaces. */
-    pattern patterns[MAX_PATTERNS];
-    /* Results. */
+    uint32_t usual_events; /* In the longest run so far. */
+    /* Results. `finished` counts the watched steps. */
     uint64_t stopped_at;
     uint32_t trouble, finished, event_count, reference_count, note_count, instruction_count;
+    /* Orders again, for each watched step. */
+    pattern patterns[MAX_WATCHED_STEPS][MAX_PATTERNS];
     note notes[MAX_NOTES];
     instruction instructions[MAX_INSTRUCTIONS];
+    taint_rule rules[MAX_INSTRUCTIONS];
     uint32_t slots[2 * MAX_INSTRUCTIONS]; /* A hash table from address to index. */
     event reference[MAX_EVENTS], compared[MAX_EVENTS];
 } trace_buffer;
@@ -96,16 +108,19 @@ typedef struct {
     int depth;
 } call_stack;
 
-/* The engine sets the first three fields, and zeroes the rest. */
+/* The engine sets the first four fields, and zeroes the rest. */
 typedef struct {
     trace_buffer *buffer;
     uintptr_t memory;                      /* Added to a guest's address, it gives the host's. */
     bool (*is_readable)(uint64_t address); /* Takes a guest's address. */
-    bool inside, following;
+    void (*declassify)(uint64_t address, uint32_t size); /* If it has MODE_SHADOW. */
+    bool inside, is_past_focus;
     bool abandoned; /* The run has told all that it can. The engine should end it. */
     event *events;  /* Null, unless this run is kept. */
     uint64_t blocks_left;
     uint32_t mode, count, open_block, previous, pattern_count;
+    const pattern *patterns;             /* Those of this step. */
+    uint64_t holders[256];               /* The patterns in which each byte occurs, as a mask. */
     uint32_t offsets[256][MAX_PATTERNS]; /* Where each byte occurs in each pattern, as a mask. */
     call_stack stack;
 } recorder;
@@ -127,10 +142,20 @@ void recorder_access(recorder *self, uint32_t index, uint64_t address);
 void recorder_stored(recorder *self, uint32_t index, uint64_t address);
 void recorder_abandon(recorder *self, uint32_t trouble);
 
+/* From patterns.c: get ready to look for the patterns of the step that begins. */
+void recorder_index_patterns(recorder *self);
+
 /* Follow the step from a block that ends in `last` to one that starts with `first`. Returns the
  * call that this step returns from, or 0. */
 uint32_t stack_follow(call_stack *stack, const trace_buffer *buffer, uint32_t last, uint32_t first);
 void add_note(trace_buffer *buffer, uint32_t kind, uint32_t index, const call_stack *stack);
+/* Once for each instruction and its two nearest callers. `seen` starts as SEEN_SLOTS zeros. */
+void note_once(trace_buffer *buffer, uint64_t *seen, uint32_t kind, uint32_t index,
+               const call_stack *stack);
+
+static inline uint64_t mix(uint64_t digest, uint32_t value) {
+    return (digest ^ digest >> 32 ^ value) * 0x9e3779b97f4a7c15u + 1;
+}
 
 /* Note where the two runs in the trace buffer differ. This is align.c, which the lab itself calls.
  */

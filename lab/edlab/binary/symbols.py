@@ -167,10 +167,9 @@ class Binary:
         code = self.read(address, count * _LONGEST_INSTRUCTION)
         return list(decoder.disasm(code, address, count))
 
-    def mnemonics(self, address: int, length: int) -> Iterator[tuple[int, str]]:
-        """The address and mnemonic of each instruction in a stretch of code, decoded quickly."""
-        decoded = self._decoder(address).disasm_lite(self.read(address, length), address)
-        return ((at, mnemonic) for at, _, mnemonic, _ in decoded)
+    def decode_quickly(self, address: int, length: int) -> Iterator[tuple[int, int, str, str]]:
+        """The address, size, mnemonic and operands of each instruction in a stretch of code."""
+        yield from self._decoder(address).disasm_lite(self.read(address, length), address)
 
     def disassembly(self, address: int) -> str:
         return "".join(f"{one.mnemonic} {one.op_str}".strip() for one in self.instructions(address))

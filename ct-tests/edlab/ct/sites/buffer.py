@@ -3,8 +3,9 @@
 import ctypes
 import mmap
 import os
+import struct
 import weakref
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import IntEnum, IntFlag
 from functools import cache
 from pathlib import Path
@@ -16,31 +17,36 @@ from numpy.typing import NDArray
 from edlab.binary.symbols import Architecture
 from edlab.build.toolchain import build_tool
 from edlab.ct.sites.harness import source
+from edlab.ct.sites.sequences import MAX_WATCHED_STEPS
 
 _MAX_INSTRUCTIONS = 1 << 20
-_MAX_EVENTS = 1 << 26
-_MAX_NOTES = 1 << 15
+_MAX_PATTERNS = 64
+_MAX_EVENTS = 1 << 27
+MAX_NOTES = 1 << 15
 _NOTE_WORDS = 12
 _FAMILIES = (Architecture.X86_64, Architecture.I386, Architecture.AARCH64, Architecture.ARM)
 _INSTRUCTION = np.dtype(
     [
         ("address", "<u8"),
         ("successors", "<u4", 2),
-        ("completed", "<u2"),
-        ("replaces", "<u2"),
+        ("replaces", "<u8"),
+        ("offsets", "<u4"),
         ("size", "u1"),
         ("flags", "u1"),
     ],
     align=True,
 )
+_RULE = np.dtype([("code", "V16"), ("rule", "V80")])
 
 
 class Mode(IntEnum):
     IDLE = 0
     REFERENCE = 1
     COMPARE = 2
-    FOLLOW = 3
+    PATCHED = 3
     LOCATE = 4
+    FIND = 5
+    SHADOW = 6
 
 
 class Trouble(IntFlag):
@@ -51,48 +57,70 @@ class Trouble(IntFlag):
     REWRITTEN = 16
     SIGNAL = 32
     ABANDONED = 64
+    NO_RULE = 128
 
 
 _IS_CALL = 1
 WAS_RUN = 2
 WAS_UNEQUAL = 8
-NOTE_BRANCH = 0
 
 
-class Replacement(NamedTuple):
-    """32 bytes to look for after each store, and what to put in their place.
+class Pattern(NamedTuple):
+    """A value to look for after each store, and what to put in its place. An empty one is unused.
 
-    They are replaced at the instructions in `stores`, or else wherever they appear.
+    `is_point` marks an encoding, whose last bit is written apart from the rest.
     """
 
     old: bytes
     new: bytes
-    stores: Sequence[int] | None = ()
+    is_point: bool = False
+
+
+class Store(NamedTuple):
+    """An instruction that completes a pattern, by writing at an offset in it (see pattern.h)."""
+
+    instruction: int
+    number: int
+    offset: int
+
+
+class Patterns(NamedTuple):
+    """The patterns of each watched step. They are replaced at `stores`; those numbered in
+    `anywhere`, wherever they appear."""
+
+    steps: Sequence[Sequence[Pattern]] = ()
+    stores: Collection[Store] = ()
+    anywhere: Collection[int] = ()
+
+
+_PATTERN = struct.Struct("<II128s128s")
 
 
 class _Head(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_uint64) for name in ("begin", "end", "focus")),
-        *((name, ctypes.c_uint32) for name in ("family", "mode", "pattern_count", "anywhere")),
-        ("patterns", ctypes.c_uint8 * 64 * 16),
+        *((name, ctypes.c_uint64) for name in ("begin", "end", "focus", "anywhere")),
+        *((name, ctypes.c_uint32) for name in ("family", "mode", "pattern_count", "usual_events")),
         ("stopped_at", ctypes.c_uint64),
         *((name, ctypes.c_uint32) for name in ("trouble", "finished", "event_count")),
         *(
             (name, ctypes.c_uint32)
             for name in ("reference_count", "note_count", "instruction_count")
         ),
+        ("patterns", ctypes.c_uint8 * _PATTERN.size * _MAX_PATTERNS * MAX_WATCHED_STEPS),
     )
 
 
 _NOTES_AT = ctypes.sizeof(_Head)
-_INSTRUCTIONS_AT = _NOTES_AT + _MAX_NOTES * _NOTE_WORDS * 4
-_TRACES_AT = _INSTRUCTIONS_AT + _MAX_INSTRUCTIONS * (_INSTRUCTION.itemsize + 8)
+_INSTRUCTIONS_AT = _NOTES_AT + MAX_NOTES * _NOTE_WORDS * 4
+_RULES_AT = _INSTRUCTIONS_AT + _MAX_INSTRUCTIONS * _INSTRUCTION.itemsize
+_TRACES_AT = _RULES_AT + _MAX_INSTRUCTIONS * (_RULE.itemsize + 8)
 _SIZE = _TRACES_AT + 2 * _MAX_EVENTS * 8
 
 
 @cache
 def _aligner() -> ctypes.CDLL:
-    return ctypes.CDLL(str(build_tool("align.so", [source("align.c"), source("recorder.c")])))
+    files = [source(f"{name}.c") for name in ("align", "recorder", "patterns")]
+    return ctypes.CDLL(str(build_tool("align.so", files)))
 
 
 class TraceBuffer:
@@ -126,6 +154,11 @@ class TraceBuffer:
         count = self.head.instruction_count + 1
         return np.frombuffer(self._memory, _INSTRUCTION, count, _INSTRUCTIONS_AT)
 
+    @property
+    def rules(self) -> NDArray[Any]:
+        """A view of each instruction's bytes and of its taint's rule, as in rule.h."""
+        return np.frombuffer(self._memory, _RULE, self.head.instruction_count + 1, _RULES_AT)
+
     def notes(self) -> list[list[int]]:
         """The last run's notes: a kind, an instruction, and the calls that led to it."""
         words = np.frombuffer(self._memory, "<u4", self.head.note_count * _NOTE_WORDS, _NOTES_AT)
@@ -139,16 +172,18 @@ class TraceBuffer:
         self.instructions["flags"] &= _IS_CALL
         self.instructions["successors"] = 0
 
-    def order(self, mode: Mode, patterns: Sequence[Replacement] = (), focus: int = 0) -> None:
+    def order(self, mode: Mode, patterns: Patterns | None = None, focus: int = 0) -> None:
         """Clear the last run's results, and say what to do with the next."""
         head, table = self.head, self.instructions
-        head.mode, head.focus, head.pattern_count = mode, focus, len(patterns)
-        head.trouble = head.finished = head.note_count = head.anywhere = 0
-        table["completed"] = table["replaces"] = 0
+        steps, stores, anywhere = patterns or Patterns()
+        head.mode, head.focus, head.pattern_count = mode, focus, len(steps[0]) if steps else 0
+        head.trouble = head.finished = head.note_count = 0
+        head.anywhere = sum(1 << number for number in anywhere)
+        table["replaces"] = table["offsets"] = 0
         table["flags"] &= 0xFF ^ WAS_UNEQUAL
-        for number, pattern in enumerate(patterns):
-            head.patterns[number][:] = pattern.old + pattern.new
-            if pattern.stores is None:
-                head.anywhere |= 1 << number
-            else:
-                table["replaces"][list(pattern.stores)] |= 1 << number
+        for index, number, offset in stores:
+            table["replaces"][index] |= np.uint64(1 << number)
+            table["offsets"][index] |= np.uint32(1 << offset)
+        for room, step in zip(head.patterns, steps, strict=False):
+            for slot, (old, new, is_point) in zip(room, step, strict=False):
+                _PATTERN.pack_into(slot, 0, min(len(old), len(new)), is_point, old, new)

@@ -1,85 +1,139 @@
-"""The inputs of taint and trace. The two of a pair share a message, so only secrets differ."""
+"""The inputs of taint and trace. The two of a pair share their calls and messages."""
 
 import hashlib
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from edlab.core.context import Context
-from edlab.core.curve import KeyPair
+from edlab.core.curve import KeyPair, domain
 from edlab.ct import nonces
+from edlab.ct.sites import sequences
+from edlab.ct.sites.sequences import BASIC, PLANTED, Call, CallSequence
 
 KEYS = 64
-_LONG_MESSAGE = 300
+# Seeds that no random draw gives. A library may have its reasons to refuse them.
+PATTERNED_SEEDS = (bytes(31) + b"\x01", b"\xff" * 32)
+
+# In a brief and in a thorough examination: for a sequence that runs known code, and new code.
+_KEYS_OF_A_SEQUENCE = ((2, 4), (4, 16))
+
+_keys_of = lru_cache(maxsize=1024)(KeyPair.from_seed)
+
+
+class Signing(NamedTuple):
+    """What a step signs, in the terms of RFC 8032: Ed25519ph's message is already hashed."""
+
+    keys: KeyPair
+    message: bytes
+    dom: bytes
 
 
 @dataclass(frozen=True)
 class Case:
+    """Its steps take their messages from `message`. All its secrets follow from `seed`."""
+
     seed: bytes
     message: bytes
-
-    @cached_property
-    def keys(self) -> KeyPair:
-        return KeyPair.from_seed(self.seed)
-
-    @cached_property
-    def signature(self) -> bytes:
-        """What a deterministic signer gives."""
-        return self.keys.sign(self.message)
+    sequence: CallSequence = BASIC
 
     @property
-    def entropy(self) -> bytes:
-        """The randomness that a hedged signer gets. Like any secret, it varies with the key."""
-        return hashlib.sha256(b"entropy" + self.seed).digest()
+    def secrets(self) -> bytes:
+        """The seed, a second seed, and the randomness that a hedged signer gets."""
+        return secrets_of(self.seed)
 
-    def is_signed_by(self, public_key: bytes, signature: bytes) -> bool:
-        return public_key == self.keys.public_key and (
-            signature == self.signature or self.keys.has_signed(self.message, signature)
+    def signing(self, number: int) -> Signing:
+        steps = self.sequence.steps
+        step, key = steps[number], steps[self.sequence.load_before(number)].key
+        message, context = (
+            self.message[step.start : step.start + length]
+            for length in (step.length, step.context_length)
         )
+        keys = _keys_of(self.secrets[32 * key : 32 * key + 32])
+        if step.call is Call.SIGN_PH:
+            return Signing(keys, hashlib.sha512(message).digest(), domain(context, prehashed=True))
+        has_domain = step.call is Call.SIGN_CTX
+        return Signing(keys, message, domain(context, prehashed=False) if has_domain else b"")
 
     def to_hex(self) -> dict[str, str]:
-        return {"seed": self.seed.hex(), "message": self.message.hex()}
+        fields = {"seed": self.seed, "message": self.message[: self.sequence.text_length]}
+        if any(step.key for step in self.sequence.steps):
+            fields["second_seed"] = self.secrets[32:64]
+        return {name: value.hex() for name, value in fields.items()}
+
+
+def secrets_of(seed: bytes) -> bytes:
+    return seed + hashlib.sha512(b"more secrets" + seed).digest()
 
 
 Pair = tuple[Case, Case]
 # The harness's planted leaks differ between these.
-PLANTED_PAIR = Case(b"\x02" * 32, b""), Case(b"\x05" * 32, b"")
+PLANTED_PAIR = Case(b"\x02" * 32, b"", PLANTED), Case(b"\x05" * 32, b"", PLANTED)
 
 
 @dataclass(frozen=True)
 class CaseSet:
-    """`pairs` are compared by the tracer. `samples` are few, and run under valgrind."""
+    """`pairs` load a key and sign once. The other `sequences` are run with the first of `seeds`.
 
-    keys: int
+    A warm process is one that has run `warm_up`, whose key no other case has.
+    """
+
+    context: Context
+    seeds: list[bytes]
     chosen: int
     warm_up: Case
     pairs: list[Pair]
-    samples: list[Case]
+    is_thorough: bool
+    calls: Collection[Call] = (Call.SIGN,)
+    sequences: tuple[CallSequence, ...] = ()
+
+    @property
+    def keys(self) -> int:
+        return len(self.seeds)
 
     @property
     def base(self) -> Case:
         return self.pairs[0][0]
 
+    def case(self, sequence: CallSequence, number: int = 0) -> Case:
+        """The first case of a cold sequence is the warm-up itself."""
+        seed = self.warm_up.seed if sequence.is_cold and not number else self.seeds[number]
+        return Case(seed, _text(self.context.derive("ct.text"), sequence.text_length), sequence)
 
-def case_set(context: Context, keys: int = KEYS) -> CaseSet:
-    """Random keys, extreme scalars, extreme nonces, and an empty and a long message.
+    @property
+    def samples(self) -> list[Case]:
+        """One of each sequence, the cold one first."""
+        return [*map(self.case, self.sequences), self.base]
 
-    With fewer keys than the default, only the extreme nonces are added.
-    """
+    def pairs_of(self, sequence: CallSequence, *, is_new: bool) -> list[Pair]:
+        """More if it runs code that is new."""
+        numbers = range(1, min(self.keys, _KEYS_OF_A_SEQUENCE[self.is_thorough][is_new]))
+        return [(self.case(sequence), self.case(sequence, number)) for number in numbers]
+
+    def offering(self, calls: Collection[Call]) -> "CaseSet":
+        """With the sequences for a target that has these signing calls."""
+        chosen = (sequences.thorough if self.is_thorough else sequences.brief)(calls)
+        return replace(self, warm_up=self.case(chosen[0]), calls=calls, sequences=tuple(chosen))
+
+
+@cache
+def _text(seed: int, length: int) -> bytes:
+    """A shorter text is the start of a longer one."""
+    return hashlib.shake_128(seed.to_bytes(16)).digest(length)
+
+
+def case_set(context: Context, keys: int = KEYS, *, is_thorough: bool = True) -> CaseSet:
+    """Random keys and extreme nonces; and with the default number of keys, extreme scalars."""
     rng, full = context.random("ct.sites"), keys >= KEYS
     message = rng.randbytes(nonces.INPUT_BYTES)
     warm_up, base, *others = (Case(rng.randbytes(32), message) for _ in range(keys + 1))
-
-    def with_message(text: bytes, other: Case = others[0]) -> Pair:
-        return Case(base.seed, text), Case(other.seed, text)
-
-    found = nonces.messages(base.keys, rng, 2 if full else 1)
-    chosen = [with_message(text) for texts in found.values() for text in texts]
-    pairs = [*((base, other) for other in others), *chosen]
-    lengths = (b"", rng.randbytes(_LONG_MESSAGE))
+    found = nonces.messages(_keys_of(base.seed), rng, 2 if full else 1)
+    texts = [text for texts in found.values() for text in texts]
+    pairs = [(base, other) for other in others]
     if full:
-        seeds = [best for (best,) in nonces.seeds(rng).values()]
-        seeds += [bytes(31) + b"\x01", b"\xff" * 32]
+        seeds = [*(best for (best,) in nonces.seeds(rng).values()), *PATTERNED_SEEDS]
         pairs += [(base, Case(seed, message)) for seed in seeds]
-        pairs += [with_message(text, other) for text in lengths for other in others[:4]]
-    samples = [base, chosen[0][0], *others[:2], *(with_message(text)[1] for text in lengths)]
-    return CaseSet(keys, len(chosen), warm_up, pairs, samples)
+    pairs += [(Case(base.seed, text), Case(others[0].seed, text)) for text in texts]
+    seeds = [case.seed for case in (base, *others)]
+    return CaseSet(context, seeds, len(texts), warm_up, pairs, is_thorough)

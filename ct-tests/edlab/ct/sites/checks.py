@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from edlab.ct.sites import code, findings
+from edlab.ct.sites import code, coverage, findings
 from edlab.ct.sites.cases import CaseSet
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.evidence import SiteKind
-from edlab.ct.sites.examine import TAINT, TRACE, Examination
+from edlab.ct.sites.examination import TAINT, TRACE, Examination
 from edlab.ct.sites.findings import Found
+from edlab.ct.sites.harness import is_hedged
 from edlab.report import checks
 from edlab.report.model import Check, Finding, Status, Table, status_of
 from edlab.report.verdict import count
 from edlab.target.targetfile import AcceptedSite
 
 _SIGNATURE_BYTES = 64
-_NAMED = 2
 _CHECKS = {TAINT: checks.TAINT, TRACE: checks.TRACE}
 _NAMES = {"native": "This CPU", TAINT: "Valgrind", TRACE: "The tracer"}
 _NOUNS = {
@@ -38,18 +38,15 @@ def check(
     if gap and gap.status is Status.SKIPPED:
         return _CHECKS[tool].skipped(gap.reason)
     found = findings.of_sites([one for build in builds for one in _found(tool, build)], repeat)
-    if tool == TRACE:
-        for build in builds:
-            found += findings.of_untraced(build.untraced, _hidden(tool, build), repeat)
+    for build in builds:
+        found += findings.of_untraced(build.untraced, _hidden(TRACE, build), repeat)
     findings.accept(found, accepted)
-    tally = _tally(found)
     doubts = [doubt for build in builds for doubt in _doubts(tool, build, found, repeat)]
     sentences = [doubt.summary for doubt in doubts]
+    covered = coverage.of(tool, builds)
     if found or not gap:
-        sentences.insert(0, f"{tally} {_method(tool, builds[0], case_set)}.")
-        sentences += _limits(tool, builds)
-        if forced := [build.label for build in builds[1:]]:
-            sentences.append(f"Each backend was then forced and checked: {', '.join(forced)}.")
+        opening = f"{_tally(found, has_doubts=bool(doubts))} {_method(tool, builds[0], case_set)}."
+        sentences = [opening, *sentences, *coverage.sentences(tool, builds, covered)]
     kinds = Counter(finding.kind for finding in found)
     return _CHECKS[tool].result(
         status_of(found + doubts),
@@ -57,7 +54,9 @@ def check(
         findings=doubts + found,
         data={
             "sites": {kind.value: kinds[kind] for kind in SiteKind},
-            "builds": [build.label or "default" for build in builds],
+            "coverage": covered.model_dump(),
+            "sequences": [str(case.sequence) for case in coverage.runs_of(tool, builds[0])],
+            "builds": [build.label or "default" for build in builds if build.processors],
             "features": {name: cpu.present for name, cpu in builds[0].processors.items()},
             "hidden_features": _hidden(tool, builds[0]),
             **_figures(tool, builds[0], case_set),
@@ -76,20 +75,21 @@ def _found(tool: str, build: Examination) -> Iterator[Found]:
             yield Found(build.label, site)
 
 
-def _tally(found: Sequence[Finding]) -> str:
+def _tally(found: Sequence[Finding], *, has_doubts: bool) -> str:
     kinds = Counter(SiteKind(one.kind) for one in found if "accepted" not in one.data)
     parts = [count(kinds[kind], _NOUNS[kind]) for kind in SiteKind if kinds[kind]]
     if reviewed := len(found) - kinds.total():
         parts.append(count(reviewed, "accepted site"))
     if parts and not (kinds[SiteKind.LEAK] or kinds[SiteKind.UNRESOLVED]):
         return f"Only {' and '.join(parts)}"
-    return ", ".join(parts) or "Nothing depends on the key"
+    return ", ".join(parts) or ("No site was found" if has_doubts else "Nothing depends on the key")
 
 
 def _method(tool: str, build: Examination, case_set: CaseSet) -> str:
     if tool == TAINT:
         return "among the branches and addresses of key generation and signing"
-    hedged = build.study and build.study.tracer.outcomes and build.study.hedged
+    outcome = build.study and build.study.tracer.outcomes.get(case_set.base)
+    hedged = outcome and is_hedged(case_set.base, outcome)
     chosen = (
         "; its nonces could not be chosen" if hedged else f" and {case_set.chosen} chosen nonces"
     )
@@ -107,39 +107,23 @@ def _hidden(tool: str, build: Examination) -> list[str]:
     return cpus["native"].hidden_from(cpus[tool]) if tool in cpus else []
 
 
-def _limits(tool: str, builds: Sequence[Examination]) -> Iterator[str]:
-    hidden = ", ".join(_hidden(tool, builds[0]))
-    if tool == TRACE:
-        if hidden and TRACE not in builds[0].gaps and not any(build.untraced for build in builds):
-            yield f"Valgrind hides {hidden}, but this CPU took no other path."
-    elif bypassed := _bypassed(builds[0]):
-        cause = f"hides {hidden}" if hidden else "shows another CPU"
-        more = f" and {len(bypassed) - _NAMED} more" if len(bypassed) > _NAMED else ""
-        yield (
-            f"Valgrind {cause}, so in the default build this CPU's path through "
-            f"{', '.join(bypassed[:_NAMED])}{more} went unchecked by taint."
-        )
-    elif hidden and builds[0].untainted is None:
-        yield f"Valgrind hides {hidden}, so any path chosen by those at run time went unchecked."
-    elif hidden:
-        yield f"Valgrind hides {hidden}, which did not change the traced path."
-
-
-def _bypassed(build: Examination) -> list[str]:
-    """The functions that valgrind's CPU goes around, the largest first."""
-    names = Counter(map(code.function_name, build.untainted or ()))
-    return [name for name, _ in names.most_common()]
+def _reach(build: Examination) -> int | None:
+    return min((taint.tainted_bytes for taint in build.taints), default=None)
 
 
 def _figures(tool: str, build: Examination, case_set: CaseSet) -> dict[str, object]:
     if tool == TAINT:
-        reach = build.taint.tainted_bytes if build.taint else None
-        return {"tainted_signature_bytes": reach, "unchecked_functions": _bypassed(build)}
-    probed = len(build.study.probes) if build.study else None
+        return {
+            "tainted_signature_bytes": _reach(build),
+            "unchecked_functions": sorted(set(map(code.function_name, build.untraced))),
+            "searched_keys": build.searched,
+        }
+    probed = len(build.study.operands.probes) if build.study else None
     return {
         "engine": build.engine and build.engine.name,
         "keys": case_set.keys,
         "pairs": len(case_set.pairs),
+        "swept_calls": build.swept,
         "divisions_and_prefetches": probed,
     }
 
@@ -158,17 +142,34 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
             repeat=repeat,
         )
 
-    leaks = any(one.status is Status.FAIL for one in found)  # A leak explains the other two.
     if gap := build.gaps.get(tool):
         status = Status.INCONCLUSIVE if gap.status is Status.SKIPPED else gap.status
-        yield doubt("harness", gap.reason, "See that `edlab vectors` passes on the target.", status)
-    elif leaks:
+        fix = "See that `edlab vectors` passes on the target."
+        if build.label and (build.needs_another_cpu or not build.processors):
+            fix = "Examine it on a machine that it is for, or name the builds for this one in turn."
+        finding = doubt("harness", gap.reason, fix, status)
+        if gap.case:
+            finding.inputs, finding.data["calls"] = [gap.case.to_hex()], str(gap.case.sequence)
+        yield finding
         return
-    elif tool == TAINT and build.taint and build.taint.tainted_bytes < _SIGNATURE_BYTES:
+    if tool == TAINT and build.no_shadow:
+        yield doubt(
+            "path",
+            f"The taint did not run on the path that this CPU takes. {build.no_shadow}",
+            "Sign in a way that the tracer can follow.",
+        )
+    elif build.study:
+        for reason in dict.fromkeys(build.study.untraceable.values()):
+            calls = next(one for one, why in build.study.untraceable.items() if why == reason)
+            text = f"The harness {reason}, in these calls: {calls}."
+            yield doubt("untraceable", text, "Sign in a way that the tracer can follow.")
+    if any(one.status is Status.FAIL for one in found):  # A leak explains the other two.
+        return
+    if tool == TAINT and (reach := _reach(build) or 0) < _SIGNATURE_BYTES:
         yield doubt(
             "reach",
-            f"The taint reached only {build.taint.tainted_bytes} of the 64 signature bytes.",
-            "Memcheck loses a secret in a table lookup or a pipe: sign without them.",
+            f"The taint reached only {reach} of the 64 signature bytes.",
+            "Taint loses a secret in a table lookup or a pipe: sign without them.",
         )
     elif tool == TRACE and build.study and not build.study.aligned:
         yield doubt(

@@ -1,17 +1,21 @@
 """What the lab needs to know about single instructions, on each architecture."""
 
 import re
-import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import capstone
 from capstone import arm64_const, x86_const
 
-from edlab.binary import symbols
+from edlab.binary import flow, symbols
+from edlab.binary.flow import Flow, Instruction
 from edlab.binary.symbols import Architecture, Binary
 from edlab.ct.sites.wire import (
     FIRST_VECTOR_REGISTER,
+    FIRST_X87_REGISTER,
     NO_REGISTER,
     Operand,
     Patch,
@@ -21,11 +25,8 @@ from edlab.ct.sites.wire import (
 )
 
 _X86 = (Architecture.X86_64, Architecture.I386)
-_RUNTIME_LIBRARY = re.compile(r"vgpreload_|ld-|linux-(vdso|gate)\.|(libc|libm|libgcc_s)[.-]")
-_RUNTIME_FUNCTION = re.compile(r"__(aeabi|gnu)_|__\w+[sdt]i[234]$|(mem(cmp|cpy|move|set)|bcmp)$")
+_STRETCH = 256
 _DIVISION = re.compile(r"[isu]?div|v?(div|sqrt)[sp][sd]$|fi?div|fprem|fsqrt|vdiv|vsqrt")
-_ARM_CONDITION = "(eq|ne|hs|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)"
-_CONDITIONAL = re.compile(rf"j(?!mp)|loop|b\.?{_ARM_CONDITION}(\.w)?$|[ct]bn?z$")
 
 
 def _x86_registers(order: str) -> dict[str, tuple[int, int]]:
@@ -45,7 +46,8 @@ def _x86_registers(order: str) -> dict[str, tuple[int, int]]:
 _REGISTERS = {
     Architecture.X86_64: {
         **_x86_registers("r8 r9 r10 r11 r12 r13 r14 r15 di si bp bx dx ax cx sp"),
-        **{f"xmm{number}": (FIRST_VECTOR_REGISTER + number, 0) for number in range(16)},
+        **{f"{width}mm{n}": (FIRST_VECTOR_REGISTER + n, 0) for width in "xyz" for n in range(32)},
+        **{f"st({number})": (FIRST_X87_REGISTER + number, 0) for number in range(8)},
     },
     Architecture.I386: _x86_registers("gs fs es ds di si bp sp bx dx cx ax"),
     Architecture.AARCH64: {
@@ -73,17 +75,9 @@ def decode(place: Place) -> Any:
     return next(iter(binary.instructions(place.offset)), None) if binary else None
 
 
-def is_runtime_library(path: Path) -> bool:
-    return bool(_RUNTIME_LIBRARY.match(path.name))
-
-
-def is_runtime(place: Place) -> bool:
-    """Whether it is in the C library or a compiler's helper, where the caller is to blame."""
-    if is_runtime_library(place.module):
-        return True
+def instruction_at(place: Place) -> Instruction | None:
     binary = binary_of(place)
-    function = binary and binary.function_at(place.offset)
-    return bool(function and _RUNTIME_FUNCTION.match(function.name))
+    return flow.instruction_at(binary, place.offset) if binary else None
 
 
 def function_name(place: Place) -> str:
@@ -104,23 +98,41 @@ def call_before(returns_to: Place) -> Place:
     return returns_to._replace(offset=returns_to.offset - 1)
 
 
+def system_call_before(after: Place) -> Place:
+    one = instruction_at(call := after._replace(offset=after.offset - 2))
+    return call if one and one.mnemonic == "syscall" else after
+
+
 def is_prefetch(mnemonic: str) -> bool:
     return mnemonic.startswith(("prefetch", "clflush", "prfm", "prfum"))
 
 
-def needs_probe(mnemonic: str) -> bool:
+def instructions(places: Iterable[Place]) -> Iterator[tuple[Path, Instruction]]:
+    """Those that have a file and that capstone knows, decoded a stretch at a time."""
+    for module, group in groupby(sorted(places), lambda place: place.module):
+        binary, known = binary_of(Place(module, 0)), dict[int, Instruction]()
+        for _, offset in group if binary else ():
+            if binary and offset not in known:
+                known = {
+                    one.address: one for one in flow.listing(binary, offset, offset + _STRETCH)
+                }
+            if offset in known:
+                yield module, known[offset]
+
+
+def unseen(places: Iterable[Place]) -> list[Place]:
     """Neither tool sees a division's operands, nor the address that a prefetch names."""
-    return bool(_DIVISION.match(mnemonic)) or is_prefetch(mnemonic)
-
-
-def is_conditional_branch(mnemonic: str) -> bool:
-    return bool(_CONDITIONAL.match(mnemonic))
+    return [
+        Place(module, one.address)
+        for module, one in instructions(places)
+        if _DIVISION.match(one.mnemonic) or is_prefetch(one.mnemonic)
+    ]
 
 
 def inverted(place: Place) -> Patch | None:
     """The conditional branch with its condition negated."""
     branch, binary = decode(place), binary_of(place)
-    if not (branch and binary and is_conditional_branch(branch.mnemonic)):
+    if not (branch and binary and flow.flow_of(branch.mnemonic) is Flow.BRANCH):
         return None
     if binary.architecture in _X86:
         if branch.mnemonic.startswith("loop") or branch.mnemonic.endswith("cxz"):
@@ -137,7 +149,7 @@ def inverted(place: Place) -> Patch | None:
 
 
 def operand_probe(place: Place) -> Probe | None:
-    """None if the lab cannot read the operands, as with most floating-point divisions."""
+    """None if the lab cannot read the operands, as with Arm's floating-point divisions."""
     one, family = decode(place), symbols.load(place.module).architecture
     try:
         if is_prefetch(one.mnemonic):
@@ -149,24 +161,29 @@ def operand_probe(place: Place) -> Probe | None:
             size = one.operands[0].size
             halves = [_register(family, name, size) for name in ("ax", "dx" if size > 1 else "ah")]
             operands = [_x86_operand(family, one, one.operands[0]), *halves]
-        elif re.fullmatch("v?(div|sqrt)s[sd]", one.mnemonic):
-            size, count = 4 if one.mnemonic[-1] == "s" else 8, 2 if "div" in one.mnemonic else 1
-            sources = one.operands[-count:]
-            operands = [_x86_operand(family, one, source)._replace(size=size) for source in sources]
+        elif one.mnemonic[0] == "f":
+            # The x87 names st(0) only at times, and FPREM names neither of its two operands.
+            implied = ["st(0)", "st(1)"] if one.mnemonic.startswith("fprem") else ["st(0)"]
+            operands = [_register(family, name, 10) for name in implied]
+            operands += [_x86_operand(family, one, source) for source in one.operands]
         else:
-            return None
+            sources = one.operands[-2 if "div" in one.mnemonic else -1 :]
+            operands = [_x86_operand(family, one, source) for source in sources]
+            if size := {"ss": 4, "sd": 8}.get(one.mnemonic[-2:]):
+                operands = [operand._replace(size=size) for operand in operands]
     except KeyError:
         return None
     return _probe(place, ProbeKind.OPERANDS, one, operands)
 
 
-def store_probe(place: Place, values: int) -> Probe | None:
+def store_probe(place: Place, values: int, offsets: int) -> Probe | None:
     """None for a store that names no address, such as a push. Those only copy."""
     one, family = decode(place), symbols.load(place.module).architecture
     if one is None or one.group(capstone.CS_GRP_CALL):
         return None
     try:
-        return _probe(place, ProbeKind.STORE, one, [_named_address(family, one)], values)
+        probe = _probe(place, ProbeKind.STORE, one, [_named_address(family, one)])
+        return replace(probe, values=values, offsets=offsets)
     except KeyError:
         return None
 
@@ -175,23 +192,27 @@ def watch_probe(place: Place) -> Probe:
     return Probe(place, ProbeKind.WATCH, is_thumb=symbols.load(place.module).is_thumb(place.offset))
 
 
-def function_starts(binary: Binary) -> set[int]:
-    """From the symbols, or in a stripped library from the table that the unwinder searches."""
-    starts = {symbol.address for symbol in binary.symbols if symbol.is_function}
-    index, text = binary.section(".eh_frame_hdr"), binary.section(".text")
-    if index and text and index.content[:4] == b"\x01\x1b\x03\x3b":
-        entries = struct.iter_unpack("<ii", index.content[12:])
-        found = (index.address + start for start, _ in entries)
-        starts.update(start for start in found if 0 <= start - text.address < text.size)
-    return starts
+def outcome_probe(place: Place) -> Probe | None:
+    """For the way that a branch of x86 goes, or for the address that any other instruction uses."""
+    one, family = decode(place), symbols.load(place.module).architecture
+    if one is None or flow.flow_of(one.mnemonic) not in (Flow.ON, Flow.BRANCH):
+        return None
+    if flow.flow_of(one.mnemonic) is Flow.ON:
+        try:
+            return _probe(place, ProbeKind.OPERANDS, one, [_named_address(family, one)])
+        except KeyError:
+            return None
+    if family not in _X86 or not inverted(place):
+        return None
+    target = Operand(8, displacement=one.operands[0].imm, from_module=True)
+    condition = one.bytes[one.imm_offset - 1] & 15
+    return Probe(place, ProbeKind.BRANCH, one.size, values=condition, operands=(target,))
 
 
-def _probe(
-    place: Place, kind: ProbeKind, one: Any, operands: list[Operand], values: int = 0
-) -> Probe:
+def _probe(place: Place, kind: ProbeKind, one: Any, operands: list[Operand]) -> Probe:
     is_thumb = symbols.load(place.module).is_thumb(place.offset)
     relative = one.disp_offset if any(operand.from_module for operand in operands) else 0
-    return Probe(place, kind, one.size, is_thumb, relative, values, tuple(operands))
+    return Probe(place, kind, one.size, is_thumb, relative, operands=tuple(operands))
 
 
 def _register(family: Architecture, name: str, size: int) -> Operand:

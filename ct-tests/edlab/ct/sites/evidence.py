@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
-from edlab.ct.sites import code
+from edlab.ct.sites import runtime
 from edlab.ct.sites.cases import Pair
 from edlab.ct.sites.wire import Place
 
@@ -25,6 +26,14 @@ class Effect(StrEnum):
     SYSTEM_CALL = "system call"
 
 
+class Guard(StrEnum):
+    """What the other side of a branch does, which can give no signature. See guards.py."""
+
+    ENDS = "ends the process"
+    TESTS = "only makes further tests, which end the process if they fail"
+    REFUSES = "only returns an error"
+
+
 @dataclass(frozen=True)
 class Sighting:
     """A tool saw something at `place`, or at `inner` in the runtime function called there."""
@@ -35,9 +44,14 @@ class Sighting:
     inner: Place | None = None
 
     @classmethod
-    def of(cls, effect: Effect, stack: Sequence[Place]) -> "Sighting":
-        """Valgrind swaps in its own `memcmp` and so on: the tools agree only on the caller."""
-        own = next((i for i, place in enumerate(stack) if not code.is_runtime(place)), 0)
+    def of(cls, effect: Effect, stack: Sequence[Place], modules: tuple[Path, ...]) -> "Sighting":
+        """Valgrind swaps in its own `memcmp` and so on: the tools agree only on the caller.
+
+        A caller that jumped there has left the stack, and is found in the code.
+        """
+        own = next((i for i, place in enumerate(stack) if not runtime.holds(place)), 0)
+        if own and (jump := runtime.tail_call(stack[own], modules)):
+            return cls(jump, effect, tuple(stack[own:]), stack[0])
         return cls(stack[own], effect, tuple(stack[own + 1 :]), stack[0] if own else None)
 
 
@@ -46,10 +60,13 @@ class Site:
     """The evidence on one place.
 
     A pair's twin run is its second input with A, R and S replaced by the first's as they appear.
+    `instructions` are its own, or those in the runtime that it has the blame for. `searched` is the
+    number of keys with which a native search did not set it off.
     """
 
     sighting: Sighting
     effects: set[Effect] = field(default_factory=set)
+    instructions: set[Place] = field(default_factory=set)
     tainted: bool = False
     tainted_after_declassifying: bool | None = None
     differs_in: list[Pair] = field(default_factory=list)
@@ -57,7 +74,8 @@ class Site:
     twin_agrees: bool = False
     unstable: bool = False
     was_traced: bool = False
-    ends_process: bool = False
+    guard: Guard | None = None
+    searched: int = 0
     follows: str | None = None
     public_bit: str | None = None
     obstacle: str = ""
@@ -83,7 +101,7 @@ class Site:
         if self.witness and not self.unstable:
             return SiteKind.LEAK, ""
         # An assertion shows only that it held, since no run that fails it gives a signature.
-        if self.ends_process:
+        if self.guard and not self.differs_in:
             return SiteKind.GUARD, ""
         # Its taint came only through A, R and S. Memcheck is silent on a division's operands, so
         # for a division the end of its reports shows nothing.
@@ -92,9 +110,6 @@ class Site:
         # What differs by itself differs in every experiment, so no comparison can judge it.
         if self.unstable:
             return SiteKind.UNRESOLVED, "it varies even between runs with the same key"
-        # It varies, a secret reaches it other than through A, R and S, and no twin run clears it.
-        if secret and self.differs_in and not self.twin_agrees:
-            return SiteKind.LEAK, ""
         # Taint says nothing, but each difference went away once A, R and S were made the same.
         if self.differs_in and self.twin_agrees and not (self.tainted or self.twin_differs_in):
             return SiteKind.PUBLIC, ""
@@ -102,23 +117,23 @@ class Site:
         return SiteKind.UNRESOLVED, self.obstacle or self._doubt()
 
     def _doubt(self) -> str:
-        if self.differs_in and self.tainted_after_declassifying:
+        if self.twin_agrees and self.tainted_after_declassifying:
             return "it was seen to vary only with public values"
         if self.differs_in:
             return "it varies, and the lab could not hold A, R and S fixed to see with what"
         if not self.was_traced:
             return "the tracer never reached it"
+        among = f", among {self.searched:,} keys," if self.searched else ""
         if self.effect is Effect.BRANCH:
-            return (
-                "no input took it differently, and its other side was not shown to end the process"
-            )
-        return "no input made it differ"
+            return f"no input{among} took it differently, and its other side may give a signature"
+        return f"no input{among} made it differ"
 
 
 class Sites(dict[Place, Site]):
     def note(self, sighting: Sighting) -> Site:
         site = self.setdefault(sighting.place, Site(sighting))
         site.effects.add(sighting.effect)
+        site.instructions.add(sighting.inner or sighting.place)
         return site
 
     def note_all(self, sightings: Iterable[Sighting]) -> list[Site]:

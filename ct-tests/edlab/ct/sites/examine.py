@@ -3,7 +3,6 @@
 import signal
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,104 +11,43 @@ from edlab.binary.symbols import Architecture
 from edlab.core.context import Advance
 from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
-from edlab.ct.sites import code, hidden, taint
-from edlab.ct.sites.cases import KEYS, CaseSet
+from edlab.ct.sites import guards, hidden, runtime, search, shadow
+from edlab.ct.sites.cases import Case, CaseSet
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.engines.valgrind import Valgrind
 from edlab.ct.sites.evidence import Sites
-from edlab.ct.sites.harness import HarnessProcess, Processor, checked
+from edlab.ct.sites.examination import TAINT, TRACE, Examination, Gap
+from edlab.ct.sites.harness import CaseError, HarnessProcess, checked, is_hedged, unwatched
+from edlab.ct.sites.sequences import EVERY_CALL
 from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.taint import Taint
+from edlab.ct.sites.taint import Memcheck, Taint
 from edlab.ct.sites.tracer import Tracer
-from edlab.ct.sites.wire import EngineLimitError, Place
+from edlab.ct.sites.wire import EngineLimitError, Place, RunResult
 from edlab.report.model import Status
 from edlab.target.seam import SeamStatus
 from edlab.target.target import Target
 
-TAINT, TRACE = "taint", "trace"
 _WHERE = {TAINT: "Under valgrind", TRACE: "Under the tracer"}
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Why a tool did not get to the end."""
-
-    status: Status
-    reason: str
-
-
-@dataclass
-class Examination:
-    """`label` names the build; it is empty for the default one.
-
-    `untraced` is where this CPU leaves the code that an emulating engine ran. `untainted` is what
-    the tracer ran and valgrind's CPU would not have, if that was measured.
-    """
-
-    label: str = ""
-    sites: Sites = field(default_factory=Sites)
-    gaps: dict[str, Gap] = field(default_factory=dict)
-    processors: dict[str, Processor] = field(default_factory=dict)
-    engine: Engine | None = None
-    taint: Taint | None = None
-    study: SiteStudy | None = None
-    untraced: list[Place] = field(default_factory=list)
-    untainted: list[Place] | None = None
-    needs_another_cpu: bool = False
-
-    @contextmanager
-    def attempt(self, tool: str) -> Iterator[None]:
-        try:
-            yield
-        except MissingToolError as error:
-            self.gaps[tool] = Gap(Status.SKIPPED, str(error))
-        except BreakdownError as error:
-            self.gaps[tool] = Gap(Status.INCONCLUSIVE, f"{_WHERE[tool]}, the harness {error}.")
-
-    def stop(self, status: Status, reason: str) -> "Examination":
-        self.gaps = dict.fromkeys((TAINT, TRACE), Gap(status, reason))
-        return self
+# What depends on where the stack happens to lie does not show in every process.
+_PROCESSES = 3
 
 
 def examine(
     target: Target, program: Path, case_set: CaseSet, tools: Collection[str], advance: Advance
 ) -> Examination:
     """For a program that this machine can run. The shares told to `advance` add up to about 1."""
-    result = Examination()
-    try:
-        with HarnessProcess(target, program) as harness:
-            result.processors["native"] = harness.processor
-            for case in case_set.samples:
-                outcome = harness.run_here(case)
-                if SeamStatus.UNSUPPORTED in (outcome.load_status, outcome.sign_status):
-                    return result.stop(Status.SKIPPED, "The target does not sign.")
-                checked(case, outcome)
-    except BreakdownError as error:
-        result.needs_another_cpu = isinstance(error, CrashError) and error.ending == -signal.SIGILL
-        status = Status.FAIL if isinstance(error, CrashError) else Status.INCONCLUSIVE
-        return result.stop(status, f"Run natively, the harness {error}.")
-    if TAINT in tools:
-        with result.attempt(TAINT):
-            result.taint = taint.run(target, program, case_set.samples)
-            result.processors[TAINT] = result.taint.processor
-            for site in result.sites.note_all(result.taint.sightings):
-                site.tainted = True
-    advance(0.3)
-    if TRACE in tools or result.sites:
-        with result.attempt(TRACE):
-            _trace(target, program, case_set, result, lambda share: advance(0.7 * share))
-        if gap := result.gaps.get(TRACE):
-            for site in result.sites.values():
-                site.obstacle = f"sorting it needs the tracer: {gap.reason.rstrip('.')}"
-    return result
+    return _Examiner(target, program, case_set, TAINT in tools, advance).run()
 
 
 def examine_emulated(start: Callable[[], Engine], case_set: CaseSet) -> Examination:
     """For a program of another architecture, which only the tracer can follow."""
     result = Examination()
-    with result.attempt(TRACE), start() as result.engine:
-        study = result.study = _study(result.engine, case_set, result.sites)
+    with _attempt(result, TRACE), start() as result.engine:
+        result.engine.warm_up(case_set.warm_up)
+        case_set = _offering(case_set, result.engine.run)
+        study = result.study = SiteStudy(Tracer(result.engine), case_set, result.sites)
+        study.begin()
         study.run(lambda _: None)
         study.explain_leaks()
     return result
@@ -121,95 +59,265 @@ def start_engine(target: Target, program: Path) -> Engine:
     return Native(target, program) if is_x86_64 else Valgrind.start(target, program)
 
 
-def _study(engine: Engine, case_set: CaseSet, sites: Sites) -> SiteStudy:
-    engine.warm_up(case_set.warm_up)
-    return SiteStudy(Tracer(engine), case_set, sites)
+def _offering(case_set: CaseSet, run: Callable[[Case], RunResult]) -> CaseSet:
+    """With the sequences for the signing calls that the target turns out to have."""
+    results = checked(case := case_set.case(EVERY_CALL), run(case)).steps
+    signing = list(zip(EVERY_CALL.steps, results, strict=True))[1:]
+    return case_set.offering([s.call for s, r in signing if r.status != SeamStatus.UNSUPPORTED])
 
 
-def _trace(
-    target: Target, program: Path, case_set: CaseSet, result: Examination, advance: Advance
-) -> None:
-    """Valgrind can follow some of what the native engine cannot, such as a signal's handler."""
-    tainted = deepcopy(result.sites)
+@contextmanager
+def _attempt(result: Examination, tool: str) -> Iterator[None]:
     try:
-        _trace_with(start_engine, target, program, case_set, result, advance)
-    except EngineLimitError as limit:
-        if result.engine and result.engine.is_emulated:
-            raise
-        result.sites = tainted
+        yield
+    except MissingToolError as error:
+        result.gaps[tool] = Gap(Status.SKIPPED, str(error))
+    except BreakdownError as error:
+        case = error.case if isinstance(error, CaseError) else None
+        reason = f"{_WHERE[tool]}, the harness {error}."
+        result.gaps[tool] = Gap(Status.INCONCLUSIVE, reason, case)
+
+
+@dataclass
+class _Examiner:
+    target: Target
+    program: Path
+    case_set: CaseSet
+    wants_taint: bool
+    advance: Advance
+    result: Examination = field(default_factory=Examination)
+    is_hedged: bool = False
+    memcheck: Memcheck | None = None
+    lacks_instruction: bool = False
+
+    def run(self) -> Examination:
+        result = self.result
         try:
-            _trace_with(Valgrind.start, target, program, case_set, result, lambda _: None)
-        except MissingToolError as error:
-            raise BreakdownError(f"{limit}; valgrind might follow that, but {error}") from error
+            if not self._sign_natively():
+                return result.stop(Status.SKIPPED, "The target does not sign.")
+        except BreakdownError as error:
+            ending = error.ending if isinstance(error, CrashError | CaseError) else None
+            result.needs_another_cpu = ending == -signal.SIGILL
+            has_crashed = isinstance(error, CrashError) or ending is not None
+            return self._stop(Status.FAIL if has_crashed else Status.INCONCLUSIVE, error)
+        with _attempt(result, TRACE):
+            self._trace()
+        if gap := result.gaps.get(TRACE):
+            self._run_memcheck(self.case_set.samples)
+            result.no_shadow = result.no_shadow or gap.reason
+            for site in result.sites.values():
+                site.obstacle = site.obstacle or f"sorting it needs the tracer: {gap.reason[:-1]}"
+        for gap in list(result.gaps.values()):
+            if gap.case and (failure := self._fails_natively(gap.case)):
+                return self._stop(Status.FAIL, failure)
+        return result
+
+    def _stop(self, status: Status, error: BreakdownError) -> Examination:
+        case = error.case if isinstance(error, CaseError) else None
+        return self.result.stop(status, f"Run natively, the harness {error}.", case)
+
+    def _natively(self) -> HarnessProcess:
+        harness = HarnessProcess(self.target, self.program)
+        harness.is_hedged = self.is_hedged
+        return harness
+
+    def _sign_natively(self) -> bool:
+        """Learn which calls the target has, and whether its nonces are those of RFC 8032."""
+        with self._natively() as harness:
+            self.result.processors["native"] = harness.processor
+            outcome = harness.run_here(base := self.case_set.base)
+            if any(step.status == SeamStatus.UNSUPPORTED for step in outcome.steps):
+                return False
+            self.is_hedged = is_hedged(base, checked(base, outcome))
+            self.case_set = _offering(self.case_set, harness.run_here)
+            for case in self.case_set.samples:
+                checked(case, harness.run_here(case))
+        return True
+
+    def _fails_natively(self, case: Case) -> CaseError | None:
+        """A crash or a refusal is the target's own only if no tool is needed to bring it about."""
+        warm_up = [] if case.sequence.is_cold else [unwatched(self.case_set.warm_up)]
+        try:
+            with self._natively() as harness:
+                for one in (*warm_up, case):
+                    checked(one, harness.run_here(one))
+        except BreakdownError as error:
+            return error if isinstance(error, CaseError) else None
+        return None
+
+    def _trace(self) -> None:
+        """Valgrind can follow some of what the native engine cannot, such as a signal's handler."""
+        result = self.result
+        try:
+            self._trace_with(start_engine)
+        except EngineLimitError as limit:
+            if result.engine and result.engine.is_emulated:
+                raise
+            result.sites, result.shadow, result.memcheck, self.memcheck = Sites(), None, None, None
+            try:
+                self._trace_with(Valgrind.start)
+            except MissingToolError as error:
+                raise BreakdownError(f"{limit}; valgrind might follow that, but {error}") from error
+
+    def _trace_with(self, start: Callable[[Target, Path], Engine]) -> None:
+        result = self.result
+        with ExitStack() as engines:
+            engine = result.engine = engines.enter_context(start(self.target, self.program))
+            engine.is_hedged, result.processors[TRACE] = self.is_hedged, engine.processor
+            main = result.study = SiteStudy(Tracer(engine), self.case_set, result.sites)
+            main.begin()
+            self._look_for_more_code(main)
+            self.advance(0.1)
+            self._run_memcheck([*self.case_set.samples, *main.cases])
+            self._run_shadow(main)
+            self.advance(0.3)
+            studies = self._compare(main, engines)
+            for study in reversed(studies):
+                guards.find(study.tracer, study.sites)
+            if any(site.tainted for site in result.sites.values()):
+                with self._natively() as harness:
+                    harness.warm_up(self.case_set.warm_up)
+                    result.searched = search.run(main, harness)
+            for study in reversed(studies):
+                study.explain_leaks()
+
+    def _look_for_more_code(self, study: SiteStudy) -> None:
+        result, engine = self.result, study.tracer.engine
+        if not engine.is_emulated:
+            if self.case_set.is_thorough:
+                result.swept, result.untraced = hidden.sweep(study, engine)
+            return
+        found: list[set[Place]] = []
+        while len(found) < _PROCESSES and all(found):
+            with self._natively() as harness:
+                harness.warm_up(self.case_set.warm_up)
+                left: list[Place] = []
+                if self.case_set.is_thorough:
+                    result.swept, left = hidden.sweep(study, harness)
+                probes = hidden.watches(study.tracer)
+                found.append(
+                    {*left}.union(*(hidden.reached(harness, c, probes) for c in study.cases))
+                )
+        result.untraced = sorted(set.intersection(*found))
+
+    def _run_memcheck(self, cases: list[Case]) -> None:
+        result = self.result
+        if self.memcheck or not self.wants_taint:
+            return
+        cases = list(dict.fromkeys(cases))
+        self.memcheck = Memcheck(self.target, self.program, cases, self.is_hedged)
+        with _attempt(result, TAINT):
+            try:
+                result.memcheck = self.memcheck.run()
+            except CaseError as error:
+                self.lacks_instruction = error.ending == -signal.SIGILL
+                raise
+            result.processors[TAINT] = result.memcheck.processor
+            self._mark(result.memcheck)
+
+    def _run_shadow(self, study: SiteStudy) -> None:
+        """It stands in for memcheck on a build that has an instruction which valgrind lacks."""
+        result = self.result
+        if study.tracer.engine.is_emulated or not (result.memcheck or self.lacks_instruction):
+            return
+        try:
+            result.shadow = shadow.run(study.tracer, study.cases)
+        except BreakdownError as error:
+            result.no_shadow = f"Under the native taint, the harness {error}."
+        else:
+            result.gaps.pop(TAINT, None)
+            self._mark(result.shadow)
+
+    def _mark(self, taint: Taint) -> None:
+        for site in self.result.sites.note_all(taint.sightings):
+            site.tainted = True
+
+    def _compare(self, main: SiteStudy, engines: ExitStack) -> list[SiteStudy]:
+        """Compare the traces, and learn which taint is public. Returns the studies that it took."""
+        result, paths = self.result, _ValgrindsPath(self, main, engines)
+        main.run(lambda share: self.advance(0.6 * share))
+        paths.study_sites()
+        if any(site.tainted and not site.witness for site in result.sites.values()):
+            with _attempt(result, TAINT):
+                self._declassify(main, paths)
+        return [main, *filter(None, [paths.study])]
+
+    def _declassify(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
+        """Taint again, with public values losing their taint as soon as they stand in memory."""
+        result, remaining, same = self.result, set[Place](), main.repeatable
+        if self.memcheck and (first := result.memcheck):
+            studies = [main, *filter(None, [paths.if_another()])]
+            probes = {probe.place: probe for study in studies for probe in study.store_probes()}
+            second = self.memcheck.run(list(probes.values()), first)
+            same &= all(one.steps == second.outcomes[c].steps for c, one in first.outcomes.items())
+            self._mark(second)
+            remaining |= second.places
+        if result.shadow:
+            remaining |= shadow.run(main.tracer, main.cases, main.twins).places
+        for place, site in result.sites.items():
+            if not same:
+                site.obstacle = (
+                    "the signer does not repeat its signatures, so R and S cannot be told from "
+                    "secrets: define edlab_target_reseed"
+                )
+            elif site.tainted:
+                site.tainted_after_declassifying = place in remaining
 
 
-def _trace_with(
-    start: Callable[[Target, Path], Engine],
-    target: Target,
-    program: Path,
-    case_set: CaseSet,
-    result: Examination,
-    advance: Advance,
-) -> None:
-    with ExitStack() as engines:
-        engine = result.engine = engines.enter_context(start(target, program))
-        result.processors[TRACE] = engine.processor
-        main = result.study = _study(engine, case_set, result.sites)
-        main.run(advance)
-        studies = [main]
-        if engine.is_emulated:
-            result.untraced = hidden.untraced(target, main.tracer, case_set)
-        elif result.taint:
-            studies += _follow_taint(target, main, result, engines)
-        if result.taint and result.taint.sightings:
-            with result.attempt(TAINT):
-                _declassify(target, program, result.taint, studies)
-        for study in reversed(studies):
-            study.explain_leaks()
-            study.find_guards()
+@dataclass
+class _ValgrindsPath:
+    """Valgrind's CPU may lead the target down another path, which is traced if need be.
 
-
-def _follow_taint(
-    target: Target, main: SiteStudy, result: Examination, engines: ExitStack
-) -> list[SiteStudy]:
-    """Valgrind's CPU is another, and may have led the target down another path.
-
-    Measure what that path goes around. If taint found sites, study it too: they may lie on it, and
-    so may the stores that complete A, R and S.
+    Tainted sites may lie on it, and so may the stores that complete A, R and S.
     """
-    case_set, program = main.case_set, main.tracer.engine.program
-    elsewhere = Sites({p: s for p, s in result.sites.items() if s.tainted and not s.was_traced})
-    is_tainted = any(site.tainted for site in result.sites.values())
-    if not elsewhere and (case_set.keys < KEYS or target.file.backend):
-        return []
-    try:
-        other = _study(engines.enter_context(Valgrind.start(target, program)), case_set, elsewhere)
-        other.tracer.compare((case_set.base, case_set.base))
-        missed = main.base_code - other.tracer.covers(main.base_code)
-        result.untainted = sorted(at for at in missed if not code.is_runtime_library(at.module))
-        if elsewhere or (is_tainted and result.untainted):
-            other.run(lambda _: None)
-            return [other]
-    except (MissingToolError, BreakdownError) as error:
-        reason = error if isinstance(error, MissingToolError) else f"the harness {error}"
-        for site in elsewhere.values():
-            site.obstacle = f"it lies on valgrind's path, which could not be traced: {reason}"
-    return []
 
+    examiner: _Examiner
+    main: SiteStudy
+    engines: ExitStack
+    study: SiteStudy | None = None
+    obstacle: str = ""
 
-def _declassify(target: Target, program: Path, first: Taint, studies: list[SiteStudy]) -> None:
-    """Run valgrind again, with A, R and S made public as soon as they stand in memory."""
-    probes = {probe.place: probe for study in studies for probe in study.store_probes()}
-    second = taint.run(target, program, studies[0].case_set.samples, list(probes.values()), first)
-    same = all(a.publics == b.publics for a, b in zip(first.outcomes, second.outcomes, strict=True))
-    sites, remaining = studies[0].sites, {sighting.place for sighting in second.sightings}
-    for site in sites.note_all(second.sightings):
-        site.tainted = True
-    for place, site in sites.items():
-        if not (same and studies[0].repeatable):
+    def if_another(self) -> SiteStudy | None:
+        """Its study, if it runs code of the target's that the main study did not."""
+        if self.main.tracer.engine.is_emulated or not (study := self._start()):
+            return None
+        ran = study.tracer.first_runs
+        return (
+            study
+            if any(map(runtime.is_targets, ran.keys() - self.main.tracer.first_runs))
+            else None
+        )
+
+    def study_sites(self) -> None:
+        """Those that the main study never reached."""
+        elsewhere = {p: s for p, s in self.main.sites.items() if s.tainted and not s.was_traced}
+        if not elsewhere or self.main.tracer.engine.is_emulated:
+            return
+        if study := self._start():
+            study.sites.update(elsewhere)
+            with self._noting_obstacle():
+                study.run(lambda _: None)
+        for site in elsewhere.values() if self.obstacle else ():
             site.obstacle = (
-                "the signer does not repeat its signatures, so R and S cannot be told from "
-                "secrets: define edlab_target_reseed"
+                f"it lies on valgrind's path, which could not be traced: {self.obstacle}"
             )
-        elif site.tainted:
-            site.tainted_after_declassifying = place in remaining
+
+    def _start(self) -> SiteStudy | None:
+        if not (self.study or self.obstacle):
+            with self._noting_obstacle():
+                examiner = self.examiner
+                engine = self.engines.enter_context(
+                    Valgrind.start(examiner.target, examiner.program)
+                )
+                engine.is_hedged = examiner.is_hedged
+                self.study = SiteStudy(Tracer(engine), self.main.case_set, Sites())
+                self.study.begin([*self.main.pairs][1:])
+        return self.study
+
+    @contextmanager
+    def _noting_obstacle(self) -> Iterator[None]:
+        try:
+            yield
+        except (MissingToolError, BreakdownError) as error:
+            is_missing = isinstance(error, MissingToolError)
+            self.study, self.obstacle = None, str(error) if is_missing else f"the harness {error}"

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from edlab.binary import symbols
 from edlab.ct.sites import code
 from edlab.ct.sites.evidence import Effect, Site, SiteKind
+from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.wire import Place
 from edlab.report.model import Finding, Location, Status
 from edlab.target.targetfile import AcceptedSite
@@ -16,7 +17,7 @@ from edlab.target.targetfile import AcceptedSite
 _STATUSES = {SiteKind.LEAK: Status.FAIL, SiteKind.UNRESOLVED: Status.INCONCLUSIVE}
 _CALLERS_NAMED = 3
 _KEY_INSTRUCTIONS = 4
-_HARNESS_FUNCTIONS = ("run_target", "edlab_ct_operate")
+_HARNESS_FUNCTIONS = ("edlab_ct_call", "edlab_ct_call_watched", "edlab_ct_operate")
 # How valgrind names its stand-ins for the C library's functions.
 _REPLACEMENT = re.compile(r"^_vg[rw]\d+Z[UZ]_[^_]*_")
 _SUBJECTS = {
@@ -113,7 +114,7 @@ def of_untraced(places: Sequence[Place], hidden: Sequence[str], repeat: str) -> 
             status=Status.INCONCLUSIVE,
             key=f"untraced {owner}",
             summary=f"This CPU runs code in {owner} that the tracer never ran.{cause}",
-            why="The path that really signs here went unchecked.",
+            why="A path that really signs here went unchecked.",
             fix="Force that path in a variant with `backend = true`, or use a newer valgrind.",
             repeat=repeat,
             location=location,
@@ -150,10 +151,12 @@ def _finding(group: list[Found], locator: Locator, repeat: str) -> Finding:
     location, callers = locator.frames(place)[0], locator.callers(site)
     through = inner and _REPLACEMENT.sub("", _owner(locator.frames(inner)[0]))
     builds = list(dict.fromkeys(one.build or "default" for one in group))
-    witness = (site.witness or site.differs_in[0]) if kind is SiteKind.LEAK else ()
+    witness = site.witness if site.witness and kind is SiteKind.LEAK else ()
     summary = _sentence(site, kind, doubt, f"{through}, called by " if through else "", location)
     if names := list(dict.fromkeys(filter(None, (caller.function for caller in callers)))):
         summary += f" Reached from {' < '.join(names[:_CALLERS_NAMED])}."
+    if witness and witness[0].sequence is not BASIC:
+        summary += f" It shows in these calls: {witness[0].sequence}."
     if "default" not in builds:
         summary += f" Built as {', '.join(builds)}."
     return Finding(
@@ -169,6 +172,7 @@ def _finding(group: list[Found], locator: Locator, repeat: str) -> Finding:
         data={
             "effect": site.effect.value,
             "follows": site.follows,
+            "calls": str(witness[0].sequence) if witness else None,
             "tainted": site.tainted,
             "pairs_differing": len(set(site.differs_in)),
             "through": through,
@@ -186,7 +190,8 @@ def _sentence(site: Site, kind: SiteKind, doubt: str, through: str, location: Lo
     if kind is SiteKind.PUBLIC:
         return f"{harness} depends only on A, R, S and the message."
     if kind is SiteKind.GUARD:
-        return f"{harness} tests a secret, but never varied, and its other side ends the process."
+        tried = f" among {site.searched:,} keys" if site.searched else ""
+        return f"{harness} tests a secret, but never varied{tried}; its other side {site.guard}."
     return (
         f"{harness} {'is tainted by' if site.tainted else 'may depend on'} a secret, but {doubt}."
     )

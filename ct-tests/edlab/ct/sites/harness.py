@@ -1,22 +1,31 @@
 """Build the harness around a target, and talk to it wherever it runs."""
 
+import math
 import shutil
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from edlab.build.assets import asset
 from edlab.core.process import BreakdownError, Child, Closing, CrashError, describe_exit
 from edlab.ct.sites import wire
-from edlab.ct.sites.cases import Case
+from edlab.ct.sites.cases import Case, Signing
 from edlab.ct.sites.cells import Cell
+from edlab.ct.sites.sequences import BASIC, Call
 from edlab.ct.sites.wire import Patch, Place, Probe, RunResult
+from edlab.target.seam import SeamStatus
 from edlab.target.target import Target
 
 # How many times a request's time limit a run may take under a tool.
 SLOWDOWN = 30
 _MAX_REPLY_BYTES = 1 << 24
+_FILES = ("main", "operation", "probe", "operands", "declassify", "draws", "search")
+# An emulator finds these by name, in a stripped program too.
+_EXPORTS = [f"-Wl,--export-dynamic-symbol={name}" for name in ("main", "edlab_ct_*")]
+# A signer may have a limit on the length of its messages, but none as low as this.
+_ORDINARY_LENGTH = 300
 
 
 def source(name: str) -> Path:
@@ -27,13 +36,13 @@ def build(target: Target, cell: Cell | None = None) -> Path:
     """The harness, in a cell of the matrix or else as the target is built by default."""
     valgrind = ["-DWITH_VALGRIND"] if shutil.which("valgrind") else []
     return target.link(
-        [source(name) for name in ("main.c", "operation.c", "probe.c")],
+        [source(f"{name}.c") for name in _FILES],
         name="harness",
         toolchain=cell.platform.toolchain(cell.compiler) if cell else None,
         harness_flags=[f"-I{asset('ct-tests/harness')}", *valgrind],
         target_flags=[f"-{cell.level}"] if cell else [],
-        # An emulator finds these by name, in a stripped program too.
-        link_flags=["-ldl", *(f"-Wl,--export-dynamic-symbol={n}" for n in ("main", "edlab_ct_*"))],
+        # Bound at once, a function is the same to the target whether or not the harness used it.
+        link_flags=["-ldl", "-Wl,-z,now", *_EXPORTS],
     )
 
 
@@ -60,17 +69,26 @@ class Module:
 
 
 class Harness(Closing):
-    """Somewhere that the harness runs."""
+    """Somewhere that the harness runs. `is_hedged` is as in operation.h."""
 
     program: Path
     processor: Processor
     modules: list[Module]
+    is_hedged = False
+    threads = 1
+    starts_cold = True  # Whether it can run a cold sequence in a new process.
 
     @abstractmethod
-    def run(
-        self, case: Case, changes: Sequence[Probe | Patch] = (), *, planted: bool = False
-    ) -> RunResult:
+    def run(self, case: Case, changes: Sequence[Probe | Patch] = ()) -> RunResult:
         """Run once from a fresh copy of the process, with changes to the code of that copy."""
+
+    @abstractmethod
+    def warm_up(self, case: Case) -> None:
+        """Run a case unwatched. Every later run that is not cold starts from what that set up."""
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return tuple(dict.fromkeys(module.path for module in self.modules))
 
     def place(self, address: int) -> Place:
         """Code that is in no module, as a JIT compiler's is, keeps its address."""
@@ -83,14 +101,46 @@ class Harness(Closing):
         return next((module.bias for module in self.modules if module.path == path), None)
 
 
+class CaseError(BreakdownError):
+    """The target ended its process on a case, or refused it."""
+
+    def __init__(self, what: str, case: Case, ending: int | None = None) -> None:
+        super().__init__(f"{what} the seed {case.seed.hex()}")
+        self.case, self.ending = case, ending
+
+
 def checked(case: Case, outcome: RunResult) -> RunResult:
+    """Raise unless each watched step gave the right result, or is one that may be declined."""
     if outcome.ending is not None:
-        raise CrashError(f"{describe_exit(outcome.ending)} on the seed {case.seed.hex()}")
-    if not outcome.signed:
-        raise BreakdownError(f"got no signature for the seed {case.seed.hex()}")
-    if not case.is_signed_by(outcome.public_key, outcome.signature):
-        raise BreakdownError(f"got a wrong key or signature for the seed {case.seed.hex()}")
+        raise CaseError(f"{describe_exit(outcome.ending)} on", case, outcome.ending)
+    for number in case.sequence.watched:
+        step, result = case.sequence.steps[number], outcome.steps[number]
+        if not result.is_ok:
+            is_ordinary = step.call is Call.SIGN and step.length <= _ORDINARY_LENGTH
+            is_declined = result.status == SeamStatus.UNSUPPORTED and case.sequence is not BASIC
+            if step.call is Call.LOAD or (is_ordinary and not is_declined):
+                raise CaseError("got no signature for", case)
+        elif not _is_right(case.signing(number), step.call, result.value):
+            raise BreakdownError(f"got a wrong key or signature for the seed {case.seed.hex()}")
     return outcome
+
+
+@lru_cache(maxsize=4096)
+def _is_right(signing: Signing, call: Call, value: bytes) -> bool:
+    keys, message, dom = signing
+    if call is Call.LOAD:
+        return value.startswith(keys.public_key)
+    return keys.has_signed(message, value, dom)
+
+
+def is_hedged(case: Case, outcome: RunResult) -> bool:
+    """Whether the nonce of its last step was other than RFC 8032's."""
+    keys, message, dom = case.signing(len(outcome.steps) - 1)
+    return outcome.steps[-1].value != keys.sign(message, dom)
+
+
+def unwatched(case: Case) -> Case:
+    return replace(case, sequence=case.sequence.watching(()))
 
 
 class HarnessProcess(Harness):
@@ -110,6 +160,9 @@ class HarnessProcess(Harness):
         self._originals = originals or {}
         self.program = program.resolve()
         self._folder = target.folder
+        self._warm_up: Case | None = None
+        self._is_warm = False
+        self._trial_seconds = math.ceil(target.file.startup_timeout)
         is_slowed = prefix or arguments
         self._seconds = target.file.timeout * SLOWDOWN if is_slowed else target.file.startup_timeout
         self._child = Child(
@@ -118,8 +171,10 @@ class HarnessProcess(Harness):
         try:
             begin, end, *features = self._ask(b"H", "edlab-harness")[1:]
             self.markers = int(begin, 16) & ~1, int(end, 16) & ~1  # Thumb sets the low bit.
-            self.processor = Processor({word[1:]: word[0] == "+" for word in features})
+            present = {word[1:]: word[0] == "+" for word in features}
+            self.processor = Processor(present)
             self._list_modules()
+            self._cold_modules = self.modules
         except BaseException:
             self._child.close()
             raise
@@ -133,31 +188,65 @@ class HarnessProcess(Harness):
         if code := self._child.finish():
             raise CrashError(describe_exit(code), code, self._child.stderr)
 
+    def warm_up(self, case: Case) -> None:
+        self._warm_up = case
+        self._enter(is_cold=False)
+
     def run(
-        self, case: Case, changes: Sequence[Probe | Patch] = (), *, planted: bool = False
+        self, case: Case, changes: Sequence[Probe | Patch] = (), values: bytes = b""
     ) -> RunResult:
-        request = b"F" + self._pack(changes) + b"R" + wire.pack_input(case, planted=planted)
+        """`values` are from `wire.pack_values`."""
+        self._enter(is_cold=case.sequence.is_cold)
+        request = b"F" + self._pack(changes) + values + self._input(case) + b"R"
         reply = self._ask(request, "ran", "ended")
         if reply[0] == "ended":
             return RunResult(ending=int(reply[1]))
         self._ask(b"", "ended")
         return self._outcome(reply)
 
-    def run_here(
-        self,
-        case: Case,
-        probes: Sequence[Probe] = (),
-        *,
-        planted: bool = False,
-        publics: bytes = b"",
-    ) -> RunResult:
-        """Run in the process itself. The probes stay, and so does all that the target set up."""
-        request = (
-            self._pack(probes) + b"R" + wire.pack_input(case, planted=planted, publics=publics)
-        )
-        reply = self._ask(request, "ran")
+    def run_here(self, case: Case, values: bytes = b"") -> RunResult:
+        """Run in the process itself, where all that the target sets up stays."""
+        try:
+            reply = self._ask(values + self._input(case) + b"R", "ran", "ended")
+        except CrashError as error:
+            if error.ending is None:
+                raise
+            raise CaseError(f"{error} on", case, error.ending) from error
+        if reply[0] == "ended":
+            return RunResult(ending=int(reply[1]))
         self._list_modules()
         return self._outcome(reply)
+
+    def arm(self, probes: Sequence[Probe]) -> None:
+        """Set probes that stay, in the modules that are loaded by now."""
+        self._child.send(self._pack(probes), self._seconds)
+
+    def search(
+        self, usual: Case, probes: Sequence[Probe], seeds: Sequence[bytes], per_process: int
+    ) -> int:
+        """How many of the seeds go as the usual case does, before one stands out. See search.h."""
+        self._enter(is_cold=usual.sequence.is_cold)
+        trials = wire.pack_search([usual.seed, *seeds], per_process, self._trial_seconds)
+        request = b"F" + self._pack(probes) + self._input(usual) + trials
+        reply = self._ask(request, "searched", "ended", seconds=SLOWDOWN * self._trial_seconds)
+        if reply[0] == "ended" or not int(reply[1], 16):
+            raise BreakdownError("could not sign with the probes of a search in place")
+        self._ask(b"", "ended")
+        return int(reply[1], 16) - 1
+
+    def _enter(self, *, is_cold: bool) -> None:
+        """The process itself stays cold. A copy of it is warmed up, and kept while it is needed."""
+        if self._is_warm and is_cold:
+            self._is_warm = False
+            self._ask(b"Q", "ended")
+        elif self._warm_up and not (self._is_warm or is_cold):
+            self._child.send(b"K", self._seconds)
+            quiet = unwatched(self._warm_up)
+            checked(quiet, self.run_here(quiet))
+            self._is_warm = True
+
+    def _input(self, case: Case) -> bytes:
+        return b"I" + wire.pack_steps(case, is_hedged=self.is_hedged) + case.message
 
     def file_of(self, name: str) -> Path:
         """The file behind a module's name."""
@@ -165,7 +254,9 @@ class HarnessProcess(Harness):
         return self._originals.get(path, path)
 
     def _pack(self, changes: Sequence[Probe | Patch]) -> bytes:
-        biases = {module.path: module.bias for module in self.modules}
+        """A cold process lacks the libraries that the target loads on first use."""
+        is_cold = self._warm_up and not self._is_warm
+        biases = {one.path: one.bias for one in (self._cold_modules if is_cold else self.modules)}
         loaded = (change for change in changes if change.place.module in biases)
         return b"".join(change.pack(biases[change.place.module]) for change in loaded)
 
@@ -175,22 +266,20 @@ class HarnessProcess(Harness):
             bias, low, high = (int(word, 16) for word in reply[1:4])
             self.modules.append(Module(self.file_of(" ".join(reply[4:])), bias, low, high))
             request = b""
+        self.threads = int(reply[1])
 
     def _outcome(self, reply: list[str]) -> RunResult:
-        load, sign, public_key, signature, tainted, *probes = reply[1:]
+        output, tainted, *probes = reply[1:]
         hit = ([int(number, 16) for number in word.split(":")] for word in probes)
         return RunResult(
-            int(load, 16),
-            int(sign, 16),
-            bytes.fromhex(public_key),
-            bytes.fromhex(signature),
+            wire.unpack_results(bytes.fromhex(output)),
             int(tainted, 16),
             {self.place(address): (hits, digest) for address, hits, digest in hit},
         )
 
-    def _ask(self, request: bytes, *expected: str) -> list[str]:
+    def _ask(self, request: bytes, *expected: str, seconds: float = 0) -> list[str]:
         """Other lines are passed over: a library may print before the harness has started."""
-        self._child.send(request, self._seconds)
+        self._child.send(request, seconds or self._seconds)
         while True:
             words = self._child.read_line().decode(errors="surrogateescape").split(" ")
             if words[0] in expected:

@@ -16,7 +16,8 @@ from edlab.ct.sites.engines import Engine, cortex
 from edlab.ct.sites.engines.linux import Linux
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.evidence import SiteKind
-from edlab.ct.sites.examine import TAINT, TRACE, Examination, examine, examine_emulated
+from edlab.ct.sites.examination import TAINT, TRACE, Examination
+from edlab.ct.sites.examine import examine, examine_emulated
 from edlab.report.checks import MATRIX
 from edlab.report.model import Check, Finding, Status, Table
 from edlab.report.verdict import count
@@ -53,7 +54,7 @@ class _Result:
 
 
 def check(target: Target, context: Context, cells: Sequence[Cell]) -> Check:
-    case_set = cases.case_set(context, KEYS)
+    case_set = cases.case_set(context, KEYS, is_thorough=False)
     results = []
     with (
         context.progress("Compiler matrix", len(cells)) as advance,

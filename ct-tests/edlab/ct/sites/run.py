@@ -8,8 +8,10 @@ from edlab.core import process
 from edlab.core.context import Context
 from edlab.core.errors import BuildError
 from edlab.ct.sites import cases, checks, harness
-from edlab.ct.sites.examine import TAINT, TRACE, Examination, examine
-from edlab.report.model import Check
+from edlab.ct.sites.cases import CaseSet
+from edlab.ct.sites.examination import TAINT, TRACE, Examination
+from edlab.ct.sites.examine import examine
+from edlab.report.model import Check, Status
 from edlab.target.target import Target
 
 TOOLS = (TAINT, TRACE)
@@ -26,36 +28,41 @@ def backends(target: Target) -> dict[str, Target]:
 
 
 def run(
-    target: Target, context: Context, tools: Collection[str] = TOOLS, keys: int = cases.KEYS
+    target: Target,
+    context: Context,
+    tools: Collection[str] = TOOLS,
+    case_set: CaseSet | None = None,
 ) -> Iterator[Check]:
-    case_set = cases.case_set(context, keys)
+    inputs = case_set or cases.case_set(context)
     builds = {"": target, **backends(target)}
     wanted = [tool for tool in TOOLS if tool in tools]
+    left_out: set[str] = set()
     with context.progress(" and ".join(wanted).capitalize(), len(builds)) as advance:
 
-        def work(label: str) -> Examination | None:
-            """None for a backend that is not for this machine."""
+        def work(label: str) -> Examination:
             try:
                 program = harness.build(builds[label])
-            except BuildError:
+            except BuildError as error:
                 if not label:
                     raise
-                return None
-            result = examine(builds[label], program, case_set, wanted, advance)
+                left_out.add(label)
+                reason = f"It does not build: {' '.join(str(error).splitlines()[:2])}"
+                return Examination(label).stop(Status.INCONCLUSIVE, reason)
+            result = examine(builds[label], program, inputs, wanted, advance)
             result.label = label
-            return None if label and result.needs_another_cpu else result
+            if label and result.needs_another_cpu:
+                left_out.add(label)
+                result.stop(Status.INCONCLUSIVE, "It needs an instruction that this CPU lacks.")
+            return result
 
         # Unlike an executor, this pool does not hold up Ctrl-C.
         with ThreadPool(process.cores()) as pool:
-            results = dict(zip(builds, pool.imap(work, builds), strict=True))
-    examined = list(filter(None, results.values()))
-    left_out = [label for label, result in results.items() if not result]
+            examined = list(pool.imap(work, builds))
     for tool in wanted:
         repeat = context.repeat("ct", target.argument, "--tool", ",".join(wanted))
-        check = checks.check(tool, examined, case_set, target.file.accepted_sites, repeat)
+        check = checks.check(tool, examined, inputs, target.file.accepted_sites, repeat)
         if left_out and check.data:
-            check.data["not_built"] = left_out
-            check.summary += f" Unchecked, as they do not build or run here: {', '.join(left_out)}."
+            check.data["not_built"] = sorted(left_out)
         if tool == wanted[-1] and len(examined[0].processors) > 1:
             check.tables.append(checks.features_table(examined[0]))
         yield check

@@ -14,7 +14,7 @@ from typing import TypeVar
 from edlab.binary import sharedlib, symbols
 from edlab.build.toolchain import run_step
 from edlab.core.process import CrashError
-from edlab.ct.sites import code
+from edlab.ct.sites import runtime
 from edlab.ct.sites.harness import HarnessProcess
 
 _ENTRY = struct.Struct("<qQ")
@@ -24,7 +24,8 @@ _Started = TypeVar("_Started", bound=HarnessProcess)
 
 
 def if_need_be(
-    start: Callable[[Path, Mapping[str, str], Mapping[Path, Path]], _Started], program: Path
+    start: Callable[[Path, Mapping[str, str], Mapping[Path, Path]], _Started],
+    program: Path,
 ) -> _Started:
     """Start a program under valgrind, or if that fails a copy.
 
@@ -45,7 +46,7 @@ def _copy(program: Path, folder: Path) -> dict[Path, Path]:
     """Fill `folder`, which must then be on LD_LIBRARY_PATH. Returns the original of each copy."""
     originals = {folder / program.name: program.resolve()}
     for path, name in sharedlib.loaded_by(program).items():
-        if name and not code.is_runtime_library(Path(name)):
+        if name and not runtime.is_library(path):
             originals[folder / name] = path
     for stripped, original in originals.items():
         options = ["--strip-debug", "--remove-section=.gnu_debuglink"]

@@ -1,20 +1,21 @@
 """The tracer's whole study of a build: what varies, whether with a secret, and with which."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from edlab.core.context import Advance
 from edlab.core.curve import to_int
-from edlab.ct.sites import code
-from edlab.ct.sites.cases import Case, CaseSet, Pair
+from edlab.ct.sites import code, runtime
+from edlab.ct.sites.cases import PATTERNED_SEEDS, Case, CaseSet, Pair
 from edlab.ct.sites.evidence import Effect, Site, Sites
-from edlab.ct.sites.harness import checked
-from edlab.ct.sites.tracer import TraceDiff, Tracer
+from edlab.ct.sites.harness import CaseError
+from edlab.ct.sites.operands import Operands
+from edlab.ct.sites.sequences import BASIC, CallSequence
+from edlab.ct.sites.tracer import TraceDiff, Tracer, UntraceableError
 from edlab.ct.sites.twins import NONCE, SCALAR, Twins
 from edlab.ct.sites.wire import Place, Probe
 
-_CONTROL_RUNS = 2
 _PAIRS_TO_EXPLAIN = 8
 _PAIRS_TO_MATCH_A_BIT = 64
 # A run with a probe on each division is slow, and an operand that follows a secret shows at once.
@@ -23,62 +24,92 @@ _RANDOM_PAIRS_PROBED = 12
 
 @dataclass
 class SiteStudy:
-    """Adds what it learns to `sites`, which may already hold what valgrind saw."""
+    """Adds what it learns to `sites`, which may already hold what the taint reached.
+
+    `pairs` has those of each sequence that the tracer can follow, and `untraceable` why it cannot
+    follow the others.
+    """
 
     tracer: Tracer
     case_set: CaseSet
     sites: Sites
+    pairs: dict[CallSequence, list[Pair]] = field(default_factory=dict)
+    untraceable: dict[CallSequence, str] = field(default_factory=dict)
     traced: set[Place] = field(default_factory=set)
-    base_code: set[Place] = field(default_factory=set)
+    refused_seeds: int = 0
     repeatable: bool = True
-    steady: bool = True
     aligned: bool = True
-    probes: list[Probe] = field(default_factory=list)
-    _operands: dict[Case, Mapping[Place, tuple[int, int]]] = field(default_factory=dict)
-    _varying: dict[Pair, list[Site]] = field(default_factory=dict)
+    _unsteady: set[CallSequence] = field(default_factory=set)
+    _twinned: set[Pair] = field(default_factory=set)
 
     @cached_property
     def twins(self) -> Twins:
-        return Twins.of(self.tracer, self.case_set.pairs)
+        return Twins(self.tracer, self.case_set)
+
+    @cached_property
+    def operands(self) -> Operands:
+        return Operands(self.tracer, self.twins)
 
     @property
-    def hedged(self) -> bool:
-        """Whether the signer's nonces are other than RFC 8032's, so that none could be chosen."""
-        return self.tracer.outcomes[self.case_set.base].signature != self.case_set.base.signature
+    def cases(self) -> list[Case]:
+        """The first of each sequence."""
+        return [pairs[0][0] for pairs in self.pairs.values()]
+
+    def begin(self, sequences: Iterable[CallSequence] = ()) -> None:
+        """Prove that the tracer can see, and take on these sequences or else the usual."""
+        self.tracer.see_planted()
+        self.tracer.engine.warm_up(self.case_set.warm_up)
+        for _ in range(2):
+            self._control(self.case_set.base)
+        self.pairs[BASIC] = list(self.case_set.pairs)
+        for sequence in sequences or self.case_set.sequences:
+            self.take_on(sequence)
+
+    def take_on(self, sequence: CallSequence) -> None:
+        """One that runs new code gets more keys."""
+        first, known = self.case_set.case(sequence), len(self.tracer.first_runs)
+        try:
+            self._control(first)
+        except UntraceableError as error:
+            self.untraceable[sequence] = str(error)
+        else:
+            is_new = any(map(runtime.is_targets, list(self.tracer.first_runs)[known:]))
+            self.pairs[sequence] = self.case_set.pairs_of(sequence, is_new=is_new)
 
     def run(self, advance: Advance) -> None:
         """`advance` is told of shares of the work that add up to 1."""
-        self.tracer.see_planted()
-        self._control()
-        self.base_code = self.tracer.coverage()
-        for pair in self.case_set.pairs:
-            comparison = self.tracer.compare(pair)
-            for site in (differing := self._differing(comparison)):
-                site.differs_in.append(pair)
-            self.aligned &= comparison.aligned or bool(differing)
-            if differing:
-                self._varying[pair] = differing
-            advance(0.6 / len(self.case_set.pairs))
-        for place, site in self.sites.items():
-            site.was_traced |= bool(site.differs_in or self.tracer.index_of(place))
+        for pairs in self.pairs.values():
+            varying = {}
+            for pair in list(pairs):
+                try:
+                    varying[pair] = self._compare(pair)
+                except CaseError as error:
+                    if error.ending is not None or error.case.seed not in PATTERNED_SEEDS:
+                        raise
+                    self.refused_seeds += 1
+                    pairs.remove(pair)
+            for pair, differing in varying.items():
+                self._compare_twin(pair, differing)
+            advance(0.8 / len(self.pairs))
         self._match_public_bits()
-        self._compare_twins()
         self._compare_operands()
-        advance(0.4)
+        self._conclude()
+        advance(0.2)
+
+    def add(self, pair: Pair) -> None:
+        """Study one more pair, which a search has found."""
+        self._compare_twin(pair, self._compare(pair))
+        self._conclude()
 
     def store_probes(self) -> list[Probe]:
-        """Probes that declassify A, R and S under valgrind. The runtime only copies them."""
-        values: dict[Place, int] = {}
-        for number, stores in enumerate(self.twins.stores):
-            for place in map(self.tracer.place, stores):
-                values[place] = values.get(place, 0) | 1 << number
-        own = (place for place in values if place.module.is_file() and not code.is_runtime(place))
-        return list(filter(None, (code.store_probe(place, values[place]) for place in own)))
-
-    def find_guards(self) -> None:
-        for place, site in self.sites.items():
-            if site.effects == {Effect.BRANCH} and not (site.differs_in or site.twin_differs_in):
-                site.ends_process |= self.tracer.ends_process(place, self.case_set.base)
+        """Probes that declassify public values under valgrind. The runtime only copies them."""
+        masks: dict[Place, tuple[int, int]] = {}
+        for sequence in self.pairs:
+            for index, number, offset in self.twins.stores(sequence):
+                values, offsets = masks.get(place := self.tracer.place(index), (0, 0))
+                masks[place] = values | 1 << number, offsets | 1 << offset
+        own = (at for at in masks if at.module.is_file() and not runtime.holds(at))
+        return list(filter(None, (code.store_probe(place, *masks[place]) for place in own)))
 
     def explain_leaks(self) -> None:
         """Say of each leak whether it follows the scalar, the nonce, or the seed in another way."""
@@ -98,16 +129,31 @@ class SiteStudy:
                 names = [name for name in alone if site.sighting.place in alone[name]] or alone
                 site.follows = "seed" if site.sighting.place in by_seed else " and ".join(names)
 
-    def _control(self) -> None:
+    def _control(self, case: Case) -> None:
         """What differs between runs with one key says nothing about keys."""
-        base = self.case_set.base
-        signatures = set()
-        for _ in range(_CONTROL_RUNS):
-            comparison = self.tracer.compare((base, base))
-            signatures.add(comparison.outcome.signature)
+        self.tracer.record(case)
+        before = self.tracer.outcomes[case]
+        comparison = self.tracer.compare((case, case))
+        self.repeatable &= comparison.outcome.steps == before.steps
+        for site in self._differing(comparison):
+            site.unstable = True
+            self._unsteady.add(case.sequence)
+
+    def _compare(self, pair: Pair) -> list[Site]:
+        comparison = self.tracer.compare(pair)
+        for site in (differing := self._differing(comparison)):
+            site.differs_in.append(pair)
+        self.aligned &= comparison.aligned or bool(differing)
+        return differing
+
+    def _compare_twin(self, pair: Pair, differing: Sequence[Site]) -> None:
+        if all(site.witness for site in differing) or not self.repeatable:
+            return
+        if comparison := self.twins.compare(pair):
+            self._twinned.add(pair)
+            self.aligned &= comparison.aligned
             for site in self._differing(comparison):
-                site.unstable, self.steady = True, False
-        self.repeatable = len(signatures) == 1
+                site.twin_differs_in.append(pair)
 
     def _differing(self, comparison: TraceDiff) -> list[Site]:
         """Alignment skips the inside of a secret branch, so a tainted site need not be aligned."""
@@ -115,93 +161,61 @@ class SiteStudy:
         self.traced.update(sites)
         for place in comparison.unequal.keys() & self.sites.keys():
             site = self.sites[place]
-            can_vary = site.effect is not Effect.BRANCH or self.tracer.is_two_sided(
-                comparison.unequal[place]
-            )
+            can_vary = site.effect is not Effect.BRANCH or comparison.unequal[place]
             if site.tainted and not site.sighting.inner and can_vary:
                 sites[place] = site
         return list(sites.values())
 
+    def _conclude(self) -> None:
+        for place, site in self.sites.items():
+            site.was_traced |= bool(site.differs_in) or place in self.tracer.first_runs
+            if place not in self.operands.sites:
+                site.twin_agrees = bool(site.differs_in) and self._twinned >= set(site.differs_in)
+            # Once something varies by itself, a difference is no evidence without taint.
+            is_steady = any(first.sequence not in self._unsteady for first, _ in site.differs_in)
+            site.unstable |= bool(site.differs_in) and not (is_steady or site.tainted)
+
     def _match_public_bits(self) -> None:
-        """A twin cannot fix a bit of A, R or S that is used before it is encoded in memory."""
-        pairs = self.case_set.pairs
-        if len(pairs) < _PAIRS_TO_MATCH_A_BIT or not self._varying:
+        """A twin cannot fix a bit of A, R or S that is used before it stands in memory."""
+        pairs = self.pairs[BASIC]
+        if len(pairs) < _PAIRS_TO_MATCH_A_BIT:
             return
-        publics = {case: to_int(outcome.publics) for case, outcome in self.tracer.outcomes.items()}
-        changes = [publics[first] ^ publics[second] for first, second in pairs]
+
+        def publics(case: Case) -> int:
+            return to_int(b"".join(self.tracer.outcomes[case].publics(case)[-1]))
+
+        changes = [publics(first) ^ publics(second) for first, second in pairs]
         bits = {tuple(bool(change >> bit & 1) for change in changes): bit for bit in range(3 * 256)}
         for site in self.sites.values():
-            varied = set(site.differs_in)
-            bit = bits.get(tuple(pair in varied for pair in pairs))
-            if bit is not None and len(pairs) // 4 < len(varied) < len(pairs) * 3 // 4:
+            varied = tuple(map(set(site.differs_in).__contains__, pairs))
+            bit = bits.get(varied)
+            if bit is not None and len(pairs) // 4 < sum(varied) < len(pairs) * 3 // 4:
                 site.public_bit = f"bit {bit % 256} of {'ARS'[bit // 256]}"
 
-    def _compare_twins(self) -> None:
-        explained: set[Pair] = set()
-        for pair, differing in self._varying.items() if self.repeatable else ():
-            if all(site.witness for site in differing):
-                continue
-            if comparison := self.twins.compare(pair):
-                explained.add(pair)
-                self.aligned &= comparison.aligned
-                for site in self._differing(comparison):
-                    site.twin_differs_in.append(pair)
-        for site in self.sites.values():
-            site.twin_agrees = bool(site.differs_in) and explained.issuperset(site.differs_in)
-            # Once something varies by itself, a difference is no evidence without taint.
-            site.unstable |= not self.steady and not site.tainted and bool(site.differs_in)
-
     def _compare_operands(self) -> None:
-        for place in self.tracer.unseen():
-            if probe := code.operand_probe(place):
-                self.probes.append(probe)
-            else:
-                self._note_probed([place])[0].obstacle = "the lab cannot read its operands"
-        if not self.probes:
+        for site in self._note_probed(self.operands.unreadable):
+            site.obstacle = "the lab cannot read its operands"
+        chosen = self.pairs[BASIC][self.case_set.keys - 1 :]
+        for sequence, pairs in self.pairs.items() if self.operands.probes else ():
+            for site in self._note_probed(self.operands.unsteady(pairs[0][0])):
+                site.unstable = True
+            some = pairs[:_RANDOM_PAIRS_PROBED] + chosen * (sequence is BASIC)
+            for pair in dict.fromkeys(some):
+                self._compare_operands_in(pair)
+
+    def _compare_operands_in(self, pair: Pair) -> None:
+        sites = self._note_probed(self.operands.differing(pair))
+        if all(site.witness for site in sites):
             return
-        random_pairs = self.case_set.keys - 1
-        pairs = self.case_set.pairs[: min(random_pairs, _RANDOM_PAIRS_PROBED)]
-        for site in self._operands_differing((self.case_set.base, self.case_set.base)) or ():
-            site.unstable = True
-        for pair in pairs + self.case_set.pairs[random_pairs:]:
-            if not (sites := self._operands_differing(pair)):
-                continue
-            twin_sites = self._operands_differing(pair, same=())
-            for site in sites:
-                site.twin_agrees = twin_sites is not None and (
-                    site.twin_agrees or not site.differs_in
-                )
-                site.differs_in.append(pair)
-            for site in twin_sites or ():
-                site.twin_differs_in.append(pair)
-
-    def _operands_differing(
-        self, pair: Pair, same: Collection[str] | None = None
-    ) -> list[Site] | None:
-        """The probed sites whose operands differ in a pair; or in its twin, which may fail.
-
-        In a twin, one that merely runs more often does so because of a branch, which has the blame.
-        """
-        if pair[0] not in self._operands:
-            self._operands[pair[0]] = self.tracer.probe(pair[0], self.probes).probes
-        patterns = () if same is None else self.twins.patterns(pair, same)
-        outcome = self.tracer.probe(pair[1], self.probes, patterns)
-        if not patterns:
-            checked(pair[1], outcome)
-        elif not self.twins.took(pair, outcome):
-            return None
-        first, second = self._operands[pair[0]], outcome.probes
-        return self._note_probed(
-            place
-            for place in sorted(first.keys() & second.keys())
-            if first[place] != second[place]
-            and (not patterns or first[place][0] == second[place][0])
-        )
+        in_twin = self.operands.differing_in_twin(pair) if self.repeatable else None
+        for site in sites:
+            site.twin_agrees = in_twin is not None and (site.twin_agrees or not site.differs_in)
+            site.differs_in.append(pair)
+        for site in self._note_probed(in_twin or ()):
+            site.twin_differs_in.append(pair)
 
     def _note_probed(self, places: Iterable[Place]) -> list[Site]:
-        sites = self.sites.note_all(
-            self.tracer.sighting_at(at, self.case_set.base) for at in places
-        )
+        sites = self.sites.note_all(map(self.operands.sighting_at, places))
         self.traced.update(site.sighting.place for site in sites)
         return sites
 
@@ -209,5 +223,6 @@ class SiteStudy:
         """Where a twin differs that shares some secrets too; None if it could not be made to."""
         if not (comparison := self.twins.compare(pair, same)):
             return None
-        probed = self._operands_differing(pair, same) if self.probes else None
-        return {site.sighting.place for site in (*self._differing(comparison), *(probed or ()))}
+        probed = self.operands.differing_in_twin(pair, same) if self.operands.probes else None
+        sites = (*self._differing(comparison), *self._note_probed(probed or ()))
+        return {site.sighting.place for site in sites}

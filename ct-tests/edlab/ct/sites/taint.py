@@ -1,16 +1,16 @@
 """Run the harness under valgrind's memcheck with the seed marked as uninitialised (ctgrind)."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from xml.etree import ElementTree
 
 from edlab.core import process
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, stripped
+from edlab.ct.sites import code, forms, stripped, wire
 from edlab.ct.sites.cases import PLANTED_PAIR, Case
 from edlab.ct.sites.engines import valgrind
 from edlab.ct.sites.evidence import Effect, Sighting
@@ -25,77 +25,97 @@ _OPTIONS = (
     "--error-limit=no",
     "--leak-check=no",
     "--num-callers=16",
-    "--child-silent-after-fork=yes",
     "--xml=yes",
 )
 _EFFECTS = {
-    "UninitCondition": Effect.BRANCH,
-    "UninitValue": Effect.ADDRESS,
-    "SyscallParam": Effect.SYSTEM_CALL,
+    b"UninitCondition": Effect.BRANCH,
+    b"UninitValue": Effect.ADDRESS,
+    b"SyscallParam": Effect.SYSTEM_CALL,
 }
+# A process that is killed, or runs another program, leaves its XML without an end.
+_REPORT = re.compile(rb"<kind>(\w+)</kind>.*?<stack>(.*?)</stack>", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Taint:
     processor: Processor
-    outcomes: list[RunResult]
+    outcomes: dict[Case, RunResult]
     sightings: list[Sighting]
 
     @property
     def tainted_bytes(self) -> int:
         """How much of every signature the taint reached."""
-        return min(outcome.tainted_bytes for outcome in self.outcomes)
+        return min(outcome.tainted_bytes for outcome in self.outcomes.values())
+
+    @property
+    def places(self) -> set[Place]:
+        return {sighting.place for sighting in self.sightings}
 
 
-def run(
-    target: Target,
-    program: Path,
-    cases: Sequence[Case],
-    probes: Sequence[Probe] = (),
-    earlier: Taint | None = None,
-) -> Taint:
-    """With `probes`, the values that the `earlier` run gave are declassified as they appear."""
-    publics = [outcome.publics for outcome in earlier.outcomes] if earlier else [b""] * len(cases)
-    with TemporaryDirectory(prefix="edlab-") as folder:
-        log = Path(folder, "memcheck.xml")
-        with _start(target, program, log) as harness:
-            harness.run_here(PLANTED_PAIR[0], planted=True)
-            outcomes, waiting = [], list(probes)
-            for case, values in zip(cases, publics, strict=True):
-                # A library that is loaded on first use gets its probes once it is there.
-                ready = [one for one in waiting if harness.bias(one.place.module) is not None]
-                waiting = [one for one in waiting if one not in ready]
-                outcomes.append(checked(case, harness.run_here(case, ready, publics=values)))
+@dataclass(frozen=True)
+class Memcheck:
+    """The first of `cases` is the cold one. `is_hedged` is as in operation.h."""
+
+    target: Target
+    program: Path
+    cases: Sequence[Case]
+    is_hedged: bool = False
+
+    def run(self, probes: Sequence[Probe] = (), earlier: Taint | None = None) -> Taint:
+        """With `probes`, the values that the `earlier` run gave are declassified as they appear."""
+        outcomes: dict[Case, RunResult] = {}
+        sightings: list[Sighting] = []
+        with TemporaryDirectory(prefix="edlab-") as folder, self._start(folder) as harness:
+            harness.is_hedged, logs = self.is_hedged, _Logs(Path(folder), harness)
+            logs.read()  # What is there by now is about the program's start.
+            harness.run_here(PLANTED_PAIR[0])
+            if not {Effect.BRANCH, Effect.ADDRESS} <= {one.effect for one in logs.read()}:
+                raise BreakdownError(
+                    "showed no sign of its planted leaks; is memcheck.h installed?"
+                )
+            for case in self.cases:
+                harness.arm(probes)  # Again, for a library that is loaded on first use.
+                values = _values(case, earlier.outcomes[case]) if earlier else b""
+                # The first run warms the process up. A fork would leave its threads behind.
+                is_forked = outcomes and harness.threads == 1
+                run = harness.run if is_forked else harness.run_here
+                outcomes[case] = checked(case, run(case, values=values))
+                sightings += logs.read()
             harness.finish()
-        planted, *runs = _read_log(log, harness) or [[]]
-    if not {Effect.BRANCH, Effect.ADDRESS} <= {one.effect for one in planted}:
-        raise BreakdownError("showed no sign of its planted leaks; is memcheck.h installed?")
-    if len(runs) != len(cases):
-        raise BreakdownError("left a log that lacks some runs")
-    return Taint(harness.processor, outcomes, list(dict.fromkeys(chain.from_iterable(runs))))
+        return Taint(harness.processor, outcomes, list(dict.fromkeys(sightings)))
+
+    def _start(self, folder: str) -> HarnessProcess:
+        """Each forked process gets a log of its own."""
+        log = f"--xml-file={folder.replace('%', '%%')}/%p.xml"
+        prefix = [process.require("valgrind"), *_OPTIONS, log]
+        start = partial(HarnessProcess, self.target, prefix=prefix)
+        return stripped.if_need_be(start, self.program)
 
 
-def _start(target: Target, program: Path, log: Path) -> HarnessProcess:
-    prefix = [process.require("valgrind"), *_OPTIONS, f"--xml-file={str(log).replace('%', '%%')}"]
-    return stripped.if_need_be(partial(HarnessProcess, target, prefix=prefix), program)
+def _values(case: Case, outcome: RunResult) -> bytes:
+    return wire.pack_values([forms.of(*publics) for publics in outcome.publics(case)])
 
 
-def _read_log(log: Path, harness: HarnessProcess) -> list[list[Sighting]]:
-    """The reports of each run. Those before the first are about the program's start."""
-    try:
-        root = ElementTree.fromstring(log.read_text(errors="replace"))
-    except (OSError, ElementTree.ParseError) as error:
-        raise BreakdownError(f"left no complete log: {error}") from error
+class _Logs:
+    def __init__(self, folder: Path, harness: HarnessProcess) -> None:
+        self._folder, self._harness = folder, harness
+        self._read_to: Counter[Path] = Counter()
+        self._caller = cache(self._call_at)
 
-    @cache
-    def caller(address: int) -> Place:  # Valgrind gives the last byte of the call.
-        return code.call_before(harness.place(address + 1))
+    def read(self) -> list[Sighting]:
+        """The reports that are new since the last time."""
+        found = []
+        for log in sorted(self._folder.iterdir()):
+            for report in _REPORT.finditer(log.read_bytes(), self._read_to[log]):
+                self._read_to[log] = report.end()
+                if effect := _EFFECTS.get(report[1]):
+                    first, *rest = (int(ip, 16) for ip in re.findall(rb"<ip>(\w+)<", report[2]))
+                    stack = [self._harness.place(first), *map(self._caller, rest)]
+                    if effect is Effect.SYSTEM_CALL:  # It gives the address after the instruction.
+                        stack[0] = code.system_call_before(stack[0])
+                    found.append(Sighting.of(effect, stack, self._harness.paths))
+        return found
 
-    runs: list[list[Sighting]] = []
-    for entry in root:
-        if entry.tag == "clientmsg" and "edlab: run" in entry.findtext("text", ""):
-            runs.append([])
-        elif runs and (effect := _EFFECTS.get(entry.findtext("kind", ""))):
-            first, *rest = (int(ip.text or "0", 16) for ip in entry.findall("stack[1]/frame/ip"))
-            runs[-1].append(Sighting.of(effect, [harness.place(first), *map(caller, rest)]))
-    return runs
+    def _call_at(self, address: int) -> Place:
+        """Valgrind gives the last byte of the call."""
+        return code.call_before(self._harness.place(address + 1))

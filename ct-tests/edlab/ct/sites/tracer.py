@@ -1,22 +1,20 @@
 """Single experiments on an engine, such as comparing two runs."""
 
-import signal
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, reduce
-from itertools import groupby
+from functools import cache
 
 import numpy as np
 
-from edlab.binary import symbols
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code
 from edlab.ct.sites.buffer import (
-    NOTE_BRANCH,
+    MAX_NOTES,
     WAS_RUN,
     WAS_UNEQUAL,
     Mode,
-    Replacement,
+    Patterns,
     Trouble,
 )
 from edlab.ct.sites.cases import PLANTED_PAIR, Case, Pair
@@ -27,10 +25,11 @@ from edlab.ct.sites.wire import EngineLimitError, Place, Probe, RunResult
 
 # Far fewer blocks and accesses than any Ed25519 signer needs.
 _FEWEST_EVENTS = 5000
-_DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
+# By the kind of a note.
+_EFFECTS = (Effect.BRANCH, Effect.ADDRESS, Effect.DIVISION)
 _TROUBLES = {
     Trouble.FULL: "ran longer than the recorder can hold",
-    Trouble.THREADS: "started a thread or a process, which the tracer does not follow",
+    Trouble.THREADS: "needed a thread or a process that the tracer could not follow",
 }
 _ENGINE_LIMITS = {
     Trouble.INSTRUCTION: "ran an instruction that the tracer does not know",
@@ -39,176 +38,189 @@ _ENGINE_LIMITS = {
 }
 
 
+class UntraceableError(BreakdownError):
+    """No engine can follow this run to its end, though it may follow others."""
+
+
 @dataclass(frozen=True)
 class TraceDiff:
     """A run against the reference.
 
     `sightings` are where the aligned traces part. `unequal` is wider: it has every instruction that
-    did something else over the whole run, if only because it ran more often, with its index.
+    did something else over the whole run, if only because it ran more often, and says whether it
+    has jumped to two places.
     """
 
     outcome: RunResult
     sightings: list[Sighting]
-    unequal: dict[Place, int]
+    unequal: dict[Place, bool]
     aligned: bool
 
 
+@dataclass(frozen=True)
+class ForcedRun:
+    """A run with one branch inverted. `path` has the jumps that follow it in its step."""
+
+    ending: int | None
+    was_refused: bool
+    path: list[Place]
+
+
 class Tracer:
+    """`first_runs` has each instruction that has run, with the first case that ran it.
+
+    `events` is the length of each case's trace, and `tainted_divisions` the ways in which the
+    native taint came to each division.
+    """
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.buffer = engine.buffer
         self.outcomes: dict[Case, RunResult] = {}
+        self.first_runs: dict[Place, Case] = {}
+        self.events: dict[Case, int] = {}
+        self.tainted_divisions: dict[Place, list[Sighting]] = {}
+        self._indices: dict[Place, int] = {}
         self._reference: Case | None = None
         self.place = cache(self._place_of)
-        self.sighting_at = cache(self._locate)
+        self.stacks_at = cache(self._stacks_at)
         self._sighting = cache(self._sighting_of)
 
     def see_planted(self) -> None:
         """Raise unless the planted branch, address and division are found. This comes first."""
         for mode, case in zip((Mode.REFERENCE, Mode.COMPARE), PLANTED_PAIR, strict=True):
             self.buffer.order(mode)
-            self.engine.run(case, planted=True)
+            self.engine.run(case)
         self.buffer.align()
-        self._reference = None
-        if not {Effect.BRANCH, Effect.ADDRESS} <= {one.effect for one in self._sightings()}:
+        if not {Effect.BRANCH, Effect.ADDRESS} <= {one.effect for one in self.sightings()}:
             raise BreakdownError("showed no sign of its planted leaks")
         # Where the CPU has no such instruction, a helper divides, and its branches give it away.
-        if probes := list(filter(None, map(code.operand_probe, self.unseen()))):
-            self.buffer.order(Mode.IDLE)
-            first, second = (self.engine.run(case, probes, planted=True) for case in PLANTED_PAIR)
+        ran = map(self.place, self.buffer.with_flag(WAS_RUN))
+        if probes := list(filter(None, map(code.operand_probe, code.unseen(ran)))):
+            first, second = (self.probe(case, probes) for case in PLANTED_PAIR)
             if first.probes == second.probes:
                 raise BreakdownError("showed no sign of its planted division")
         self.buffer.forget_coverage()
 
-    def compare(self, pair: Pair, patterns: Sequence[Replacement] = ()) -> TraceDiff:
+    def record(self, case: Case) -> None:
+        """Make a case the reference."""
+        if self._reference != case:
+            self._reference = None
+            self.buffer.order(Mode.REFERENCE)
+            self._accept(case, self.engine.run(case))
+            self._reference = case
+
+    def compare(self, pair: Pair, patterns: Patterns | None = None) -> TraceDiff:
         """Run a pair. With patterns, the second run is tampered with and may well fail."""
         first, second = pair
-        if self._reference != first:
-            self.buffer.order(Mode.REFERENCE)
-            self._accept(first, self.engine.run(first))
-            self._reference = first
+        self.record(first)
         self.buffer.order(Mode.COMPARE, patterns)
-        outcome = self.engine.run(second)
-        if not patterns:
-            self._accept(second, outcome)
-        self.buffer.align()
-        unequal = {self.place(index): index for index in self.buffer.with_flag(WAS_UNEQUAL)}
-        return TraceDiff(outcome, self._sightings(), unequal, not self.buffer.head.trouble)
+        if patterns:
+            with self._coverage_kept():
+                return self._difference(second, self.engine.run(second))
+        self._accept(second, outcome := self.engine.run(second))
+        return self._difference(second, outcome)
 
     def probe(
-        self, case: Case, probes: Sequence[Probe], patterns: Sequence[Replacement] = ()
+        self, case: Case, probes: Sequence[Probe], patterns: Patterns | None = None
     ) -> RunResult:
         self.buffer.order(Mode.IDLE, patterns)
         return self.engine.run(case, probes)
 
-    def public_stores(self, cases: Sequence[Case]) -> list[list[int]]:
-        """For each of A, R and S, the stores that complete a copy of it in every one of the runs.
+    def idle(self) -> None:
+        """Let the engine's next runs go unwatched."""
+        self.buffer.order(Mode.IDLE)
 
-        A buffer that equals S only when no correction follows is not S: that it does is a secret.
-        """
-        masks = []
-        for case in cases:
-            publics = self.outcomes[case].publics
-            self.probe(case, (), [Replacement(publics[i : i + 32], bytes(32)) for i in (0, 32, 64)])
-            masks.append(self.buffer.instructions["completed"].copy())
-        always = reduce(lambda known, mask: known & mask[: len(known)], masks)
-        return [np.flatnonzero(always >> number & 1).tolist() for number in range(3)]
+    def outcome(self, case: Case) -> RunResult:
+        if case not in self.outcomes:
+            self.outcomes[case] = checked(case, self.probe(case, ()))
+        return self.outcomes[case]
 
-    def ends_process(self, place: Place, case: Case) -> bool:
-        """Whether a branch that always went one way aborts or exits when sent the other.
+    def force(self, place: Place) -> ForcedRun | None:
+        """None if the branch cannot be inverted, or the run then has no end."""
+        if not (patch := code.inverted(place)):
+            return None
+        case = self.first_runs[place]
+        self.buffer.order(Mode.PATCHED, focus=self._address(place))
+        outcome = self.engine.run(case, [patch])
+        notes = self.buffer.notes()
+        if not notes or self.buffer.head.trouble & Trouble.ABANDONED:
+            return None
+        step = case.sequence.watched[notes[0][2]]
+        path = [self.place(note[1]) for note in notes if note[2] == notes[0][2]]
+        is_whole = outcome.ending is None and len(path) < MAX_NOTES
+        return ForcedRun(outcome.ending, is_whole and not outcome.steps[step].is_ok, path)
 
-        The other side may make calls, but not decide anything or rejoin code that normally runs: a
-        self-check that fails further on says nothing about the branch.
-        """
-        index, patch = self.index_of(place), code.inverted(place)
-        if not index or not patch or self.is_two_sided(index):
-            return False
-        self.buffer.order(Mode.FOLLOW, focus=self._address(place))
-        ending = self.engine.run(case, [patch]).ending
-        blocks = [note[1] for note in self.buffer.notes()]
-        if ending is None or not blocks or self.buffer.head.trouble & Trouble.ABANDONED:
-            return False
-        if ending < 0 and ending not in _DELIBERATE_ENDINGS:
-            return False
-        lasts = (code.decode(self.place(block)) for block in blocks)
-        return not any(self.buffer.instructions["flags"][blocks] & WAS_RUN) and all(
-            last and not code.is_conditional_branch(last.mnemonic) for last in lasts
-        )
+    def untaken_side(self, place: Place) -> Place | None:
+        """Of a conditional branch that has always gone one way."""
+        one, index = code.instruction_at(place), self._indices.get(place)
+        if not (one and index) or self.is_two_sided(place):
+            return None
+        taken = self.place(int(self.buffer.instructions["successors"][index][0]))
+        sides = [place._replace(offset=offset) for offset in one.successors]
+        return sides[1 - sides.index(taken)] if len(sides) == 2 and taken in sides else None
 
-    def unseen(self) -> list[Place]:
-        """The instructions that ran, and whose operands a trace does not show."""
-        return [place for place, mnemonic in self.executed() if code.needs_probe(mnemonic)]
+    def is_two_sided(self, place: Place) -> bool:
+        return bool(self.buffer.instructions["successors"][self._indices.get(place, 0)][1])
 
-    def _locate(self, place: Place, case: Case) -> Sighting:
-        """A helper's division is put down to its caller, if it has only one."""
-        effect = (
-            Effect.ADDRESS if code.is_prefetch(code.decode(place).mnemonic) else Effect.DIVISION
-        )
+    def sightings(self) -> list[Sighting]:
+        """Those of the last run."""
+        return [self._sighting(*note) for note in self.buffer.notes()]
+
+    def raise_trouble(self) -> None:
+        """If the engine could not follow the last run."""
+        head = self.buffer.head
+        for trouble, text in _TROUBLES.items():
+            if head.trouble & trouble:
+                raise UntraceableError(text)
+        for trouble, text in _ENGINE_LIMITS.items():
+            if head.trouble & trouble:
+                module, offset = self.engine.place(head.stopped_at)
+                raise EngineLimitError(f"{text}, at {module.name}+{offset:#x}" if offset else text)
+
+    def _stacks_at(self, place: Place) -> list[tuple[Place, ...]]:
+        """Each way in which the first case to run an instruction came to it, innermost first."""
         self.buffer.order(Mode.LOCATE, focus=self._address(place))
-        self.engine.run(case)
-        stacks = {tuple(map(self.place, filter(None, note[1:]))) for note in self.buffer.notes()}
-        found = [Sighting.of(effect, stack) for stack in sorted(stacks)]
-        return found[0] if len({one.place for one in found}) == 1 else Sighting(place, effect)
+        self.engine.run(self.first_runs[place])
+        stacks = dict.fromkeys(tuple(note[1:]) for note in self.buffer.notes())
+        return [tuple(map(self.place, filter(None, stack))) for stack in stacks]
 
-    def coverage(self) -> set[Place]:
-        return set(map(self.place, self.buffer.with_flag(WAS_RUN)))
+    @contextmanager
+    def _coverage_kept(self) -> Iterator[None]:
+        """Where a run that was tampered with goes, no real run need ever go."""
+        before = self.buffer.instructions.copy()
+        yield
+        self.buffer.forget_coverage()
+        self.buffer.instructions[: len(before)] = before
 
-    def covers(self, places: Iterable[Place]) -> set[Place]:
-        """Those that lie in code that ran. Valgrind takes a request to it for one instruction."""
-        table = self.buffer.instructions[self.buffer.with_flag(WAS_RUN)]
-        rows = zip(table["address"].tolist(), table["size"].tolist(), strict=True)
-        ran = {address for start, size in rows for address in range(start, start + size)}
-        return {place for place in places if self._address(place) in ran}
-
-    def executed(self) -> Iterator[tuple[Place, str]]:
-        """Each instruction that ran between the markers, with its mnemonic."""
-        table = self.buffer.instructions[self.buffer.with_flag(WAS_RUN)]
-        table = table[np.argsort(table["address"])]
-        starts, ends = table["address"], table["address"] + table["size"]
-        stretch = np.cumsum(starts != np.roll(ends, 1)).tolist()
-        for _, group in groupby(range(len(table)), stretch.__getitem__):
-            rows = list(group)
-            module, first = self.engine.place(int(starts[rows[0]]))
-            if not module.is_file():
-                continue
-            binary, bias = symbols.load(module), int(starts[rows[0]]) - first
-            end, known = int(ends[rows[-1]]) - bias, dict[int, str]()
-            for offset in (int(start) - bias for start in starts[rows]):
-                if offset not in known:  # Decoding stops at an instruction that capstone lacks.
-                    known = dict(binary.mnemonics(offset, end - offset))
-                yield Place(module, offset), known.get(offset, "")
-
-    def index_of(self, place: Place) -> int:
-        """The buffer's index of an instruction that ran between the markers, or 0."""
-        table = self.buffer.instructions
-        rows = np.flatnonzero(table["address"] == self._address(place))
-        return int(rows[0]) if len(rows) and table["flags"][rows[0]] & WAS_RUN else 0
-
-    def is_two_sided(self, index: int) -> bool:
-        return bool(self.buffer.instructions["successors"][index][1])
+    def _difference(self, case: Case, outcome: RunResult) -> TraceDiff:
+        if self.buffer.head.finished == len(case.sequence.watched):
+            self.buffer.align()
+        forks = self.buffer.instructions["successors"][:, 1]
+        unequal = {self.place(at): bool(forks[at]) for at in self.buffer.with_flag(WAS_UNEQUAL)}
+        return TraceDiff(outcome, self.sightings(), unequal, not self.buffer.head.trouble)
 
     def _address(self, place: Place) -> int:
         return place.offset + (self.engine.bias(place.module) or 0)
 
     def _accept(self, case: Case, outcome: RunResult) -> None:
-        head = self.buffer.head
-        for trouble, text in _TROUBLES.items():
-            if head.trouble & trouble:
-                raise BreakdownError(text)
-        for trouble, text in _ENGINE_LIMITS.items():
-            if head.trouble & trouble:
-                module, offset = self.engine.place(head.stopped_at)
-                raise EngineLimitError(f"{text}, at {module.name}+{offset:#x}" if offset else text)
+        self.raise_trouble()
         self.outcomes[case] = checked(case, outcome)
-        if not self.buffer.head.finished or self.buffer.head.event_count < _FEWEST_EVENTS:
+        head = self.buffer.head
+        if head.finished != len(case.sequence.watched) or head.event_count < _FEWEST_EVENTS:
             raise BreakdownError("ran too little code to have signed: is the work done elsewhere?")
+        self.events[case] = head.event_count
+        if np.count_nonzero(self.buffer.instructions["flags"] & WAS_RUN) > len(self._indices):
+            for index in self.buffer.with_flag(WAS_RUN):
+                self._indices.setdefault(place := self.place(index), index)
+                self.first_runs.setdefault(place, case)
 
-    def _sightings(self) -> list[Sighting]:
-        return [self._sighting(*note) for note in self.buffer.notes()]
-
-    def _sighting_of(self, kind: int, *stack: int) -> Sighting:
-        effect = Effect.BRANCH if kind == NOTE_BRANCH else Effect.ADDRESS
-        return Sighting.of(effect, [self.place(index) for index in stack if index])
+    def _sighting_of(self, kind: int, *indices: int) -> Sighting:
+        stack = [self.place(index) for index in indices if index]
+        effect = _EFFECTS[kind]
+        if (one := code.instruction_at(stack[0])) and one.mnemonic == "syscall":
+            effect = Effect.SYSTEM_CALL
+        return Sighting.of(effect, stack, self.engine.paths)
 
     def _place_of(self, index: int) -> Place:
         return self.engine.place(int(self.buffer.instructions["address"][index]))

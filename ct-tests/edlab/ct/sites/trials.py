@@ -30,7 +30,7 @@ def _trace(start: Callable[[Target], Engine]) -> None:
 
 def try_taint() -> None:
     with _idle_target() as target:
-        taint.run(target, harness.build(target), [])
+        taint.Memcheck(target, harness.build(target), []).run()
 
 
 def try_tracer() -> None:

@@ -1,68 +1,121 @@
 """Twin runs: change the secrets of a run while its public values stay the same.
 
 No two keys share A, R and S, so the recorder makes it so. As the second run of a pair completes
-each of them in memory, it is overwritten with the first run's. Whatever still differs between the
-two traces depends on a secret. Overwriting the scalar or the nonce as well shows on which.
+each of them in memory, in any of its forms, it is overwritten with the first run's. Whatever still
+differs between the two traces depends on a secret. Overwriting the scalar or the nonce as well
+shows on which.
 """
 
 import hashlib
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
 
 from edlab.core.curve import L, challenge, to_bytes
-from edlab.ct.sites.buffer import Replacement
-from edlab.ct.sites.cases import Case, Pair
+from edlab.ct.sites import forms
+from edlab.ct.sites.buffer import Mode, Pattern, Patterns, Store
+from edlab.ct.sites.cases import Case, CaseSet, Pair, Signing
+from edlab.ct.sites.sequences import BASIC, CallSequence
 from edlab.ct.sites.tracer import TraceDiff, Tracer
 from edlab.ct.sites.wire import RunResult
 
 SCALAR, NONCE = "scalar", "nonce"
 _RUNS_FOR_STORES = 32
+_FORMS_OF_A_SECRET = 3
+# The S that a twin computes, from its own secrets and the first run's R and A.
+_TWINS_RESPONSE = forms.COUNT
 
 
-@dataclass(frozen=True)
+def public_patterns(case: Case, outcome: RunResult, stores: Collection[Store] = ()) -> Patterns:
+    """Those that find a run's public values, and leave them as they are."""
+    steps = [
+        [Pattern(form, form) for form in forms.of(*publics)] for publics in outcome.publics(case)
+    ]
+    return Patterns(steps, stores)
+
+
 class Twins:
-    tracer: Tracer
-    stores: list[list[int]]
+    def __init__(self, tracer: Tracer, case_set: CaseSet) -> None:
+        self._tracer, self._case_set = tracer, case_set
+        self._stores: dict[CallSequence, set[Store]] = {}
 
-    @classmethod
-    def of(cls, tracer: Tracer, pairs: Sequence[Pair]) -> "Twins":
-        cases = dict.fromkeys(case for pair in pairs for case in pair)
-        return cls(tracer, tracer.public_stores(list(cases)[:_RUNS_FOR_STORES]))
+    def stores(self, sequence: CallSequence) -> set[Store]:
+        """The stores that complete a public value in one step of every run.
 
-    def patterns(self, pair: Pair, same: Collection[str] = ()) -> list[Replacement]:
+        A buffer that equals S only when no correction follows is not S: that it does is a secret.
+        """
+        if sequence is BASIC and not self._stores:
+            cases = list(dict.fromkeys(case for pair in self._case_set.pairs for case in pair))
+            self._stores[BASIC] = self._common(cases[:_RUNS_FOR_STORES], set())
+        elif sequence not in self._stores:
+            known = self.stores(BASIC).union(*self._stores.values())
+            numbers = range(min(self._case_set.keys, _RUNS_FOR_STORES))
+            found = self._common((self._case_set.case(sequence, n) for n in numbers), known)
+            self._stores[sequence] = found
+        return self._stores[sequence]
+
+    def patterns(self, pair: Pair, same: Collection[str] = ()) -> Patterns:
         """`same` names the secrets that the twin gets from the first run too."""
-        first, second = pair
-        ours, theirs = (self.tracer.outcomes[case] for case in pair)
-        scalar = (first if SCALAR in same else second).keys.scalar
-        h = challenge(ours.signature, ours.public_key, first.message)
-        response = to_bytes((self._nonce(first if NONCE in same else second) + h * scalar) % L)
-        patterns = [
-            Replacement(theirs.public_key, ours.public_key, self.stores[0]),
-            Replacement(theirs.signature[:32], ours.signature[:32], self.stores[1]),
-            Replacement(theirs.signature[32:], ours.signature[32:], self.stores[2]),
-            Replacement(response, ours.signature[32:], self.stores[2]),
+        found = self.stores(pair[0].sequence)
+        again = [
+            one._replace(number=_TWINS_RESPONSE) for one in found if one.number == forms.RESPONSE
         ]
-        for secret in same:
-            forms = zip(self._forms(second, secret), self._forms(first, secret), strict=True)
-            patterns += [Replacement(old, new, None) for old, new in forms]
-        return patterns
+        ours, theirs = (self._tracer.outcome(case).publics(case) for case in pair)
+        steps = [
+            _step_patterns([case.signing(number) for case in pair], publics, same)
+            for number, *publics in zip(pair[0].sequence.watched, ours, theirs, strict=True)
+        ]
+        return Patterns(steps, [*found, *again], range(_TWINS_RESPONSE + 1, len(steps[0])))
 
     def took(self, pair: Pair, outcome: RunResult) -> bool:
         """Whether the twin really came out with the first run's public values."""
-        return outcome.signed and outcome.publics == self.tracer.outcomes[pair[0]].publics
+        return outcome.publics(pair[1]) == self._tracer.outcome(pair[0]).publics(pair[0])
 
     def compare(self, pair: Pair, same: Collection[str] = ()) -> TraceDiff | None:
         """None if the replacement did not take."""
-        comparison = self.tracer.compare(pair, self.patterns(pair, same))
+        comparison = self._tracer.compare(pair, self.patterns(pair, same))
         return comparison if self.took(pair, comparison.outcome) else None
 
-    def _nonce(self, case: Case) -> int:
-        return case.keys.recover_nonce(case.message, self.tracer.outcomes[case].signature)
+    def _common(self, cases: Iterable[Case], known: set[Store]) -> set[Store]:
+        """Stores that are `known` have stood the test of many runs already."""
+        buffer, always = self._tracer.buffer, None
+        for case in cases:
+            buffer.order(Mode.FIND, public_patterns(case, self._tracer.outcome(case)))
+            self._tracer.engine.run(case)
+            found = {(note[2], Store(note[1], note[3], note[4])) for note in buffer.notes()}
+            always = found if always is None else always & found
+            if all(store in known for _, store in always):
+                break
+        return {store for _, store in always or ()}
 
-    def _forms(self, case: Case, secret: str) -> list[bytes]:
-        """The secret as it leaves SHA-512, and as it is once clamped or reduced."""
-        if secret == SCALAR:
-            scalar = case.keys.scalar
-            return [hashlib.sha512(case.seed).digest()[:32], to_bytes(scalar), to_bytes(scalar % L)]
-        digest = hashlib.sha512(case.keys.prefix + case.message).digest()
-        return [digest[:32], digest[32:], to_bytes(self._nonce(case))]
+
+def _step_patterns(
+    signings: list[Signing], publics: list[tuple[bytes, bytes]], same: Collection[str]
+) -> list[Pattern]:
+    """Each list has the first run's, and then the second's."""
+    new, old = (forms.of(*values) for values in publics)
+    points = (forms.KEY, forms.COMMITMENT)
+    patterns = [Pattern(old[at], new[at], at in points) for at in range(forms.COUNT)]
+    (key, signature), (first, second) = publics[0], signings
+    nonces = [
+        keys.recover_nonce(message, signed, dom)
+        for (keys, message, dom), (_, signed) in zip(signings, publics, strict=True)
+    ]
+    h = challenge(signature, key, first.message, first.dom)
+    response = nonces[NONCE not in same] + h * (first if SCALAR in same else second).keys.scalar
+    patterns.append(Pattern(to_bytes(response % L), signature[32:]))
+    for secret in same:
+        if signature or secret == SCALAR:
+            new, old = map(_secret_forms, signings, nonces, [secret] * 2)
+            patterns += map(Pattern, old, new)
+        else:
+            patterns += [Pattern(b"", b"")] * _FORMS_OF_A_SECRET
+    return patterns
+
+
+def _secret_forms(signing: Signing, nonce: int, secret: str) -> list[bytes]:
+    """The secret as it leaves SHA-512, and as it is once clamped or reduced."""
+    keys, message, dom = signing
+    if secret == SCALAR:
+        expanded = hashlib.sha512(keys.seed).digest()
+        return [expanded[:32], to_bytes(keys.scalar), to_bytes(keys.scalar % L)]
+    digest = hashlib.sha512(dom + keys.prefix + message).digest()
+    return [digest[:32], digest[32:], to_bytes(nonce)]

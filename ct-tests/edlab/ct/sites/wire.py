@@ -1,23 +1,30 @@
 """The structures of the harness (operation.h, probe.h and main.c), and what a run gives back."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from edlab.core.process import BreakdownError
-from edlab.ct.sites.cases import Case
+from edlab.ct.sites.cases import Case, secrets_of
 from edlab.target.seam import SeamStatus
 
 NO_REGISTER = -1
 FIRST_VECTOR_REGISTER = 64
-OUTPUT = struct.Struct("<II32s64s")
+FIRST_X87_REGISTER = 128
+STEP_RESULT = struct.Struct("<I64s")
+MAX_STEPS = 8192
+# Where operation_input has its message.
+MESSAGE_AT = 108 + 12 * MAX_STEPS
+MAX_TRIALS = 4096
 
-_INPUT = struct.Struct("<II32s32s96s512s")
+_INPUT = struct.Struct("<III96s")
+_STEP = struct.Struct("<IIBBB?")
+_VALUE = struct.Struct("<III128s")
 _OPERAND = struct.Struct("<qiiBBB?4x")
-_PROBE = struct.Struct(f"<QBB?BI{3 * _OPERAND.size}s")
+_PROBE = struct.Struct(f"<QQBB?BI{3 * _OPERAND.size}s")
 _PATCH = struct.Struct("<QI20s")
 
 
@@ -53,10 +60,13 @@ class ProbeKind(IntEnum):
     OPERANDS = 0
     STORE = 1
     WATCH = 2
+    BRANCH = 3
 
 
 @dataclass(frozen=True)
 class Probe:
+    """probe.h says what `values` and `offsets` mean for each kind."""
+
     place: Place
     kind: ProbeKind
     size: int = 0
@@ -64,11 +74,12 @@ class Probe:
     relative: int = 0
     values: int = 0
     operands: tuple[Operand, ...] = ()
+    offsets: int = 0
 
     def pack(self, bias: int) -> bytes:
-        head = (self.place.offset + bias, self.kind, self.size, self.is_thumb, self.relative)
+        head = (self.place.offset + bias, self.values, self.kind, self.size, self.is_thumb)
         operands = b"".join(operand.pack(bias) for operand in self.operands)
-        return b"A" + _PROBE.pack(*head, self.values, operands)
+        return b"A" + _PROBE.pack(*head, self.relative, self.offsets, operands)
 
 
 @dataclass(frozen=True)
@@ -80,8 +91,42 @@ class Patch:
         return b"P" + _PATCH.pack(self.place.offset + bias, len(self.code), self.code)
 
 
-def pack_input(case: Case, *, planted: bool = False, publics: bytes = b"") -> bytes:
-    return _INPUT.pack(planted, len(case.message), case.seed, case.entropy, publics, case.message)
+def pack_steps(case: Case, *, is_hedged: bool) -> bytes:
+    """An operation_input up to its last step."""
+    steps = case.sequence.steps
+    return _INPUT.pack(len(steps), len(case.message), is_hedged, case.secrets) + b"".join(
+        _STEP.pack(one.length, one.start, one.call, one.key, one.context_length, one.is_watched)
+        for one in steps
+    )
+
+
+def pack_values(values: Sequence[Sequence[bytes]]) -> bytes:
+    """The forms to declassify in each watched step."""
+    return b"".join(
+        b"V" + _VALUE.pack(step, number, len(form), form)
+        for step, forms in enumerate(values)
+        for number, form in enumerate(forms)
+    )
+
+
+def pack_search(seeds: Sequence[bytes], per_process: int, seconds: int) -> bytes:
+    head = struct.pack("<III", len(seeds), per_process, seconds)
+    return b"S" + head + b"".join(map(secrets_of, seeds))
+
+
+class StepResult(NamedTuple):
+    """`value` starts with the public key, or is the signature."""
+
+    status: int
+    value: bytes
+
+    @property
+    def is_ok(self) -> bool:
+        return self.status == SeamStatus.OK
+
+
+def unpack_results(output: bytes) -> tuple[StepResult, ...]:
+    return tuple(map(StepResult._make, STEP_RESULT.iter_unpack(output)))
 
 
 @dataclass(frozen=True)
@@ -91,22 +136,19 @@ class RunResult:
     `probes` has the number of hits and the digest of each probe that was hit.
     """
 
-    load_status: int = 0
-    sign_status: int = 0
-    public_key: bytes = b""
-    signature: bytes = b""
+    steps: tuple[StepResult, ...] = ()
     tainted_bytes: int = 0
     probes: Mapping[Place, tuple[int, int]] = field(default_factory=dict)
     ending: int | None = None
 
-    @property
-    def signed(self) -> bool:
-        return self.load_status == self.sign_status == SeamStatus.OK
-
-    @property
-    def publics(self) -> bytes:
-        """A, R and S."""
-        return self.public_key + self.signature
+    def publics(self, case: Case) -> list[tuple[bytes, bytes]]:
+        """The public key and the signature of each watched step. It may have no signature."""
+        sequence, found = case.sequence, []
+        for number in sequence.watched if self.steps else ():
+            load, own = sequence.load_before(number), self.steps[number]
+            has_signed = number != load and own.is_ok
+            found.append((self.steps[load].value[:32], own.value if has_signed else b""))
+        return found
 
 
 class EngineLimitError(BreakdownError):

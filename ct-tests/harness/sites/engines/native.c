@@ -15,9 +15,9 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#define EXPORTED __attribute__((visibility("default")))
-
 enum { ENGINE_STACK = 1 << 16 };
+/* `free` compares the start of a dead block with a random mark, to catch a second release. */
+enum { FREE_LIST_BYTES = 16 };
 
 recorder self;
 volatile uint64_t counter;
@@ -31,10 +31,7 @@ static uint64_t address_of(const x86_instruction *one, addressing form) {
 
 /* The whole address of the first access, but for the displacement. */
 static uint64_t operand_base(const x86_instruction *one, uint64_t address) {
-    uint64_t thread = 0;
-    if (one->is_thread_local) {
-        __asm__("mov %%fs:0, %0" : "=r"(thread));
-    }
+    const uint64_t thread = one->is_thread_local ? thread_pointer() : 0;
     return thread + (one->is_relative ? address + one->size : address_of(one, one->memory.each[0]));
 }
 
@@ -43,7 +40,7 @@ static uint64_t operand_base(const x86_instruction *one, uint64_t address) {
 static void look_for_patterns(uint32_t index, const x86_instruction *one, uint64_t base) {
     const int64_t largest = one->encoding == EVEX && one->displacement_size == 1 ? 64 : 1;
     for (int64_t scale = 1; scale <= largest; scale *= 2) {
-        for (int part = 0; part == 0 || part < one->vector_size; part += PATTERN_SIZE) {
+        for (int part = 0; part == 0 || part < one->vector_size; part += ENCODING_SIZE) {
             const uint64_t address = base + (uint64_t)(scale * one->displacement + part);
             if (is_readable(address)) {
                 recorder_stored(&self, index, address);
@@ -103,12 +100,14 @@ static void execute(const stretch *now) {
     const x86_instruction *lead = &now->lead;
     const bool is_searched = lead->writes && self.pattern_count;
     const uint64_t base = is_searched ? operand_base(lead, counter) : 0;
-    const uint64_t call =
-        lead->flow == ENTERS_KERNEL && lead->opcode == 0x05 ? target_registers[AX] : UINT64_MAX;
-    if (call == SYS_clone || call == SYS_clone3 || call == SYS_fork || call == SYS_vfork) {
-        abandon(TROUBLE_THREADS);
-    }
+    const uint64_t call = is_system_call(lead) ? target_registers[AX] : UINT64_MAX;
     counter = now->next;
+    if (call != UINT64_MAX) {
+        record_system_call(now->first);
+        if (switches_task(now)) {
+            return;
+        }
+    }
     run_copy(now->copy);
     if (call == SYS_rt_sigaction && target_registers[SI]) {
         intercept_signal((int)target_registers[DI], false);
@@ -130,6 +129,7 @@ EXPORTED bool open_buffer(const char *path) {
     system_call(SYS_close, file, 0, 0, 0, 0);
     self.buffer = (trace_buffer *)buffer;
     self.is_readable = is_readable;
+    self.declassify = declassify;
     return buffer > 0;
 }
 
@@ -148,10 +148,13 @@ static uint64_t size_of(const Elf64_Ehdr *vdso) {
     return vdso ? ((const Elf64_Phdr *)((const uint8_t *)vdso + vdso->e_phoff))->p_memsz : 0;
 }
 
-/* Only a fork of the harness is ever given orders, and it ends after this call. The vDSO counts as
- * a part of the kernel, and is not recorded: it reads a clock again if a tick comes in between. */
-EXPORTED void call_traced(void (*function)(void), const void *vdso, bool has_probes) {
-    if (!has_orders(self.buffer)) {
+/* Only a fork of the harness is ever given orders, and it ends after its run. The vDSO counts as
+ * a part of the kernel, and is not recorded: it reads a clock again if a tick comes in between.
+ * Taint must be carried through the steps that are not watched too. */
+EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *vdso,
+                          void (*release)(void *), bool has_probes) {
+    const bool has_taint = self.buffer->mode == MODE_SHADOW;
+    if (!has_taint && !(is_watched && has_orders(self.buffer))) {
         function();
         return;
     }
@@ -162,10 +165,17 @@ EXPORTED void call_traced(void (*function)(void), const void *vdso, bool has_pro
     target_registers[SP] = ((uint64_t)__builtin_frame_address(0) - ENGINE_STACK) & -(uint64_t)16;
     push(done);
     counter = (uint64_t)function;
+    memset(&tainted_registers, 0, sizeof tainted_registers);
     for (bool continues = false; counter != done;) {
         const stretch *now = stretch_at(counter);
         if (counter - (uint64_t)vdso >= vdso_size) {
             observe(now, continues);
+        }
+        if (has_taint && counter == (uint64_t)release) {
+            declassify(target_registers[DI], FREE_LIST_BYTES);
+        }
+        if (has_taint) {
+            follow_taint(now);
         }
         if (now->copy) {
             execute(now);
@@ -174,4 +184,6 @@ EXPORTED void call_traced(void (*function)(void), const void *vdso, bool has_pro
         }
         continues = now->lead.flow == GOES_ON;
     }
+    counter = 0;
+    require_tasks_ended();
 }

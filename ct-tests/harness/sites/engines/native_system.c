@@ -57,6 +57,10 @@ void forget_mappings(void) {
 /* A probe's breakpoint has run in a copy. Its handler must see the original, and says where to go.
  */
 static void on_trap(int number, siginfo_t *information, void *context) {
+    if (!counter) {
+        on_probe(number, information, context);
+        return;
+    }
     greg_t *saved = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
     const greg_t in_copy = *saved;
     *saved = (greg_t)counter;
@@ -76,7 +80,7 @@ void intercept_signal(int number, bool has_probes) {
         long flags, restorer, mask;
     } action = {0};
     system_call(SYS_rt_sigaction, number, 0, (long)&action, 8, 0);
-    if ((uintptr_t)action.handler > (uintptr_t)SIG_IGN) {
+    if ((uintptr_t)action.handler > (uintptr_t)SIG_IGN && action.handler != on_trap) {
         const bool is_probe = has_probes && number == SIGTRAP;
         on_probe = is_probe ? action.handler : on_probe;
         action.handler = is_probe ? on_trap : on_signal;

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { REGISTERS = 32, THUMB_BIT = 1 << 5 };
+enum { REGISTERS = 32, THUMB_BIT = 1 << 5, MAX_BLOCKS = 1 << 26 };
 
 /* What Python tells of one run. */
 typedef struct {
@@ -129,7 +129,7 @@ void on_block(void *engine, uint64_t address, uint32_t size, hooks *self) {
         last = table[last + 1].address == next ? last + 1 : index_at(engine, self, next);
     }
     recorder_stretch(&self->recorder, first, last, false);
-    if (self->recorder.abandoned || ++self->blocks > MAX_EVENTS) {
+    if (self->recorder.abandoned || ++self->blocks > MAX_BLOCKS) {
         self->guest.stop(engine);
     }
 }

@@ -303,10 +303,3 @@ bool x86_decode(x86_instruction *out, const uint8_t *bytes, bool is_64_bit) {
     out->writes = out->memory.count && out->rm == NONE && writes(out);
     return out->size <= LONGEST_INSTRUCTION && !is_impostor(out);
 }
-
-bool x86_condition_holds(unsigned condition, uint64_t flags) {
-    const bool c = flags & 1, p = flags >> 2 & 1, z = flags >> 6 & 1, s = flags >> 7 & 1,
-               o = flags >> 11 & 1;
-    const bool holds[8] = {o, c, z, c || z, s, p, s != o, s != o || z};
-    return holds[condition >> 1] != (condition & 1);
-}

@@ -57,6 +57,11 @@ static inline bool x86_repeats(const x86_instruction *one) {
 }
 
 /* `condition` is the low four bits of a conditional jump's opcode. */
-bool x86_condition_holds(unsigned condition, uint64_t flags);
+static inline bool x86_condition_holds(unsigned condition, uint64_t flags) {
+    const bool c = flags & 1, p = flags >> 2 & 1, z = flags >> 6 & 1, s = flags >> 7 & 1,
+               o = flags >> 11 & 1;
+    const bool holds[8] = {o, c, z, c || z, s, p, s != o, s != o || z};
+    return holds[condition >> 1] != (condition & 1);
+}
 
 #endif

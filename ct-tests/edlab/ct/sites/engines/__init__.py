@@ -1,12 +1,11 @@
 """The engines, which run the harness and feed the recorder. All else in tracing is shared."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
 from edlab.ct.sites.buffer import TraceBuffer
-from edlab.ct.sites.cases import Case
-from edlab.ct.sites.harness import Harness, HarnessProcess, checked, source
+from edlab.ct.sites.harness import Harness, HarnessProcess, source
+from edlab.ct.sites.wire import FIRST_VECTOR_REGISTER, Probe
 
 
 class Engine(Harness):
@@ -16,16 +15,15 @@ class Engine(Harness):
     is_emulated: bool
     buffer: TraceBuffer
 
-    @abstractmethod
-    def warm_up(self, case: Case) -> None:
-        """Sign once, unwatched. Every later run starts from what the target has set up by then."""
+    def can_read(self, probe: Probe) -> bool:
+        """Whether a probe gets the true values of its operands."""
+        return not self.is_emulated or all(
+            operand.base < FIRST_VECTOR_REGISTER for operand in probe.operands
+        )
 
 
 class ProcessEngine(HarnessProcess, Engine):
     """An engine inside the harness's own process, of which each run is a fork."""
-
-    def warm_up(self, case: Case) -> None:
-        checked(case, self.run_here(case))
 
     def close(self) -> None:
         super().close()
@@ -34,4 +32,8 @@ class ProcessEngine(HarnessProcess, Engine):
 
 def sources(names: Sequence[str]) -> list[Path]:
     """An engine's own files, and the recorder."""
-    return [*(source(f"engines/{name}") for name in names), source("recorder.c")]
+    return [
+        *(source(f"engines/{name}") for name in names),
+        source("recorder.c"),
+        source("patterns.c"),
+    ]

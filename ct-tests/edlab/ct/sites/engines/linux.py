@@ -24,6 +24,7 @@ class Linux(Unicorn):
     """The program runs as far as `main`. From there on, the lab calls the operation itself."""
 
     entry = "edlab_ct_operate"
+    starts_cold = False
 
     def __init__(self, target: Target, program: Path, sysroot: Path) -> None:
         self._abi = ABIS[symbols.load(program).architecture]

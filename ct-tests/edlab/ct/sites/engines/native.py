@@ -10,8 +10,11 @@ from edlab.target.target import Target
 
 _FILES = (
     "native.c",
+    "native_arguments.c",
     "native_copies.c",
+    "native_shadow.c",
     "native_system.c",
+    "native_tasks.c",
     "native_switch.S",
     "x86.c",
     "x86_vectors.c",

@@ -26,6 +26,7 @@ from edlab.ct.sites.engines import Engine, sources
 from edlab.ct.sites.harness import Processor
 from edlab.ct.sites.wire import (
     FIRST_VECTOR_REGISTER,
+    FIRST_X87_REGISTER,
     NO_REGISTER,
     Operand,
     Patch,
@@ -55,6 +56,7 @@ class Unicorn(Engine):
 
     def __init__(self, program: Path, cpu: Cpu, size: int) -> None:
         self.program, self.processor, self.cpu = program, Processor({}), cpu
+        self.is_hedged = True  # For all that is known: it cannot be run natively first.
         self.binary = symbols.load(program)
         library = build_tool("unicorn.so", sources(_FILES), ["-fno-semantic-interposition"])
         self._library = ctypes.CDLL(str(library))
@@ -87,9 +89,10 @@ class Unicorn(Engine):
     def find_markers(self) -> None:
         self.buffer.set_markers(*map(self.address_of, ("edlab_ct_begin", "edlab_ct_end")))
 
-    def run(
-        self, case: Case, changes: Sequence[Probe | Patch] = (), *, planted: bool = False
-    ) -> RunResult:
+    def can_read(self, probe: Probe) -> bool:
+        return all(one.base < FIRST_X87_REGISTER and one.size <= 16 for one in probe.operands)
+
+    def run(self, case: Case, changes: Sequence[Probe | Patch] = ()) -> RunResult:
         session = self.session()
         operands: dict[Place, list[int]] = {}
         for change in changes:
@@ -98,17 +101,20 @@ class Unicorn(Engine):
                 session.write(change.place.offset + bias, change.code)
             else:
                 _watch_operands(session, change, bias, operands)
-        outcome = self.operate(session, case, planted=planted)
+        outcome = self.operate(session, case)
         probes = {place: (len(values), hash(tuple(values))) for place, values in operands.items()}
         return replace(outcome, probes=probes)
 
-    def operate(self, session: Emulator, case: Case, *, planted: bool = False) -> RunResult:
-        session.write(self.address_of("edlab_ct_input"), wire.pack_input(case, planted=planted))
+    def operate(self, session: Emulator, case: Case) -> RunResult:
+        start = self.address_of("edlab_ct_input")
+        session.write(start, wire.pack_steps(case, is_hedged=self.is_hedged))
+        session.write(start + wire.MESSAGE_AT, case.message)
         self.cpu.prepare_call(session.uc, self.resume(session), RETURN)
         self._attach(session)
         if session.reaches(self.address_of(self.entry, to_call=True), RETURN):
             output = self.address_of("edlab_ct_output")
-            return RunResult(*wire.OUTPUT.unpack_from(session.memory, output))
+            end = output + wire.STEP_RESULT.size * len(case.sequence.steps)
+            return RunResult(wire.unpack_results(session.memory[output:end]))
         if session.ending is not None:
             return RunResult(ending=session.ending)
         if (
@@ -139,7 +145,7 @@ def _pointer(function: "ctypes._CData") -> ctypes.c_void_p:
 
 
 def _value_of(session: Emulator, operand: Operand, bias: int) -> int:
-    """As `evaluate` in probe.c."""
+    """As `edlab_ct_digest` reads it, in operands.c."""
     if operand.base >= FIRST_VECTOR_REGISTER:
         whole: int = session.uc.reg_read(UC_X86_REG_XMM0 + operand.base - FIRST_VECTOR_REGISTER)
         return whole & (1 << 8 * operand.size) - 1

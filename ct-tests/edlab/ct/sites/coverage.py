@@ -1,0 +1,73 @@
+"""What taint or trace looked at, as `data.coverage` and in words. A pass claims no more."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from edlab.ct.sites.cases import Case
+from edlab.ct.sites.examination import TAINT, Examination
+from edlab.ct.sites.sequences import Call
+from edlab.ct.sites.wire import RunResult
+from edlab.report.model import Coverage
+from edlab.report.verdict import count
+
+
+def runs_of(tool: str, build: Examination) -> Mapping[Case, RunResult]:
+    """One for each sequence that the tool saw through."""
+    if tool == TAINT:
+        return {case: run for taint in build.taints for case, run in taint.outcomes.items()}
+    study = None if tool in build.gaps else build.study
+    return {case: study.tracer.outcomes[case] for case in study.cases} if study else {}
+
+
+def of(tool: str, builds: Sequence[Examination]) -> Coverage:
+    calls, lengths, declined = set[Call](), set[int](), Counter[str]()
+    for case, outcome in runs_of(tool, builds[0]).items():
+        for number in case.sequence.watched:
+            step = case.sequence.steps[number]
+            if not outcome.steps[number].is_ok:
+                declined[f"the target refused to {step}"] += 1
+                continue
+            calls.add(step.call)
+            lengths.update([step.length] * (step.call is not Call.LOAD))
+    if tool != TAINT and (study := builds[0].study):
+        declined.update(f"the harness {reason}" for reason in study.untraceable.values())
+        declined["the target refused a patterned seed"] = study.refused_seeds
+    declined["a build that was not examined"] = sum(tool in build.gaps for build in builds)
+    return Coverage(
+        operations=[call.name.lower() for call in sorted(calls)],
+        lengths=sorted(lengths),
+        paths=[path for build in builds for path in _paths(tool, build)],
+        declined=+declined,
+    )
+
+
+def _paths(tool: str, build: Examination) -> Iterator[str]:
+    name = build.label or "default"
+    if tool == TAINT:
+        yield from [f"{name}, under valgrind"] * bool(build.memcheck)
+        yield from [f"{name}, on this CPU"] * bool(build.shadow)
+    elif build.engine and tool not in build.gaps:
+        is_emulated = build.engine.is_emulated
+        yield f"{name}, under {build.engine.name}" if is_emulated else f"{name}, on this CPU"
+
+
+def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> Iterator[str]:
+    build, lengths = builds[0], coverage.lengths
+    if not lengths:
+        return
+    is_cold = any(case.sequence.is_cold for case in runs_of(tool, build))
+    can_be_cold = not build.engine or build.engine.starts_cold
+    state = "a new process and a warm one" if is_cold and can_be_cold else "a warm process"
+    calls = " and ".join([", ".join(coverage.operations[:-1]), coverage.operations[-1]])
+    yield (
+        f"It watched {calls} in {state}, with {count(len(lengths), 'message length')} "
+        f"from {lengths[0]} to {lengths[-1]:,} bytes."
+    )
+    if tool == TAINT or len(builds) > 1:
+        yield f"Paths: {'; '.join(coverage.paths)}."
+    if build.swept and not build.untraced:
+        yield f"{build.swept:,} more calls, run natively, reached no other code."
+    if tool == TAINT and build.searched:
+        yield f"A native search tried {count(build.searched, 'more key')}."
+    if refused := sum(n for cause, n in coverage.declined.items() if "target refused" in cause):
+        yield f"The target refused {count(refused, 'call')}."

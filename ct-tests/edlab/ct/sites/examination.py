@@ -1,0 +1,55 @@
+"""All that taint and trace have learnt of one build."""
+
+from dataclasses import dataclass, field
+
+from edlab.ct.sites.cases import Case
+from edlab.ct.sites.engines import Engine
+from edlab.ct.sites.evidence import Sites
+from edlab.ct.sites.harness import Processor
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.taint import Taint
+from edlab.ct.sites.wire import Place
+from edlab.report.model import Status
+
+TAINT, TRACE = "taint", "trace"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Why a tool did not get to the end. A failure may have the case that shows it."""
+
+    status: Status
+    reason: str
+    case: Case | None = None
+
+
+@dataclass
+class Examination:
+    """`label` names the build; it is empty for the default one.
+
+    `memcheck` and `shadow` are the taint under valgrind and on this CPU, and `no_shadow` why the
+    second is missing. `untraced` is where this CPU leaves the code that the tracer ran. `swept` is
+    the number of calls that looked for such code, and `searched` that of the keys in a search.
+    """
+
+    label: str = ""
+    sites: Sites = field(default_factory=Sites)
+    gaps: dict[str, Gap] = field(default_factory=dict)
+    processors: dict[str, Processor] = field(default_factory=dict)
+    engine: Engine | None = None
+    memcheck: Taint | None = None
+    shadow: Taint | None = None
+    no_shadow: str = ""
+    study: SiteStudy | None = None
+    untraced: list[Place] = field(default_factory=list)
+    swept: int = 0
+    searched: int = 0
+    needs_another_cpu: bool = False
+
+    @property
+    def taints(self) -> list[Taint]:
+        return list(filter(None, (self.memcheck, self.shadow)))
+
+    def stop(self, status: Status, reason: str, case: Case | None = None) -> "Examination":
+        self.gaps = dict.fromkeys((TAINT, TRACE), Gap(status, reason, case))
+        return self

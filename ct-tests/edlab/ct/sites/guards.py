@@ -1,0 +1,159 @@
+"""Is a branch that always went one way a guard: one whose other side can give no signature?
+
+Forcing the branch cannot show that alone. It leaves the data wrong, so a slow path that checks its
+input would abort too. So the other side is read from the control-flow graph, and the forced run
+only confirms it.
+"""
+
+import re
+import signal
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from edlab.binary import flow
+from edlab.binary.flow import Flow, Instruction
+from edlab.ct.sites import code, runtime
+from edlab.ct.sites.evidence import Effect, Guard, Sites
+from edlab.ct.sites.tracer import ForcedRun, Tracer
+from edlab.ct.sites.wire import Place
+
+_DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
+_NEVER_RETURN = re.compile(
+    r"abort|_?exit|_Exit|quick_exit|v?errx?|__assert(_fail|_perror_fail)?|__(stack_)?chk_fail"
+)
+# These do not return either, but the program goes on elsewhere.
+_UNWIND = re.compile(r"\w*longjmp\w*|__cxa_(re)?throw|_Unwind_\w+|_ZSt\d+__throw\w+|\w+context")
+_MOST_INSTRUCTIONS, _MOST_CALLS, _MOST_DECISIONS, _LONGEST_TEST = 400, 4, 8, 24
+# What may stand between a passed test and the usual code: no arithmetic, which could be a repair.
+_TIDYING = re.compile(
+    r"(nop|endbr|pop|leave|vzeroupper|ldp).*|(add|lea) r?sp,.*|xor (\w+), \3|mov\w* \w+, [^\[]+"
+)
+_STORE = re.compile(r"(?!cmp|test|bt |nop)\w+ [^,]*\[.*|(st[rpmu]|rep|syscall|svc).*")
+
+
+def find(tracer: Tracer, sites: Sites) -> None:
+    """Mark the guards among the tainted branches that never varied."""
+    for place, site in sites.items():
+        is_steady = not (site.differs_in or site.twin_differs_in or site.sighting.inner)
+        if site.tainted and is_steady and site.effects == {Effect.BRANCH} and not site.guard:
+            site.guard = _guard_at(tracer, place, sites)
+
+
+def _guard_at(tracer: Tracer, place: Place, sites: Sites) -> Guard | None:
+    if (side := tracer.untaken_side(place)) is None:
+        return None
+    graph = _Graph(tracer.first_runs.keys(), tracer.engine.paths)
+    ends = graph.never_returns(side)
+    if not ends and sites[place].tainted_after_declassifying is False:
+        return None
+    if not ends and graph.only_tests(side, _MOST_DECISIONS):
+        return Guard.TESTS  # Forced, it may pass the next test.
+    if not (forced := tracer.force(place)):
+        return None
+    if forced.ending is not None:
+        is_deliberate = forced.ending >= 0 or forced.ending in _DELIBERATE_ENDINGS
+        return Guard.ENDS if ends and is_deliberate else None
+    suspects = {at for at, site in sites.items() if site.tainted_after_declassifying is not False}
+    return Guard.REFUSES if _only_refuses(tracer, place, forced, suspects) else None
+
+
+def _only_refuses(
+    tracer: Tracer, place: Place, forced: ForcedRun, suspects: Collection[Place]
+) -> bool:
+    """Whether the call returned an error with no further look at the data.
+
+    The path then had no decision that the data could sway: none in new code, and none that a secret
+    reaches in the usual code. With several callers, another might treat the error otherwise.
+    """
+    if not forced.was_refused or len(set(tracer.stacks_at(place))) > 1:
+        return False
+    for at in forced.path:
+        one = code.instruction_at(at)
+        if at in suspects or not one:
+            return False
+        is_new = at not in tracer.first_runs and not runtime.is_library(at.module)
+        if is_new and one.flow is Flow.BRANCH:
+            return False
+    return True
+
+
+class _Graph:
+    def __init__(self, usual: Collection[Place], modules: Sequence[Path]) -> None:
+        self._usual, self._modules = usual, modules
+
+    def never_returns(self, start: Place, depth: int = _MOST_CALLS) -> bool:
+        """Whether no path from here returns or joins code that has run, and some path stops."""
+        waiting, seen, stops = [start], set(), False
+        while waiting:
+            if (at := waiting.pop()) in seen:
+                continue
+            seen.add(at)
+            one = code.instruction_at(at)
+            if not one or at in self._usual or len(seen) > _MOST_INSTRUCTIONS:
+                return False
+            if one.flow is Flow.CALL and _UNWIND.fullmatch(self._name_called(at)):
+                return False
+            if one.flow is Flow.TRAP or self._leaves_for_good(at, one, depth):
+                stops = True
+            elif not one.successors:
+                return False
+            else:
+                waiting += [at._replace(offset=offset) for offset in one.successors]
+        return stops
+
+    def only_tests(self, start: Place, decisions: int) -> bool:
+        """Whether it comes to a decision without a store or a call, as in `assert(a || b)`.
+
+        One side must lead towards the end of the process, and the other there too or straight on.
+        """
+        at = start
+        for _ in range(_LONGEST_TEST if decisions else 0):
+            one = code.instruction_at(at)
+            if not one or at in self._usual or _STORE.fullmatch(_text(one)):
+                break
+            sides = [at._replace(offset=offset) for offset in one.successors]
+            if one.flow is Flow.BRANCH:
+                others = [
+                    side
+                    for side in sides
+                    if not (self.never_returns(side) or self.only_tests(side, decisions - 1))
+                ]
+                return len(others) < len(sides) and all(map(self._goes_straight_on, others))
+            if one.flow not in (Flow.ON, Flow.JUMP) or not sides:
+                break
+            (at,) = sides
+        return False
+
+    def _goes_straight_on(self, at: Place) -> bool:
+        for _ in range(_LONGEST_TEST):
+            one = code.instruction_at(at)
+            if at in self._usual or (one and one.flow is Flow.RETURN):
+                return True
+            if not (one and one.successors):
+                break
+            if one.flow is not Flow.JUMP and not _TIDYING.fullmatch(_text(one)):
+                break
+            at = at._replace(offset=one.successors[0])
+        return False
+
+    def _name_called(self, at: Place) -> str:
+        to = runtime.callee(at, self._modules)
+        return code.function_name(to) if isinstance(to, Place) else to or ""
+
+    def _leaves_for_good(self, at: Place, one: Instruction, depth: int) -> bool:
+        """A compiler ends a function with a call only if it knows that the call does not return."""
+        if one.flow not in (Flow.CALL, Flow.JUMP):
+            return False
+        to, binary = runtime.callee(at, self._modules), code.binary_of(at)
+        if isinstance(to, str) and _NEVER_RETURN.fullmatch(to):
+            return True
+        if one.flow is Flow.JUMP:
+            return False
+        function = binary and flow.function_around(binary, at.offset)
+        if function and one.end == function.stop:
+            return True
+        return isinstance(to, Place) and depth > 0 and self.never_returns(to, depth - 1)
+
+
+def _text(one: Instruction) -> str:
+    return f"{one.mnemonic} {one.operands}"

@@ -1,0 +1,179 @@
+"""How each x86-64 instruction passes taint on, from what iced-x86 says that it reads and writes.
+
+The rules err towards more taint. They are packed as in rule.h.
+"""
+
+import re
+import struct
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import cache, lru_cache
+from types import ModuleType
+from typing import Any
+
+import iced_x86 as iced
+from iced_x86 import FlowControl, OpAccess, OpKind, Register, RegisterExt
+
+_READS, _WRITES, _KEEPS, _FROM_COUNTER, _FROM_THREAD, _REPEATS = (1 << bit for bit in range(6))
+_NONE, _COUNT, _STACK, _X87 = 0xFF, 1, 4, 56
+_MAX_PARTS, _MAX_ACCESSES = 8, 2
+_RULE = struct.Struct("<Q32s32sHHHBx")
+_ACCESS = struct.Struct("<QIBBBB")
+_FLAGS_OF: dict[object, int] = {
+    OpAccess.READ: _READS,
+    OpAccess.COND_READ: _READS,
+    OpAccess.WRITE: _WRITES,
+    OpAccess.COND_WRITE: _WRITES | _KEEPS,
+    OpAccess.READ_WRITE: _READS | _WRITES,
+    OpAccess.READ_COND_WRITE: _READS | _WRITES | _KEEPS,
+}
+_COPIES = re.compile(r"mov(zx|s[bwq])?|stos.|v?mov(dq[au]\d*|[au]p[sd]|nt\w+)")
+_STRINGS = re.compile(r"(movs|stos|lods|cmps|scas)[bwdq]")
+# These leave every value, or at least every secret, where it was.
+_IDLE = re.compile(r"vzero(upper|all)|f?x(save|rstor)\w*|nop|reservednop|syscall")
+# Given one register twice, the result of these does not depend on it.
+_CANCELS = re.compile(r"sbb|v?pcmp(eq|gt).|kxn?or.")
+_JUMPS = (
+    FlowControl.CONDITIONAL_BRANCH,
+    FlowControl.INDIRECT_BRANCH,
+    FlowControl.INDIRECT_CALL,
+    FlowControl.RETURN,
+)
+
+
+class _Kind(IntEnum):
+    UNKNOWN = 1
+    MIXES = 2
+    MOVES = 3
+    JUMPS = 4
+    DIVIDES = 5
+    GATHERS = 6
+
+
+@cache
+def _names(constants: ModuleType) -> dict[int, str]:
+    return {value: name.lower() for name, value in vars(constants).items() if name.isupper()}
+
+
+@lru_cache(maxsize=1 << 18)
+def rule_of(code: bytes) -> bytes:
+    one = iced.Decoder(64, code).decode()
+    name = _names(iced.Mnemonic)[int(one.mnemonic)]
+    if _IDLE.fullmatch(name):
+        return _RULE.pack(0, b"", b"", 0, 0, 0, _Kind.MIXES)
+    info = iced.InstructionInfoFactory().info(one)
+    is_string = one.is_string_instruction and bool(_STRINGS.fullmatch(name))
+    kind = _kind(one, name, is_string=is_string)
+    parts = list(dict.fromkeys(_parts(one, info, name, kind)))
+    memory = [] if kind is _Kind.GATHERS else info.used_memory()
+    accesses = [_access(one, use, name) for use in memory]
+    if len(parts) > _MAX_PARTS or len(accesses) > _MAX_ACCESSES:
+        kind = _Kind.UNKNOWN
+    return _RULE.pack(
+        sum(1 << number for number in _steering(one, info, name)),
+        b"".join(accesses),
+        b"".join(map(bytes, parts)),
+        0 if is_string else one.rflags_read,
+        one.rflags_written | one.rflags_undefined,
+        one.rflags_cleared | one.rflags_set,
+        kind,
+    )
+
+
+def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:
+    if one.is_invalid or "scatter" in name:
+        return _Kind.UNKNOWN
+    if name in ("div", "idiv"):
+        return _Kind.DIVIDES
+    if one.is_vsib:
+        return _Kind.GATHERS
+    if one.flow_control in _JUMPS or (is_string and _repeats(one) and name[:4] in ("cmps", "scas")):
+        return _Kind.JUMPS
+    return _Kind.MOVES if _COPIES.fullmatch(name) and not one.op_mask else _Kind.MIXES
+
+
+def _repeats(one: Any) -> bool:
+    return bool(one.is_string_instruction and (one.has_rep_prefix or one.has_repne_prefix))
+
+
+@cache
+def _place(register: Any) -> tuple[int, int, int] | None:
+    """A register's number, and the first of its bytes and their count."""
+    size, number = (
+        RegisterExt.size(register),
+        RegisterExt.number(RegisterExt.full_register(register)),
+    )
+    if RegisterExt.is_gpr(register):
+        return number, register in (Register.AH, Register.CH, Register.DH, Register.BH), size
+    if RegisterExt.is_vector_register(register):
+        return 16 + number, 0, size
+    if RegisterExt.is_k(register):
+        return 48 + number, 0, size
+    return (_X87, 0, 1) if RegisterExt.is_st(register) or RegisterExt.is_mm(register) else None
+
+
+def _number(register: Any) -> int:
+    return place[0] if (place := _place(register)) else _NONE
+
+
+def _is_constant(one: Any, name: str) -> bool:
+    """Whether its result owes nothing to its operands. iced-x86 itself knows of XOR and SUB."""
+    last = one.op_count - 1
+    if name in ("and", "or") and one.op1_kind not in (OpKind.REGISTER, OpKind.MEMORY):
+        return bool(one.immediate(1) == (0 if name == "and" else 2**64 - 1))
+    if name.startswith("vpternlog"):
+        return one.immediate8 in (0, 0xFF) and not one.op_mask
+    return bool(
+        _CANCELS.fullmatch(name)
+        and one.op_kind(last) == OpKind.REGISTER == one.op_kind(last - 1)
+        and one.op_register(last) == one.op_register(last - 1)
+        and not one.op_mask
+    )
+
+
+def _parts(one: Any, info: Any, name: str, kind: _Kind) -> Iterator[tuple[int, int, int, int]]:
+    """Where a stack or a string lies owes nothing to the data in it."""
+    operands = {one.op_register(at) for at in range(one.op_count)}
+    is_constant = _is_constant(one, name)
+    if name.startswith("f"):  # iced-x86 leaves out what the x87 pushes.
+        yield _X87, 0, 1, _READS | _WRITES | _KEEPS
+    for use in info.used_registers():
+        if not (place := _place(use.register)):
+            continue
+        flags = _FLAGS_OF.get(use.access, 0) | _KEEPS * (place[0] == _X87)
+        is_named = use.register in operands
+        if one.is_stack_instruction and place[0] == _STACK and not is_named:
+            continue
+        if one.is_string_instruction and place[0] != 0:
+            continue
+        if is_constant or (kind is _Kind.MOVES and not is_named):
+            flags &= ~_READS
+        yield *place, flags
+
+
+def _steering(one: Any, info: Any, name: str) -> set[int]:
+    registers = [register for use in info.used_memory() for register in (use.base, use.index)]
+    if name != "lea":  # A prefetch names an address, and uses no memory.
+        registers += [one.memory_base, one.memory_index]
+    if "maskmov" in name:
+        registers.append(one.op_register(one.op_count - 1 if "dqu" in name else 1))
+    if one.is_vsib and one.op_count == 3:
+        registers.append(one.op2_register)
+    if name.startswith("bt") and one.op0_kind == OpKind.MEMORY:
+        registers.append(one.op1_register)
+    return {*map(_number, registers), *[_COUNT] * _repeats(one)} - {_NONE}
+
+
+def _access(one: Any, use: Any, name: str) -> bytes:
+    flags, size = _FLAGS_OF.get(use.access, 0), use.memory_size
+    displacement = use.displacement
+    if _repeats(one):
+        flags, size = flags & ~_KEEPS | _REPEATS, one.memory_size
+    if _is_constant(one, name):
+        flags &= ~_READS
+    if use.segment == Register.FS:
+        flags |= _FROM_THREAD
+    if one.is_ip_rel_memory_operand and use.base == Register.NONE:
+        flags, displacement = flags | _FROM_COUNTER, (displacement - one.len) % 2**64
+    registers = _number(use.base), _number(use.index)
+    return _ACCESS.pack(displacement, iced.MemorySizeExt.size(size), *registers, use.scale, flags)

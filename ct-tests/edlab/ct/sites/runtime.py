@@ -1,0 +1,89 @@
+"""Which code is the runtime's or the harness's, and whose call led into the runtime."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from edlab.binary import flow, symbols
+from edlab.binary.flow import Flow
+from edlab.ct.sites import code
+from edlab.ct.sites.wire import Place
+
+# A name alone could be anyone's, so each library must also define what only it would.
+_LIBRARIES = {
+    r"libc(\.so|-\d)": r"__libc_start_main$",
+    r"ld[-.]": r"_r_debug$|_dl_debug_state$",
+    r"libm(\.so|-\d)": r"fegetround$",
+    r"libgcc_s\.so": r"_Unwind_Resume$",
+    r"vgpreload_": r"_vg[rwn]",
+}
+_FUNCTION = re.compile(r"__(aeabi|gnu)_|__\w+[sdt]i[234]$|(mem(cmp|cpy|move|set)|bcmp)$")
+_HARNESS_PREFIX = "edlab_ct_"
+_MOST_TAIL_CALLS = 4
+
+
+@lru_cache(maxsize=256)
+def is_library(path: Path) -> bool:
+    """Whether it is the C library, its loader, or the like. The vDSO has no file."""
+    if not path.is_file():
+        return path.name.startswith(("linux-vdso.", "linux-gate."))
+    return any(
+        re.match(name, path.name)
+        and any(re.match(mark, symbol.name) for symbol in symbols.load(path).symbols)
+        for name, mark in _LIBRARIES.items()
+    )
+
+
+def holds(place: Place) -> bool:
+    """Whether it is in the runtime, where the caller is to blame.
+
+    A helper that was linked in has a helper's name, and no source on this machine.
+    """
+    if is_library(place.module):
+        return True
+    if not _FUNCTION.match(code.function_name(place)) or not (binary := code.binary_of(place)):
+        return False
+    function = binary.function_at(place.offset)
+    file = function and binary.frames([function.address])[function.address][-1].file
+    return not (file and Path(file).is_file())
+
+
+def is_targets(place: Place) -> bool:
+    """Whether it is in a file of the target's, and so could be probed."""
+    if is_library(place.module) or not place.module.is_file():
+        return False
+    return not code.function_name(place).startswith(_HARNESS_PREFIX)
+
+
+def callee(place: Place, modules: Sequence[Path]) -> Place | str | None:
+    """Where a call or jump leads. What none of the target's modules defines stays a name."""
+    binary, one = code.binary_of(place), code.instruction_at(place)
+    found = flow.destination(binary, one) if binary and one else None
+    if not isinstance(found, str):
+        return None if found is None else Place(place.module, found)
+    for module in modules:
+        is_own = module.is_file() and not is_library(module)
+        if is_own and (symbol := symbols.load(module).symbol(found)):
+            return Place(module, symbol.address)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def tail_call(call: Place, modules: tuple[Path, ...]) -> Place | None:
+    """The jump into the runtime, if the call on the stack went to a function of the target's."""
+    return min(_tail_calls(callee(call, modules), modules, _MOST_TAIL_CALLS), default=None)
+
+
+def _tail_calls(start: Place | str | None, modules: Sequence[Path], depth: int) -> Iterator[Place]:
+    if not (depth and isinstance(start, Place)) or holds(start):
+        return
+    binary = symbols.load(start.module)
+    function = flow.function_around(binary, start.offset) or range(0)
+    for one in flow.reachable(binary, function):
+        if one.flow in (Flow.JUMP, Flow.BRANCH) and (one.target or -1) not in function:
+            to = callee(jump := Place(start.module, one.address), modules)
+            if isinstance(to, str) or (to and holds(to)):
+                yield jump
+            else:
+                yield from _tail_calls(to, modules, depth - 1)

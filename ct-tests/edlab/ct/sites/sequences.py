@@ -1,0 +1,152 @@
+"""The sequences of calls that taint and trace run. Each mirrors what some real program does."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from itertools import chain, groupby, islice, zip_longest
+from typing import NamedTuple
+
+from edlab.ct.nonces import INPUT_BYTES
+
+MAX_WATCHED_STEPS = 32
+# SHA-512 has blocks of 128 bytes and needs another from 112 on. The message follows 32 bytes in the
+# nonce's hash, 64 in the challenge's, and none in the prehash.
+_EDGES = [edge - before + side for before in (64, 32, 0) for edge in (112, 128) for side in (-1, 0)]
+LENGTHS = (0, 1, *_EDGES, 129, 300, 1024, 16_411)
+# With a context of this length, what Ed25519ctx puts in front fills one block: the edges stay.
+_BLOCK_CONTEXT = 94
+_SIGNATURES_IN_A_RUN = 6
+_SWEPT_LENGTHS, _SWEPT_SIGNATURES, _SWEPT_LOADS = 1100, 4200, 300
+
+
+class Call(IntEnum):
+    """As in operation.h. In lower case, the names are those of the seam."""
+
+    LOAD = 0
+    SIGN = 1
+    SIGN_CTX = 2
+    SIGN_PH = 3
+    SIGN_WITH_KEY = 4
+    PLANTED = 5
+
+
+SIGNING_CALLS = (Call.SIGN, Call.SIGN_CTX, Call.SIGN_PH, Call.SIGN_WITH_KEY)
+
+
+class Step(NamedTuple):
+    """Its message and context both begin at `start` in a case's text. A case has keys 0 and 1.
+
+    A step that is not watched only brings the target into a state.
+    """
+
+    call: Call
+    length: int = 0
+    start: int = 0
+    key: int = 0
+    context_length: int = 0
+    is_watched: bool = True
+
+    def __str__(self) -> str:
+        if self.call is Call.LOAD:
+            return "load a second key" if self.key else "load"
+        context = f" with {self.context_length} of context" if self.context_length else ""
+        return f"{self.call.name.lower()} {self.length} bytes{context}"
+
+
+@dataclass(frozen=True, eq=False)
+class CallSequence:
+    """A cold one runs in a process that has not called the target yet."""
+
+    steps: tuple[Step, ...]
+    is_cold: bool = False
+
+    @cached_property
+    def watched(self) -> list[int]:
+        return [number for number, step in enumerate(self.steps) if step.is_watched]
+
+    @cached_property
+    def text_length(self) -> int:
+        return max(step.start + max(step.length, step.context_length) for step in self.steps)
+
+    def watching(self, numbers: Collection[int]) -> "CallSequence":
+        """The same calls up to the last of these steps, with only those watched."""
+        steps = self.steps[: max(numbers, default=len(self.steps)) + 1]
+        marked = (step._replace(is_watched=at in numbers) for at, step in enumerate(steps))
+        return CallSequence(tuple(marked), self.is_cold)
+
+    def up_to(self, numbers: Collection[int]) -> "CallSequence":
+        """The same, with the loads that those steps sign under watched too."""
+        return self.watching({*numbers, *map(self.load_before, numbers)})
+
+    def only(self, numbers: Collection[int]) -> "CallSequence":
+        """Those steps and their loads, and none of the others."""
+        steps = self.up_to(numbers).steps
+        return CallSequence(tuple(step for step in steps if step.is_watched), self.is_cold)
+
+    def load_before(self, number: int) -> int:
+        return next(at for at in range(number, -1, -1) if self.steps[at].call is Call.LOAD)
+
+    def __str__(self) -> str:
+        parts = []
+        for is_watched, group in groupby(self.steps, lambda step: step.is_watched):
+            steps = list(group)
+            parts += list(map(str, steps)) if is_watched else [f"{len(steps)} other calls"]
+        return ("in a new process: " if self.is_cold else "") + ", ".join(parts)
+
+
+_LOAD, _OTHER_LOAD, _SIGN = Step(Call.LOAD), Step(Call.LOAD, key=1), Step(Call.SIGN, INPUT_BYTES)
+PLANTED = CallSequence((Step(Call.PLANTED),), is_cold=True)
+BASIC = CallSequence((_LOAD, _SIGN))
+
+
+def _signing(call: Call, length: int, start: int = 0) -> Step:
+    return Step(call, length, start, context_length=_BLOCK_CONTEXT * (call is Call.SIGN_CTX))
+
+
+# It shows which of the optional calls a target has.
+EVERY_CALL = CallSequence((_LOAD, *(_signing(call, INPUT_BYTES) for call in SIGNING_CALLS)))
+
+
+def brief(calls: Collection[Call]) -> list[CallSequence]:
+    """For the matrix. The first is cold."""
+    cold = CallSequence((_LOAD, _SIGN, _signing(Call.SIGN, 300)), is_cold=True)
+    others = [_signing(call, INPUT_BYTES) for call in calls if call is not Call.SIGN]
+    return [cold, CallSequence((_LOAD, *others))] if others else [cold]
+
+
+def thorough(calls: Collection[Call]) -> list[CallSequence]:
+    """The first is cold. None is long, since a whole run must fit in the recorder."""
+    others = [_signing(Call.SIGN, INPUT_BYTES, start) for start in (1, 2)]
+    cold = (_LOAD, _SIGN, _SIGN, others[0], _OTHER_LOAD, _SIGN, _LOAD, _SIGN)
+    found = [CallSequence(cold, is_cold=True), CallSequence((_LOAD, _LOAD, _SIGN, *others, _SIGN))]
+    for call in calls:
+        steps = [_signing(call, length) for length in LENGTHS]
+        if call in (Call.SIGN_CTX, Call.SIGN_PH):
+            steps += [Step(call, INPUT_BYTES, context_length=length) for length in (1, 255)]
+        for at in range(0, len(steps), _SIGNATURES_IN_A_RUN):
+            found.append(CallSequence((_LOAD, *steps[at : at + _SIGNATURES_IN_A_RUN])))
+    return found
+
+
+def sweeps(calls: Collection[Call], most: int) -> list[CallSequence]:
+    """Far more calls than a tool could watch, to be run natively: up to `most` in a sequence."""
+    reloads = (
+        step
+        for number in range(_SWEPT_LOADS)
+        for step in (Step(Call.LOAD, key=number // 2 % 2), _signing(Call.SIGN, INPUT_BYTES, number))
+    )
+    every = [*(chain([_LOAD], _swept_steps(call)) for call in calls), reloads]
+    return [CallSequence(tuple(islice(steps, most))).watching(()) for steps in every]
+
+
+def _swept_steps(call: Call) -> Iterator[Step]:
+    """Each has another message. The lengths that code most often singles out come first."""
+    powers = [2**power + side for power in range(8, 18) for side in (-1, 0, 1)]
+    rounds = [digit * 10**power for power in (3, 4) for digit in range(1, 10)]
+    lengths = [*powers, *rounds, *range(_SWEPT_LENGTHS)]
+    count = _SWEPT_SIGNATURES if call is Call.SIGN else len(lengths)
+    for start, length in zip_longest(range(count), lengths, fillvalue=INPUT_BYTES):
+        yield _signing(call, length, start)
+    if call in (Call.SIGN_CTX, Call.SIGN_PH):
+        yield from (Step(call, INPUT_BYTES, context_length=length) for length in range(1, 256))

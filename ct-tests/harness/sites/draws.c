@@ -1,0 +1,31 @@
+/* Most hedged signers draw from one of these two functions. What they get follows from the input's
+ * entropy, so a run can be repeated. It is no use as randomness anywhere else.
+ *
+ * A language's runtime draws too as it starts, for its hash tables. Unless the signatures show that
+ * randomness goes into the nonce, what is drawn up to the end of the first load is no secret. */
+#include "draws.h"
+
+#include "operation.h"
+
+#include <string.h>
+#include <sys/types.h>
+
+uint64_t edlab_ct_draws;
+
+__attribute__((weak)) ssize_t getrandom(void *buffer, size_t length, unsigned flags) {
+    (void)flags;
+    uint64_t key = 0;
+    if (edlab_ct_input.is_hedged || edlab_ct_state.has_loaded) {
+        memcpy(&key, edlab_ct_input.secrets.entropy, sizeof key);
+    }
+    for (size_t i = 0; i < length; i++) {
+        uint64_t word = (key + ++edlab_ct_draws) * 0x9e3779b97f4a7c15u;
+        word = (word ^ word >> 32) * 0xd6e8feb86659fd93u;
+        ((uint8_t *)buffer)[i] = (uint8_t)(word >> 56);
+    }
+    return (ssize_t)length;
+}
+
+__attribute__((weak)) int getentropy(void *buffer, size_t length) {
+    return getrandom(buffer, length, 0) < 0 ? -1 : 0;
+}

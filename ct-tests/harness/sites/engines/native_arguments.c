@@ -1,0 +1,50 @@
+/* What a system call is given counts as an address: the kernel's time follows it. */
+#include "native.h"
+
+#include <sys/syscall.h>
+
+/* The registers past these hold whatever was left in them, secrets too. Of a call that is not
+ * listed, only the number is compared; memcheck knows the arguments of all. */
+static const uint8_t ARGUMENTS[] = {
+    [SYS_read] = 3,        [SYS_write] = 3,         [SYS_open] = 2,
+    [SYS_close] = 1,       [SYS_poll] = 3,          [SYS_lseek] = 3,
+    [SYS_mmap] = 6,        [SYS_mprotect] = 3,      [SYS_munmap] = 2,
+    [SYS_brk] = 1,         [SYS_ioctl] = 2,         [SYS_pread64] = 4,
+    [SYS_pwrite64] = 4,    [SYS_readv] = 3,         [SYS_writev] = 3,
+    [SYS_access] = 2,      [SYS_select] = 5,        [SYS_mremap] = 4,
+    [SYS_msync] = 3,       [SYS_mincore] = 3,       [SYS_madvise] = 3,
+    [SYS_dup] = 1,         [SYS_dup2] = 2,          [SYS_nanosleep] = 2,
+    [SYS_alarm] = 1,       [SYS_sendto] = 6,        [SYS_recvfrom] = 6,
+    [SYS_fcntl] = 2,       [SYS_flock] = 2,         [SYS_fsync] = 1,
+    [SYS_ftruncate] = 2,   [SYS_umask] = 1,         [SYS_getrlimit] = 2,
+    [SYS_getrusage] = 2,   [SYS_getpgid] = 1,       [SYS_getsid] = 1,
+    [SYS_getpriority] = 2, [SYS_setpriority] = 3,   [SYS_mlock] = 2,
+    [SYS_munlock] = 2,     [SYS_prctl] = 1,         [SYS_futex] = 2,
+    [SYS_fstat] = 2,       [SYS_openat] = 3,        [SYS_newfstatat] = 4,
+    [SYS_pselect6] = 5,    [SYS_ppoll] = 3,         [SYS_getrandom] = 3,
+    [SYS_epoll_wait] = 4,  [SYS_clock_gettime] = 2, [SYS_clock_nanosleep] = 4,
+};
+
+uint64_t argument_registers(void) {
+    static const uint8_t ORDER[] = {DI, SI, DX, 10, 8, 9};
+    const uint64_t call = target_registers[AX];
+    uint64_t numbers = 1 << AX;
+    for (unsigned i = 0; call < sizeof ARGUMENTS && i < ARGUMENTS[call]; i++) {
+        numbers |= (uint64_t)1 << ORDER[i];
+    }
+    return numbers;
+}
+
+void record_system_call(uint32_t index) {
+    const uint64_t call = target_registers[AX];
+    for (uint64_t left = argument_registers(); left; left &= left - 1) {
+        recorder_access(&self, index, target_registers[__builtin_ctzll(left)]);
+    }
+    /* How long to sleep lies in memory. */
+    const uint64_t time = call == SYS_nanosleep         ? target_registers[DI]
+                          : call == SYS_clock_nanosleep ? target_registers[DX]
+                                                        : 0;
+    for (uint64_t at = time; time && at < time + 16 && is_readable(at); at += 8) {
+        recorder_access(&self, index, *(const uint64_t *)at);
+    }
+}

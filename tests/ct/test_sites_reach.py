@@ -1,0 +1,196 @@
+"""What taint and trace must reach: other calls, threads and children, rare keys, the runtime."""
+
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+from sites_helpers import HEDGED, examine, functions, kinds, signer
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs the native engine")
+slow = pytest.mark.slow
+
+TASKS = """
+    #include <pthread.h>
+    #include <sys/wait.h>
+    static __attribute__((noipa)) void *work(void *unused) { %s; return NULL; }
+"""
+IN_THREAD = "pthread_t t; pthread_create(&t, NULL, work, NULL); pthread_join(t, NULL);"
+IN_CHILD = "pid_t child = fork(); if (!child) work(NULL), _exit(0); waitpid(child, NULL, 0);"
+
+
+def statuses(checks):
+    return [check.status for check in checks]
+
+
+def shared_library(folder, name, source):
+    (folder / "library.c").write_text(source)
+    command = ["cc", "-O2", "-g", "-shared", "-fPIC", "library.c", "-o", f"lib{name}.so"]
+    subprocess.run(command, cwd=folder, check=True)
+    return f'"-lsodium", "-L.", "-l{name}"'
+
+
+@pytest.mark.parametrize("start", [IN_THREAD, IN_CHILD], ids=["thread", "child"])
+def test_a_leak_in_a_thread_or_a_child_is_found_by_both_tools(tmp_path, start):
+    path = signer(tmp_path, top=TASKS % "sink = table[secret[0]]", sign=start)
+    for check in examine(path, keys=2):
+        assert (check.status, functions("leak", check)) == ("fail", {"work"})
+
+
+@slow
+@pytest.mark.parametrize("start", [IN_THREAD, IN_CHILD], ids=["thread", "child"])
+def test_clean_work_in_a_thread_or_a_child_passes(tmp_path, start):
+    checks = examine(signer(tmp_path, top=TASKS % "sink ^= secret[0]", sign=start))
+    assert (statuses(checks), kinds(*checks)) == (["pass", "pass"], set())
+
+
+@slow
+def test_a_division_in_a_child_is_compared(tmp_path):
+    path = signer(tmp_path, top=TASKS % "sink = ~0u / (secret[0] | 1)", sign=IN_CHILD)
+    assert functions("leak", *examine(path, ["trace"])) == {"work"}
+
+
+@pytest.mark.parametrize("call", ["ctx", pytest.param("ph", marks=slow)])
+def test_a_leak_in_ed25519ctx_or_ed25519ph_alone_is_found(tmp_path, call):
+    sources = Path(__file__).parents[2] / "impl"
+    glue = (sources.parent / "adapters/edlab/glue.c").read_text()
+    (tmp_path / "glue.c").write_text(f"""
+        #define edlab_target_load plain_load
+        #define edlab_target_sign_{call} plain_sign
+        {glue}
+        #undef edlab_target_load
+        #undef edlab_target_sign_{call}
+        static volatile uint8_t table[256], kept;
+        edlab_status edlab_target_load(uint8_t *key, const uint8_t *seed) {{
+            return kept = seed[0], plain_load(key, seed);
+        }}
+        edlab_status edlab_target_sign_{call}(uint8_t *out, const uint8_t *context, size_t size,
+                                              const uint8_t *message, size_t length) {{
+            return table[kept]++, plain_sign(out, context, size, message, length);
+        }}
+    """)
+    (tmp_path / "target.toml").write_text(f"""
+        sources = ["glue.c", "{sources}/src/*.c"]
+        include = ["{sources}/include"]
+        cflags = ["-DEDLAB_BACKEND_PORTABLE", "-DEDLAB_PROFILE_SMALL"]
+    """)
+    (trace,) = examine(str(tmp_path / "target.toml"), ["trace"], keys=2)
+    assert functions("leak", trace) == {f"edlab_target_sign_{call}"}
+    assert f"sign_{call}" in trace.data["coverage"]["operations"]
+
+
+@slow
+@pytest.mark.parametrize(
+    "dispatch",
+    [
+        pytest.param(
+            "switch (length % 1000) { case 700: sink = 1; break; case 701: sink += 2; break;"
+            "case 702: sink ^= 3; break; case 703: sink = look(secret); break;"
+            "case 704: sink |= 5; break; case 705: sink &= 6; break; }",
+            id="a jump table",
+        ),
+        pytest.param(
+            "static int (*volatile ways[2])(const uint8_t *) = {rest, look};"
+            "ways[length == 703](secret);",
+            id="a pointer into another library",
+        ),
+    ],
+)
+def test_a_path_behind_an_indirect_jump_is_found_at_its_length(tmp_path, dispatch):
+    source = "volatile int cells[256];\nint look(const unsigned char *s) { return cells[*s]; }"
+    top = "int look(const uint8_t *);\nstatic int rest(const uint8_t *s) { return 0; }"
+    path = signer(tmp_path, top=top, sign=dispatch, libs=shared_library(tmp_path, "far", source))
+    for check in examine(path, keys=4, thorough=True):
+        assert functions("leak", check) == {"look"} and 703 in check.data["coverage"]["lengths"]
+
+
+@slow
+def test_a_library_with_a_name_like_the_runtimes_is_examined(tmp_path):
+    source = "volatile int cells[256];\nint look(int x) { return cells[x]; }"
+    libs = shared_library(tmp_path, "c-2ed25519", source)
+    path = signer(tmp_path, top="int look(int);", load="look(seed[0]);", libs=libs)
+    assert functions("leak", *examine(path, keys=2)) == {"look"}
+
+
+@slow
+def test_a_build_that_valgrind_cannot_run_gets_the_native_taint(tmp_path):
+    if "avx512f" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("this processor has no avx512f")
+    (taint,) = examine(
+        signer(tmp_path, sign='__asm__("vpxord %zmm17, %zmm17, %zmm17");'), ["taint"]
+    )
+    assert (taint.status, taint.data["coverage"]["paths"]) == ("pass", ["default, on this CPU"])
+
+
+@pytest.mark.parametrize(
+    ("sign", "said"),
+    [
+        ("assert(secret[0] != 7 || secret[1] & 3);", "SIGABRT"),
+        pytest.param(
+            "if (secret[0] + secret[1] < 9) return sink++, EDLAB_ERROR;", "no signa", marks=slow
+        ),
+    ],
+)
+def test_a_guard_that_fires_is_a_failure_with_its_input(tmp_path, sign, said):
+    taint, _ = examine(signer(tmp_path, sign=sign), keys=2)
+    failure = taint.findings[0]
+    assert (taint.status, failure.kind) == ("fail", "crash") and said in failure.summary
+    first, second = bytes.fromhex(failure.inputs[0]["seed"])[:2]
+    assert (first == 7 and not second & 3) or first + second < 9
+    assert "guard" not in kinds(taint)
+
+
+@slow
+def test_a_crash_at_one_length_is_a_failure_with_that_message(tmp_path):
+    (trace,) = examine(signer(tmp_path, sign="assert(length != 613);"), ["trace"], 2, thorough=True)
+    assert (trace.status, trace.findings[0].data["calls"]) == ("fail", "load, sign 613 bytes")
+
+
+@slow
+def test_a_fault_check_that_returns_an_error_is_a_guard(tmp_path):
+    load = "memcpy(copy, seed, 32);"
+    sign = "if (sodium_memcmp(copy, secret, 32)) return memset(signature, 0, 64), EDLAB_ERROR;"
+    checks = examine(signer(tmp_path, top="static uint8_t copy[32];", load=load, sign=sign))
+    assert (statuses(checks), kinds(*checks)) == (["pass", "pass"], {"guard"})
+
+
+@slow
+def test_a_hedged_signer_that_verifies_itself_passes(tmp_path):
+    sign = "if (crypto_sign_verify_detached(signature, message, length, secret + 32)) abort();"
+    checks = examine(signer(tmp_path, signer=HEDGED % "getrandom(noise, 32, 0);", sign=sign))
+    assert statuses(checks) == ["pass", "pass"] and kinds(*checks) <= {"public", "guard"}
+
+
+@slow
+def test_what_a_runtime_draws_as_it_starts_is_no_secret(tmp_path):
+    top, load = (
+        "static uint8_t salt[1], has_salt;",
+        "if (!has_salt) has_salt = getrandom(salt, 1, 0);",
+    )
+    checks = examine(signer(tmp_path, top=top, load=load, sign="sink = table[salt[0]];"))
+    assert (statuses(checks), kinds(*checks)) == (["pass", "pass"], set())
+
+
+def test_packed_divisions_and_system_calls_and_the_callers_of_helpers(tmp_path):
+    top = """
+        typedef float lanes __attribute__((vector_size(16)));
+        typedef unsigned __int128 wide;
+        #define APART static __attribute__((noipa))
+        APART lanes packed(lanes x, lanes y) { return x / y; }
+        APART void seeks(long to) { sink = lseek(-1, to, SEEK_SET); }
+        APART int compares(const void *a, const void *b, size_t size) { return memcmp(a, b, size); }
+        APART void reduces(wide x, wide y) { sink = x % y; }
+        APART void counts(wide x, wide y) { sink = 1 + x % y; }
+    """
+    sign = """
+        packed((lanes){1, 1, 1, 1}, (lanes){1, 1, 1, secret[0]});
+        seeks(secret[1]);
+        uint8_t marks[32] = {0}, zeros[32] = {0};
+        for (int i = 0; i < 32; i++) marks[i] = secret[i] & secret[31 - i] & 1;
+        compares(marks, zeros, 32);
+        counts(length, 7), reduces(secret[2] | secret[3] << 8, 1021);
+    """
+    _, trace = examine(signer(tmp_path, top=top, sign=sign))
+    found = {one.location.function: one.data["effect"] for one in trace.findings}
+    assert kinds(trace) == {"leak"} and found.pop("compares")
+    assert found == {"packed": "division", "seeks": "system call", "reduces": "division"}
