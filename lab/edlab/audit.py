@@ -55,6 +55,7 @@ class Audit:
                 target, context, policy=self.policy, thorough=self.thorough, seconds=self.budget
             ),
             *ct.steps(target, context),
+            ct.slice_step(target, context),
             *power.steps(target, context),
         ]
         required = _choose("--require", self.require, ([i] for step in steps for i in step.ids))

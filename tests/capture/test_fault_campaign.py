@@ -53,7 +53,7 @@ def test_a_faulted_r_gives_the_key_from_public_values_alone(plain):
 
 def test_a_finding_s_command_repeats_it(plain, edlab):
     finding = plain.findings[0]
-    again = edlab(*shlex.split(finding.repeat)[1:], report=True)
+    again = edlab(*shlex.split(finding.repeat.partition("edlab ")[2]), report=True)
     (repeated,) = again.check("faults.signing")["findings"]
     assert (again.code, repeated["key"], repeated["inputs"]) == (1, finding.key, finding.inputs)
 

@@ -1,5 +1,10 @@
 """A slice of the compiler matrix: every architecture, and both families of compiler."""
 
+import json
+import os
+import subprocess
+import sys
+
 import pytest
 from sites_helpers import CLANG, needs_clang, signer
 
@@ -75,6 +80,50 @@ def test_a_cell_that_does_not_build_is_no_pass(tmp_path):
     result = check(signer(tmp_path), "gcc/cortex-m4/O2")
     assert result.status == "inconclusive"
     assert result.tables[0].rows == [["cortex-m4", "gcc", "no build"]]
+
+
+# A compiler's fault, planted: the look-up is there only under clang at -Os.
+UNDER_CLANG = """
+    #if defined(__clang__) && defined(__OPTIMIZE_SIZE__)
+    sink = table[seed[0]];
+    #endif
+"""
+SITES_ALONE = ("--skip", "vectors,classify,power,timing,residue")
+
+
+def repeated(finding, folder):
+    """The keys of what a finding's command finds, in a shell that has no CC."""
+    env = {name: value for name, value in os.environ.items() if name != "CC"}
+    env["PATH"] = f"{os.path.dirname(sys.executable)}:{env['PATH']}"  # noqa: PTH120
+    subprocess.run(f"{finding['repeat']} --json again.json", shell=True, cwd=folder, env=env)
+    checks = json.loads((folder / "again.json").read_text())["targets"][0]["checks"]
+    return {one["key"] for check in checks for one in check["findings"]}
+
+
+@needs_clang
+@pytest.mark.slow
+def test_an_audit_finds_what_only_clang_makes_and_its_command_repeats_that(edlab, tmp_path):
+    run = edlab("audit", signer(tmp_path, load=UNDER_CLANG), *SITES_ALONE, report=True)
+    result = run.check("ct.matrix")
+    assert (run.code, run.check("ct.trace")["status"], result["status"]) == (1, "pass", "fail")
+    assert {f"{CLANG}/x86-64/O1", f"{CLANG}/x86-64/Os"} <= set(result["data"]["coverage"]["paths"])
+    assert result["findings"][0]["key"] in repeated(result["findings"][0], tmp_path)
+
+
+@needs_clang
+@pytest.mark.slow
+def test_a_repeat_command_carries_the_compiler(edlab, tmp_path):
+    path, env = signer(tmp_path, load=UNDER_CLANG, toml='cflags = ["-Os"]'), {"CC": f"{CLANG} -w"}
+    run = edlab("ct", path, "--tool", "trace", report=True, env=os.environ | env)
+    (leak,) = run.check("ct.trace")["findings"]
+    assert repeated(leak, tmp_path) == {leak["key"]}
+
+
+def test_an_audit_says_which_compiler_it_lacked(tmp_path, monkeypatch):
+    monkeypatch.setattr(cells, "compilers", lambda: ["gcc"])
+    result = matrix.check_slice(resolve(signer(tmp_path)), Context())
+    assert (result.status, result.data["lacked"]) == ("skipped", ["clang"])
+    assert "lacks clang" in result.summary
 
 
 def test_the_whole_matrix_has_every_compiler_level_and_architecture():

@@ -33,7 +33,7 @@ def test_the_sliding_window_control_fails_and_names_its_two_leaks(edlab):
     assert "window_recode_vartime" in run.said and "window_lookup_add_vartime" in run.said
     leak = run.check("ct.taint")["findings"][0]
     assert leak["why"] and leak["fix"]
-    assert leak["repeat"] == "edlab ct control:wnaf --tool taint --seed 0"
+    assert leak["repeat"].endswith("edlab ct control:wnaf --tool taint --seed 0")
 
 
 def test_without_valgrind_taint_is_skipped(edlab, tmp_path):

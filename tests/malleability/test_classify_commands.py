@@ -47,7 +47,7 @@ def test_broken_binding_fails_only_if_required_or_against_the_policy(examine):
     assert not checks["signer"].required
     (finding,) = checks["sbs"].findings
     assert finding.why and finding.fix
-    assert finding.repeat == "edlab classify openssl --policy openssl --seed 0"
+    assert finding.repeat.endswith("edlab classify openssl --policy openssl --seed 0")
 
 
 def test_a_target_that_is_lost_still_has_its_crash_reported(examine, tmp_path):

@@ -22,7 +22,7 @@ SUITES = {
         *("rule", "suf-cma", "bs", "sbs", "batch", "signer", "robustness"),
         *("values", "state", "memory", "limits"),
     ),
-    "ct": ("taint", "trace", "timing", "residue"),
+    "ct": ("taint", "trace", "timing", "residue", "matrix"),
     "power": ("tvla",),
 }
 EVERY_CHECK = {f"{suite}.{name}" for suite, names in SUITES.items() for name in names}

@@ -45,6 +45,17 @@ def matrix_step(target: Target, context: Context, patterns: Sequence[str] = ()) 
     return _step(target, [MATRIX], lambda: [matrix.check(target, context, chosen)])
 
 
+def slice_step(target: Target, context: Context) -> Step:
+    """An audit's part of the matrix."""
+
+    def work() -> Iterator[Check]:
+        from edlab.ct.sites import matrix  # Only the matrix needs Unicorn.
+
+        yield matrix.check_slice(target, context)
+
+    return _step(target, [MATRIX], work)
+
+
 def _step(target: Target, checks: list[Definition], work: Callable[[], Iterable[Check]]) -> Step:
     reason = "It needs native glue, and this target only speaks the protocol."
     can_run = target.is_native or checks == [TIMING]

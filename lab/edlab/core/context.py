@@ -1,6 +1,7 @@
 """What a suite is given beside its target: a seed, somewhere to show progress, and a folder."""
 
 import hashlib
+import os
 import random
 import shlex
 from collections.abc import Callable, Iterator
@@ -9,6 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 Advance = Callable[[float], None]
+
+# The variables that choose how a target is built, what it loads, and which path it takes.
+_SHAPING = (
+    *("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "GOFLAGS"),
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
+    *("LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES", "OPENSSL_ia32cap", "OPENSSL_armcap"),
+)
 
 
 @contextmanager
@@ -35,5 +43,7 @@ class Context:
         return random.Random(self.derive(purpose))
 
     def repeat(self, *arguments: str | Path) -> str:
-        """The shell command that runs `edlab` with these arguments and this run's seed."""
-        return shlex.join(["edlab", *map(str, arguments), "--seed", str(self.seed)])
+        """The shell command that runs `edlab` with these arguments, as this run was set up."""
+        settings = [f"{name}={value}" for name in _SHAPING if (value := os.environ.get(name))]
+        prefix = ["env", *settings] if settings else []
+        return shlex.join([*prefix, "edlab", *map(str, arguments), "--seed", str(self.seed)])

@@ -195,7 +195,7 @@ def _timing(name: str, question: str, must: Must) -> Definition:
 TAINT = _timing("taint", "Does a secret reach a branch or an address?", Must.NATIVE)
 TRACE = _timing("trace", "Do two keys run the same instructions and addresses?", Must.NATIVE)
 TIMING = _timing("timing", "Does its time on this machine follow a secret?", Must.NONE)
-MATRIX = _timing("matrix", "Is it constant time under every compiler?", Must.ALL)
+MATRIX = _timing("matrix", "Is it constant time under every compiler?", Must.NONE)
 RESIDUE = Definition(
     "ct.residue",
     "Does it wipe its secrets?",

@@ -10,9 +10,13 @@ from itertools import product
 from pathlib import Path
 
 from edlab.build.platforms import PLATFORMS, Platform
+from edlab.build.toolchain import Toolchain
 from edlab.core.errors import InputError
 
 LEVELS = ("O0", "O1", "O2", "O3", "Os")
+# Clang undoes masks most often at these levels, and from this version on it undoes some that
+# earlier ones leave alone.
+SLICE_LEVELS, NEWER_CLANG = ("O1", "Os"), 19
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,26 @@ def compilers() -> list[str]:
         if path := shutil.which(name):
             found.setdefault(Path(path).resolve(), name)
     return ["gcc", *found.values()]
+
+
+def audit_slice() -> list[Cell]:
+    """The oldest and the newest clang, on this machine's architecture."""
+    clangs = sorted(compilers()[1:], key=_version)
+    hosts = [platform for platform in PLATFORMS.values() if platform.is_host]
+    choices = product(hosts, dict.fromkeys(clangs[:1] + clangs[-1:]), SLICE_LEVELS)
+    return [Cell(compiler, where, level) for where, compiler, level in choices]
+
+
+def lacked() -> list[str]:
+    """The compilers that an audit would have used, and that are not installed."""
+    if not (versions := list(map(_version, compilers()[1:]))):
+        return ["clang"]
+    return [] if max(versions) >= NEWER_CLANG else [f"clang {NEWER_CLANG} or later"]
+
+
+def _version(clang: str) -> int:
+    found = re.search(r"version (\d+)", Toolchain((clang,)).version)
+    return int(found[1]) if found else 0
 
 
 def select(patterns: Sequence[str] = ()) -> list[Cell]:

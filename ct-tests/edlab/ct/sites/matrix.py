@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from multiprocessing.pool import ThreadPool
 
+from edlab.build.assets import asset
 from edlab.build.platforms import BARE_METAL
 from edlab.core import process
 from edlab.core.context import Context
 from edlab.core.errors import BuildError, MissingToolError
 from edlab.ct.sites import cases, checks, harness
 from edlab.ct.sites.cases import CaseSet
-from edlab.ct.sites.cells import LEVELS, Cell
+from edlab.ct.sites.cells import LEVELS, Cell, audit_slice, lacked
 from edlab.ct.sites.engines import Engine, cortex
 from edlab.ct.sites.engines.linux import Linux
 from edlab.ct.sites.engines.native import Native
@@ -19,13 +20,14 @@ from edlab.ct.sites.evidence import SiteKind
 from edlab.ct.sites.examination import TAINT, TRACE, Examination
 from edlab.ct.sites.examine import examine, examine_emulated
 from edlab.report.checks import MATRIX
-from edlab.report.model import Check, Finding, Status, Table
+from edlab.report.model import Check, Coverage, Finding, Status, Table
 from edlab.report.verdict import count
 from edlab.target.target import Target
 
 # What a compiler does to a mask, it does at every digit of every key: a few keys show it.
 KEYS = 8
 
+_CELLS_NAMED = 4
 _GRAVEST_FIRST = (Status.FAIL, Status.ERROR, Status.INCONCLUSIVE, Status.SKIPPED, Status.INFO)
 _WORDS = {
     Status.PASS: "clean",
@@ -46,6 +48,7 @@ class _Result:
     tools: Sequence[str] = ()
     findings: list[Finding] = field(default_factory=list)
     engine: str | None = None
+    coverage: Coverage = field(default_factory=Coverage)
 
     @property
     def word(self) -> str:
@@ -68,7 +71,36 @@ def check(target: Target, context: Context, cells: Sequence[Cell]) -> Check:
         _summary(target, results),
         findings=_merge(results),
         tables=[_grid(results)],
-        data={"keys": KEYS, "cells": [_record(result) for result in results]},
+        data={
+            "keys": KEYS,
+            "cells": [_record(result) for result in results],
+            "coverage": _coverage(results).model_dump(),
+        },
+    )
+
+
+def check_slice(target: Target, context: Context) -> Check:
+    """The cells that most often undo a mask, if the target has sources beside the lab's glue."""
+    if all(source.is_relative_to(asset("adapters")) for source in target.sources):
+        return MATRIX.skipped("The library comes ready built, so no compiler was tried on it.")
+    cells, missing = audit_slice(), lacked()
+    result = check(target, context, cells) if cells else MATRIX.skipped("No cell was run.")
+    result.data["lacked"] = missing
+    if missing:
+        result.summary += (
+            f" This machine lacks {missing[0]}, which may undo masks that others keep."
+        )
+    result.summary += " `edlab ct --matrix` tries every compiler, level and architecture."
+    return result
+
+
+def _coverage(results: Sequence[_Result]) -> Coverage:
+    decided = [r for r in results if r.status in (Status.PASS, Status.INFO, Status.FAIL)]
+    return Coverage(
+        operations=list(dict.fromkeys(name for r in decided for name in r.coverage.operations)),
+        lengths=sorted({length for result in decided for length in result.coverage.lengths}),
+        paths=[result.cell.name for result in decided],
+        declined=Counter(result.word for result in results if result not in decided),
     )
 
 
@@ -89,7 +121,9 @@ def _run(target: Target, cell: Cell, case_set: CaseSet, context: Context) -> _Re
     status = _gravest([one.status for one in done])
     summary = next(one.summary for one in done if one.status is status)
     found = [finding for one in done for finding in one.findings]
-    return _Result(cell, status, summary, compiler, tools, found, done[-1].data.get("engine"))
+    data = done[-1].data
+    covered = Coverage(**data.get("coverage", {}))
+    return _Result(cell, status, summary, compiler, tools, found, data.get("engine"), covered)
 
 
 def start_engine(target: Target, cell: Cell) -> Engine:
@@ -122,6 +156,8 @@ def _summary(target: Target, results: Sequence[_Result]) -> str:
     words = Counter(result.word.lower() for result in results)
     tally = ", ".join(f"{number} {word}" for word, number in words.most_common())
     sentences = [f"Of {count(len(results), 'cell')}: {tally}. Each cell compares {KEYS} keys."]
+    if len(results) <= _CELLS_NAMED:
+        sentences.append(f"They are {', '.join(result.cell.name for result in results)}.")
     emulated = (r.cell.platform.name for r in results if r.engine not in (None, Native.name))
     if names := ", ".join(dict.fromkeys(emulated)):
         sentences.append(f"The traces of {names} are emulated.")

@@ -129,4 +129,5 @@ def command(
             steps = [suite.matrix_step(subject, context, _split(cells))]
         else:
             steps = suite.steps(subject, context, tools=tools, budget=budget)
-        runner.examine(subject, steps, Gate(named=[suite.TOOLS[name].id for name in named]))
+        ids = steps[0].ids if matrix or cells else [suite.TOOLS[name].id for name in named]
+        runner.examine(subject, steps, Gate(named=ids))
