@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 OPERATIONS = (
     *("version", "verify", "verify-ctx", "verify-ph", "batch"),
-    *("sign", "sign-ctx", "sign-ph", "sign-with-key"),
+    *("sign", "sign-ctx", "sign-ph", "sign-with-key", "sign-own", "time-sign"),
 )
 
 
@@ -49,7 +49,7 @@ def main() -> None:
     offered = {name: call for name in OPERATIONS if (call := adapter.get(name.replace("-", "_")))}
     offered |= {f"{name}-long": on_zeros(offered[name]) for name in {"sign", "verify"} & {*offered}}
     if "sign" in offered:
-        offered["time-sign"] = timed(offered["sign"])
+        offered.setdefault("time-sign", timed(offered["sign"]))
     offered["hello"] = lambda names=tuple(offered): f"1 {' '.join(names)}"
     for line in sys.stdin:
         operation, *words = line.split()

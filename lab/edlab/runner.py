@@ -10,8 +10,8 @@ from edlab.core.context import Context
 from edlab.core.errors import BuildError, MissingToolError, TargetLostError
 from edlab.report.checks import RESTART, START, Definition
 from edlab.report.gate import Gate
-from edlab.report.model import Check, Finding, Report, Status, TargetReport
-from edlab.target import identity, sanity
+from edlab.report.model import Check, Finding, Report, Role, Status, TargetReport
+from edlab.target import identity, roles, sanity
 from edlab.target.session import Session
 from edlab.target.target import Target
 
@@ -90,6 +90,19 @@ class Runner:
             for field, value in identity.describe(session):
                 setattr(entry, field, value)
             entry.checks.extend(filter(None, [sanity.diagnose(session)]))
+            if found := roles.declared(session):
+                entry.roles = found
+                entry.notes.append(f"{_declaration(found).capitalize()}, and is audited for that.")
+                target.lacks.update(roles.operations_without(found))
+
+
+def _declaration(found: list[Role]) -> str:
+    doings = {
+        Role.VERIFIER: "verifies",
+        Role.SIGNER: "signs",
+        Role.KEY_HOLDER: "signs with a key of its own",
+    }
+    return f"the target declares that it only {' and '.join(doings[role] for role in found)}"
 
 
 def _run(entry: TargetReport, steps: Sequence[Step], gate: Gate) -> None:
@@ -97,9 +110,11 @@ def _run(entry: TargetReport, steps: Sequence[Step], gate: Gate) -> None:
         if all(check_id in gate.skipped for check_id in step.ids):
             _fill(entry, [step], Status.SKIPPED, "left out by --skip")
             continue
+        idle = [check for check in step.checks if not check.applies_to(entry.roles)]
+        entry.checks += [check.skipped(_declaration(entry.roles or [])) for check in idle]
         try:
-            for check in step.work():
-                entry.checks.append(check)
+            for check in step.work() if len(idle) < len(step.checks) else ():
+                entry.checks += [check] * all(check.id != other.id for other in idle)
         except BuildError as error:
             status = Status.SKIPPED if isinstance(error, MissingToolError) else Status.ERROR
             _fill(entry, [step], status, str(error))

@@ -64,6 +64,12 @@ def test_only_another_release_than_the_pinned_ones_skips(monkeypatch):
 
 
 def test_every_built_in_library_has_a_row_and_is_listed(edlab):
-    assert set(catalog.builtins()) - {*ROWS, *SLOW_ROWS} <= {"edlab", "control", "firmware"}
+    assert set(catalog.builtins()) - {*ROWS, *SLOW_ROWS} <= {
+        "edlab",
+        "control",
+        "firmware",
+        "pkcs11",
+        "ssh-agent",
+    }
     listed = edlab("targets").stdout
     assert all(name in listed for name in catalog.builtins())

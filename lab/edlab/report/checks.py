@@ -1,11 +1,11 @@
 """The definition of every check: what it asks, what its failure means, and who must pass it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from edlab.report.model import Check, Finding, Severity, Status
+from edlab.report.model import Check, Finding, Role, Severity, Status
 
 
 class Must(Enum):
@@ -51,6 +51,7 @@ class Definition:
     topic: Topic | None = Topic.CORRECTNESS
     severity: Severity = Severity.HIGH
     tolerated: Severity | None = None
+    roles: Collection[Role] = (Role.VERIFIER, Role.SIGNER)  # It examines any of these.
 
     def __post_init__(self) -> None:
         DEFINITIONS[self.id] = self
@@ -60,6 +61,9 @@ class Definition:
 
     def skipped(self, reason: object) -> Check:
         return self.result(Status.SKIPPED, str(reason))
+
+    def applies_to(self, roles: Collection[Role] | None) -> bool:
+        return roles is None or any(role in self.roles for role in roles)
 
     def meaning(self, kind: str) -> str:
         return self.kinds.get(kind) or _ANY_CHECK.get(kind, self.failure)
@@ -88,28 +92,38 @@ _ANY_CHECK = {
     "policy": "It does not follow the policy asked for",
 }
 
+_VERIFIERS, _SIGNERS = (Role.VERIFIER,), (Role.SIGNER,)
 _BROKEN = "It does not work as an Ed25519 verifier"
 START = Definition("target.start", "Does it build and start?")
 SANITY = Definition("target.sanity", "Is it an Ed25519 verifier at all?", _BROKEN)
 RESTART = Definition("target.restart", "Does it start again after a crash?")
 
 
-def _vectors(name: str, vectors: str) -> Definition:
+def _vectors(
+    name: str, vectors: str, roles: Collection[Role] = _VERIFIERS + _SIGNERS
+) -> Definition:
     question, kinds = f"Does it get {vectors} right?", {"file": "The vectors' file is wrong"}
     failure = "It gets test vectors wrong"
-    return Definition(f"vectors.{name}", question, failure, Must.ALL, kinds=kinds)
+    return Definition(f"vectors.{name}", question, failure, Must.ALL, kinds=kinds, roles=roles)
 
 
 RFC8032 = _vectors("rfc8032", "the vectors of RFC 8032")
-WYCHEPROOF = _vectors("wycheproof", "Wycheproof's vectors")
-CHALKIAS = _vectors("chalkias", "the 12 edge cases of Chalkias et al.")
+WYCHEPROOF = _vectors("wycheproof", "Wycheproof's vectors", _VERIFIERS)
+CHALKIAS = _vectors("chalkias", "the 12 edge cases of Chalkias et al.", _VERIFIERS)
 VECTOR_FILE = _vectors("file", "the vectors in your files")
 
 
 def _property(name: str, question: str, failure: str, topic: Topic) -> Definition:
     severity = Severity.LOW if topic is Topic.BINDING else Severity.MEDIUM
     return Definition(
-        f"classify.{name}", question, failure, Must.ALL, "witness", topic=topic, severity=severity
+        f"classify.{name}",
+        question,
+        failure,
+        Must.ALL,
+        "witness",
+        topic=topic,
+        severity=severity,
+        roles=_VERIFIERS,
     )
 
 
@@ -128,6 +142,7 @@ RULE = Definition(
     "It accepts or refuses the wrong signatures",
     Must.ALL,
     kinds={"difference": _ANY_CHECK["policy"]},
+    roles=_VERIFIERS,
 )
 BATCH = Definition(
     "classify.batch",
@@ -135,6 +150,7 @@ BATCH = Definition(
     "Its batch verification is at odds with its single verification",
     forbids="witness",
     tolerated=Severity.LOW,
+    roles=_VERIFIERS,
 )
 SIGNER = Definition(
     "classify.signer",
@@ -142,8 +158,11 @@ SIGNER = Definition(
     "Its signer is faulty",
     forbids="witness",
     kinds={"witness": "Signing under a wrong public key repeats the nonce, which exposes its key"},
+    roles=(Role.SIGNER, Role.KEY_HOLDER),
 )
-ROBUSTNESS = Definition("classify.robustness", "Does it answer every input?", must=Must.ALL)
+ROBUSTNESS = Definition(
+    "classify.robustness", "Does it answer every input?", must=Must.ALL, roles=tuple(Role)
+)
 VALUES = Definition(
     "classify.values",
     "Does it compute rightly on rare values?",
@@ -188,7 +207,14 @@ DIFF = Definition(
 def _timing(name: str, question: str, must: Must) -> Definition:
     failure, kinds = "Its timing depends on the key", {"crash": "Its signer crashes or hangs"}
     return Definition(
-        f"ct.{name}", question, failure, must, kinds=kinds, halts="crash", topic=Topic.TIMING
+        f"ct.{name}",
+        question,
+        failure,
+        must,
+        kinds=kinds,
+        halts="crash",
+        topic=Topic.TIMING,
+        roles=_SIGNERS,
     )
 
 
@@ -202,6 +228,7 @@ RESIDUE = Definition(
     "It leaves secrets in memory",
     forbids="leak",
     topic=Topic.MEMORY,
+    roles=_SIGNERS,
     severity=Severity.LOW,
 )
 
@@ -209,7 +236,13 @@ RESIDUE = Definition(
 def _power(name: str, question: str, failure: str = "Its power traces leak") -> Definition:
     topic, severity = Topic.POWER, Severity.MEDIUM
     return Definition(
-        f"power.{name}", question, failure, forbids="leak", topic=topic, severity=severity
+        f"power.{name}",
+        question,
+        failure,
+        forbids="leak",
+        topic=topic,
+        severity=severity,
+        roles=_SIGNERS,
     )
 
 

@@ -25,6 +25,9 @@ _BY_CAUSE = {
     "nonce-reused": Meaning(
         "Its nonces repeat, which gives away its key", Severity.CRITICAL, Topic.FORGERY
     ),
+    "nonce-public": Meaning(
+        "Its nonces can be guessed, which gives away its key", Severity.CRITICAL, Topic.FORGERY
+    ),
     "nonce-biased": Meaning(
         "Its nonces are biased, which exposes its key", Severity.HIGH, Topic.FORGERY
     ),

@@ -36,6 +36,14 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
 
+class Role(StrEnum):
+    """A `signer` takes the lab's keys, and a `key-holder` signs only with a key of its own."""
+
+    VERIFIER = "verifier"
+    SIGNER = "signer"
+    KEY_HOLDER = "key-holder"
+
+
 class Location(BaseModel):
     """A place in the target's code, as far as it is known."""
 
@@ -162,6 +170,7 @@ class TargetReport(BaseModel):
     description: str = ""
     version: str | None = None
     hash: str | None = Field(None, description="SHA-256 over the code that ran.")
+    roles: list[Role] | None = Field(None, description="If it declares that it has only these.")
     files: list[File] = []
     compiler: str | None = Field(None, description="Of what the lab compiled: sources and glue.")
     flags: list[str] = []

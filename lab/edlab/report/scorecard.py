@@ -42,7 +42,7 @@ _QUESTIONS = (
     _Question(
         Topic.FORGERY,
         "Can signatures be forged?",
-        "It accepted no forgery",
+        "No way to forge one was found",
         ["classify.rule", "classify.suf-cma"],
         [*_VECTORS, "classify.batch", "classify.signer"],
     ),

@@ -10,7 +10,7 @@ from edlab.build.toolchain import SOURCE_SUFFIXES
 from edlab.core.errors import InputError
 from edlab.target import abi, targetfile
 from edlab.target.target import Target
-from edlab.target.targetfile import TargetFile
+from edlab.target.targetfile import TargetFile, Variant
 
 TARGET_FILE = "target.toml"
 
@@ -26,6 +26,9 @@ def builtins() -> dict[str, Path]:
 def resolve(argument: str) -> Target:
     """A built-in name or a path, perhaps followed by `:VARIANT` or `:VARIANT+VARIANT`."""
     known = builtins()
+    built_in = known.get(argument.partition(":")[0])
+    if built_in and (file := targetfile.read(built_in)).argument:
+        return _with_argument(file, built_in, argument)
     base, variants = argument, ""
     if ":" in argument and not Path(argument).exists():
         base, _, variants = argument.rpartition(":")
@@ -47,6 +50,18 @@ def resolve(argument: str) -> Target:
             raise InputError(f"{base} needs a variant, as in {base}:NAME; {_variants_of(file)}")
         raise InputError(f"{path}: give `sources` (C glue) or `command` (any language)")
     name, path = f"{name}:{variants}" if variants else name, path.resolve()
+    is_guessed = bool(file.sources) and sharedlib.is_elf(path)
+    return Target(name, argument, path.parent, file, path=str(path), has_guessed_glue=is_guessed)
+
+
+def _with_argument(file: TargetFile, path: Path, argument: str) -> Target:
+    """The command gets what follows the colon, and the folder in which its paths start."""
+    name, _, text = argument.partition(":")
+    if not text:
+        raise InputError(f"{name} needs to be told what to test: {file.argument}")
+    if "pin-value" in text.lower():
+        raise InputError("a PIN must not be on a command line; put it in EDLAB_PKCS11_PIN")
+    file = file.with_variant(Variant(command=[text, str(Path.cwd())]))
     return Target(name, argument, path.parent, file, path=str(path))
 
 

@@ -7,6 +7,10 @@ from enum import StrEnum
 VERSION = 1
 MAX_REPLY_BYTES = 1 << 20
 TIME_SIGN = "time-sign"
+SIGN_OWN = "sign-own"
+# Why the lab answers `unsupported` in a target's place.
+NOT_ITS_ROLE = "outside the role that the target declares"
+TOO_LONG = "longer than the target file's `max_message`"
 
 # The lengths of the fields that follow `ok`, for the operations that have any.
 _REPLY_FIELDS = {
@@ -15,6 +19,7 @@ _REPLY_FIELDS = {
     "sign-ph": (32, 64),
     "sign-long": (32, 64),
     "sign-with-key": (64,),
+    SIGN_OWN: (32, 64),
     TIME_SIGN: (8, 64),  # For each signature.
 }
 # These operations, and this manner of any, are answered with text.

@@ -17,6 +17,7 @@ _FIELDS = {
     "sign-ctx": ("seed", "context", "message"),
     "sign-ph": ("seed", "context", "message"),
     "sign-long": ("seed", "zeros", "message"),
+    "sign-own": ("message",),
     "sign-with-key": ("seed", "public_key", "message"),
 }
 _LENGTHS = {"public_key": (32,), "signature": (64,), "seed": (32,), "context": range(256)}

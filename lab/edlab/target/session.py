@@ -11,7 +11,7 @@ from edlab.core.errors import BuildError, TargetLostError
 from edlab.core.process import BreakdownError, Child, Closing, CrashError
 from edlab.target import protocol
 from edlab.target.protocol import Outcome, Reply, Signed
-from edlab.target.request import batch_of
+from edlab.target.request import Request, batch_of
 from edlab.target.target import Target
 
 _RESTARTS = 3
@@ -71,8 +71,12 @@ class Session(Closing):
 
     def request(self, operation: str, *fields: bytes) -> Reply:
         """Any operation of the protocol. One that `hello` did not offer is never sent."""
-        if operation.rpartition(" ")[2] not in self.operations:
-            return Reply(Outcome.UNSUPPORTED)
+        name, longest = operation.rpartition(" ")[2], self.target.file.max_message
+        if name not in self.operations:
+            excuse = protocol.NOT_ITS_ROLE * (name in self.target.lacks)
+            return Reply(Outcome.UNSUPPORTED, detail=excuse)
+        if longest and Request(name, fields).length > longest:
+            return Reply(Outcome.UNSUPPORTED, detail=protocol.TOO_LONG)
         if self._child is None:
             self._restart()
         try:
@@ -96,7 +100,7 @@ class Session(Closing):
         if int(hello[1]) != protocol.VERSION:
             detail = f"speaks version {int(hello[1])} of the protocol, not {protocol.VERSION}"
             raise BreakdownError(detail)
-        self.operations = frozenset(hello[2].decode(errors="replace").split())
+        self.operations = frozenset(hello[2].decode(errors="replace").split()) - self.target.lacks
 
     def _restart(self) -> None:
         case = honest_signature()

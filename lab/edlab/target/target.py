@@ -23,13 +23,18 @@ _SHARED_OBJECT = re.compile(r"[^-].*\.so(\.[\d.]+)?")
 
 @dataclass(frozen=True)
 class Target:
-    """`argument` names it on a command line, and leads to `path`. Its paths start in `folder`."""
+    """`argument` names it on a command line, and leads to `path`. Its paths start in `folder`.
+
+    `lacks` gains the operations that it has declared away, once a run has started it.
+    """
 
     name: str
     argument: str
     folder: Path
     file: TargetFile
     path: str | None = field(default=None, kw_only=True)
+    has_guessed_glue: bool = field(default=False, kw_only=True)
+    lacks: set[str] = field(default_factory=set, init=False, compare=False)
 
     @property
     def is_native(self) -> bool:

@@ -98,6 +98,8 @@ class TargetFile(Variant):
     version: str | None = None
     timeout: Annotated[float, Field(gt=0, le=3600)] = DEFAULT_TIMEOUT
     thread_safe: bool = False
+    max_message: Annotated[int, Field(ge=1024)] | None = None
+    argument: str | None = None  # For a built-in target that takes one, its form.
     build_inputs: list[_Word] | None = None
     needs: list[Need] = []
     accept: list[Annotated[AcceptedSite | AcceptedFinding, PlainValidator(_accepted)]] = []

@@ -6,7 +6,7 @@ from edlab.malleability.transcript import Transcript, simplest_first
 from edlab.report.checks import ROBUSTNESS
 from edlab.report.model import Check, Finding, Status, status_of
 from edlab.report.verdict import count
-from edlab.target.protocol import Outcome
+from edlab.target.protocol import NOT_ITS_ROLE, Outcome
 from edlab.vectors.coverage import Tally
 from edlab.vectors.making import Case
 
@@ -35,12 +35,12 @@ def check(transcript: Transcript) -> Check:
     total = sum(found.data["count"] for found in broken)
     seen = f"The target broke down on {total:,} of" if total else "No crash or hang in"
     tally = Tally(transcript.prober.log)
-    requests = len(transcript.prober.log) - len(tally.left_out)
+    requests = sum(bool(a.reply and a.reply.detail != NOT_ITS_ROLE) for a in transcript.prober.log)
     sentences = [f"{seen} {count(requests, 'request')}."]
     sentences += [f"{len(raised):,} refusals were exceptions."] * bool(raised)
     sentences += ["Some verdicts changed when asked for again."] * bool(transcript.wavered)
     status = status_of(findings)
-    if status is Status.PASS and not transcript.verdicts:
+    if status is Status.PASS and not tally.decided:
         status, sentences = Status.INCONCLUSIVE, ["The target gave no verdict."]
     data = {
         "requests": requests,

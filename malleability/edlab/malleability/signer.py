@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 from edlab.core import curve
 from edlab.core.curve import KeyPair, L
+from edlab.malleability import own_key
 from edlab.malleability.transcript import Transcript
 from edlab.report.checks import SIGNER, as_forgery
 from edlab.report.model import Check, Finding, Status, status_of
-from edlab.target.protocol import Outcome, Reply, Signed
+from edlab.target.protocol import SIGN_OWN, Outcome, Reply, Signed
 from edlab.target.request import Request
 from edlab.vectors import signing, validity
 from edlab.vectors.cases import PLAIN, Scheme, Vector
@@ -58,6 +59,8 @@ class _Made:
 
 
 def check(transcript: Transcript, operations: Collection[str]) -> Check:
+    if SIGN_OWN in operations and "sign" not in operations:
+        return own_key.check(transcript)
     start, breakdowns = len(transcript.prober.log), len(transcript.breakdowns)
     findings, modes, signatures = [], {}, 0
     with transcript.context.progress(f"Signing with {transcript.name}", None):

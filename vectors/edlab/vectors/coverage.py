@@ -39,6 +39,8 @@ class Tally:
         request = answer.request
         if answer.outcome is not Outcome.UNSUPPORTED:
             return _BROKE_DOWN
+        if answer.reply and answer.reply.detail:  # The lab answered, by what the target declares.
+            return answer.reply.detail
         if request.operation.removesuffix("-long") not in {"verify", *self._operations}:
             return f"`{request.operation}` is not offered"
         if not request.is_well_formed:

@@ -135,7 +135,7 @@ class _Run:
                     "data": {"case": one.vector.id, **finding.data},
                 }
                 yield finding.model_copy(update=update)
-        if all(one.answer.verdict is None for one in trials):
+        if not any(one.decided for one in trials):
             yield Finding(
                 kind="undecided",
                 status=Status.INCONCLUSIVE,
