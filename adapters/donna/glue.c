@@ -1,5 +1,6 @@
 #include "edlab_target.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 void ed25519_publickey(const uint8_t *seed, uint8_t *public_key);
@@ -35,3 +36,36 @@ edlab_status edlab_target_verify(const uint8_t *public_key, size_t public_key_le
     }
     return ed25519_sign_open(message, length, public_key, signature) ? EDLAB_REJECT : EDLAB_OK;
 }
+
+#ifdef HAS_ed25519_sign_open_batch
+int ed25519_sign_open_batch(const uint8_t **messages, size_t *lengths, const uint8_t **public_keys,
+                            const uint8_t **signatures, size_t count, int *valid);
+
+edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {
+    const uint8_t **columns = (const uint8_t **)calloc(3 * count + 1, sizeof *columns);
+    size_t *lengths = calloc(count + 1, sizeof *lengths);
+    int *valid = calloc(count + 1, sizeof *valid);
+    edlab_status status = columns && lengths && valid ? EDLAB_OK : EDLAB_ERROR;
+    for (size_t i = 0; i < count && status == EDLAB_OK; i++) {
+        if (items[i].public_key_length != 32 || items[i].signature_length != 64) {
+            status = EDLAB_UNSUPPORTED;
+        }
+        columns[i] = items[i].message;
+        columns[count + i] = items[i].public_key;
+        columns[2 * count + i] = items[i].signature;
+        lengths[i] = items[i].length;
+    }
+    if (status == EDLAB_OK) {
+        /* Its result also says whether it had to verify one by one, so the verdicts decide. */
+        ed25519_sign_open_batch(columns, lengths, columns + count, columns + 2 * count, count,
+                                valid);
+        for (size_t i = 0; i < count; i++) {
+            status = valid[i] ? status : EDLAB_REJECT;
+        }
+    }
+    free((void *)columns);
+    free(lengths);
+    free(valid);
+    return status;
+}
+#endif

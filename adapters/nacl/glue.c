@@ -1,4 +1,4 @@
-/* NaCl and SUPERCOP sign by prefixing the message, and draw the seed from randombytes. */
+/* NaCl and SUPERCOP sign by prefixing the message, and as a rule draw the seed from randombytes. */
 #include "edlab_target.h"
 
 #include <stdbool.h>
@@ -23,6 +23,13 @@ void randombytes(uint8_t *bytes, unsigned long long length) {
     }
 }
 
+#ifdef HAS_crypto_sign_seed_keypair
+int crypto_sign_seed_keypair(uint8_t *public_key, uint8_t *secret_key, const uint8_t *seed);
+
+edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
+    return crypto_sign_seed_keypair(public_key, secret_key, seed) ? EDLAB_ERROR : EDLAB_OK;
+}
+#else
 edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
     wanted_seed = seed;
     const int failed = crypto_sign_keypair(public_key, secret_key);
@@ -30,6 +37,7 @@ edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
     wanted_seed = NULL;
     return failed ? EDLAB_ERROR : seed_was_taken ? EDLAB_OK : EDLAB_UNSUPPORTED;
 }
+#endif
 
 edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, size_t length) {
     unsigned long long written = 0;

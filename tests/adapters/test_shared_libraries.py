@@ -159,3 +159,62 @@ def test_a_truncated_library_is_bad_input(tmp_path):
     path.write_bytes(Path(system_library("libsodium.so")).read_bytes()[:3000])
     with pytest.raises(InputError, match="damaged or truncated"):
         catalog.resolve(str(path))
+
+
+@pytest.mark.parametrize(("name", "abi"), [("sodium", "libsodium"), ("hogweed", "Nettle")])
+def test_debians_archives_are_recognised(name, abi):
+    assert_works(system_library(f"lib{name}.a"), abi)
+
+
+def test_an_archive_that_is_not_position_independent_is_recognised(tmp_path):
+    sources = [
+        asset("impl/src").glob("*.c"),
+        ["-DEDLAB_PROFILE_SMALL", f"-I{asset('impl/include')}"],
+    ]
+    subprocess.run(["cc", "-c", "-fno-pic", *sources[0], *sources[1]], cwd=tmp_path, check=True)
+    subprocess.run(["ar", "rcs", "lib.a", *tmp_path.glob("*.o")], cwd=tmp_path, check=True)
+    assert_works(str(tmp_path / "lib.a"), "libedlab")
+
+
+def test_a_python_module_is_tested_through_functions_that_it_hides(tmp_path):
+    module = """
+    extern void *PyExc_TypeError, *PyModule_Create2(void *, int);
+    __attribute__((visibility("default"))) void *PyInit_x(void) {
+        return PyModule_Create2(PyExc_TypeError, 3);
+    }"""
+    hidden = f"#pragma GCC visibility push(hidden)\n{SODIUM}\n#pragma GCC visibility pop"
+    source = PRELUDE + hidden + module
+    assert_works(build(tmp_path, source, "-lsodium", "-Wl,-z,now"), "libsodium")
+    with pytest.raises(BuildError, match=r"takes crypto_sign_ed25519\w+ from another library"):
+        catalog.resolve(build(tmp_path, source, "-lsodium", "-s"))
+
+
+def test_a_key_pair_from_a_seed_is_bound_where_randombytes_cannot_be(tmp_path):
+    seeded = """int crypto_sign_x_keypair_from_seed(u8 *pk, u8 *sk, in seed) {
+        derive(pk, seed); memcpy(sk, seed, 32); return 0;
+    }"""
+    assert_works(build(tmp_path, PRELUDE + NACL % "static" + seeded, "-lsodium"), "NaCl")
+
+
+def test_donnas_batch_call_is_bound(tmp_path):
+    batch = """
+    int ed25519_sign_open_batch_sse2(in *m, size_t *n, in *pk, in *s, size_t k, int *ok) {
+        for (size_t i = 0; i < k; i++) { ok[i] = i == 2 || !bad(s[i], m[i], n[i], pk[i]); }
+        return 2;
+    }"""
+    path = build(tmp_path, PRELUDE + LIBRARIES["ed25519-donna"] + batch, "-lsodium")
+    false = replace(HONEST, message=b"")
+    with Session(catalog.resolve(path)) as session:
+        assert session.batch([HONEST, HONEST]).accepted
+        assert session.batch([HONEST, false]).refused
+        assert session.batch([HONEST, HONEST, false]).accepted  # The fault that was planted.
+
+
+def test_when_loading_fails_the_cause_comes_first(tmp_path):
+    (tmp_path / "gone").mkdir()
+    needed = build(tmp_path / "gone", "", "-Wl,-soname,libgone.so.1")
+    path = build(tmp_path, PRELUDE + SODIUM, "-lsodium", "-Wl,--no-as-needed", "-xnone", needed)
+    with pytest.raises(BuildError) as failure:
+        catalog.resolve(path)
+    first = str(failure.value).splitlines()[0]
+    assert "could not be loaded" in first and "libgone.so.1" in first

@@ -125,7 +125,7 @@ def test_a_bad_request_names_its_cause(options, said):
 
 
 @pytest.mark.parametrize(
-    ("target", "said"), [("openssl", "built for this computer"), (f"{PLANTED}:mute", "not sign")]
+    ("target", "said"), [("openssl", "already built"), (f"{PLANTED}:mute", "not sign")]
 )
 def test_a_target_that_cannot_be_faulted_exits_with_the_reason(edlab, target, said):
     done = edlab("faults", target)

@@ -176,7 +176,7 @@ def test_the_rfc_vectors_pass_through_the_real_simpleserial_class_into_qemu():
 
 @pytest.mark.parametrize(
     ("target", "reason"),
-    [("libsodium", "built for this computer"), ("script.toml", "speaks the line protocol")],
+    [("libsodium", "already built"), ("script.toml", "speaks the line protocol")],
 )
 def test_what_cannot_be_firmware_is_refused_with_the_reason(tmp_path, monkeypatch, target, reason):
     monkeypatch.chdir(tmp_path)

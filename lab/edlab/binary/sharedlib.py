@@ -1,62 +1,31 @@
-"""What a shared library exports, and which ones a program really loads."""
+"""Which shared libraries a program really loads, and what built them."""
 
-import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
+from edlab.binary.library import is_elf
 from edlab.core import process
-from edlab.core.errors import BuildError, InputError
+from edlab.core.errors import BuildError
 
-_MACHINES = {"x86_64": "EM_X86_64", "aarch64": "EM_AARCH64", "i686": "EM_386", "armv7l": "EM_ARM"}
-# pyelftools knows an indirect function's type by its number's other name.
-_FUNCTIONS = ("STT_FUNC", "STT_NOTYPE", "STT_GNU_IFUNC", "STT_LOOS")
 _RUNTIME = re.compile(r"(ld-linux.*|lib(c|m|dl|pthread|gcc_s|stdc\+\+))\.so")
 
 
-def is_elf(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
-
-
-def exports(path: Path) -> set[str]:
-    """The functions that a shared library for this machine defines."""
-    with path.open("rb") as file:
-        try:
-            elf = ELFFile(file)
-            kind, machine = elf["e_type"], elf["e_machine"]
-            tables = [*elf.iter_sections("SHT_DYNSYM")] or elf.iter_segments("PT_DYNAMIC")
-            names = {
-                symbol.name
-                for table in tables
-                for symbol in table.iter_symbols()
-                if symbol["st_shndx"] != "SHN_UNDEF" and symbol["st_info"]["type"] in _FUNCTIONS
-            }
-        except Exception as error:  # A damaged file can trip the parser anywhere.
-            raise InputError(f"{path}: a damaged or truncated ELF file ({error})") from error
-    if kind != "ET_DYN":
-        raise InputError(f"{path}: an ELF file, but not a shared library; link it through glue")
-    if machine != _MACHINES.get(platform.machine(), machine):
-        raise InputError(f"{path}: built for {machine}, and this is {platform.machine()}")
-    return names
-
-
-def loaded_by(program: Path) -> dict[Path, str]:
+def loaded_by(program: Path, emulator: Sequence[str] = ()) -> dict[Path, str]:
     """Each library's file, and the name that the loader searched for, if it was given no path."""
-    listing = process.run(["ldd", program], timeout=60).text
+    lister = [*emulator, "-E", "LD_TRACE_LOADED_OBJECTS=1"] if emulator else ["ldd"]
+    listing = process.run([*lister, program], timeout=60).text
     found = re.findall(r"(?m)^\s*(?:([^/\s]+) => |\S+ => )?(/.*) \(0x[0-9a-f]+\)$", listing)
     return {Path(path).resolve(): name for name, path in found}
 
 
-def beyond_runtime(program: Path) -> list[Path]:
+def beyond_runtime(program: Path, emulator: Sequence[str] = ()) -> list[Path]:
     """The libraries that it loads, less those that come with C and C++."""
-    return [path for path in loaded_by(program) if not _RUNTIME.match(path.name)]
+    return [path for path in loaded_by(program, emulator) if not _RUNTIME.match(path.name)]
 
 
 def sonames(library: Path) -> list[str]:

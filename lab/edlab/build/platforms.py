@@ -12,6 +12,7 @@ from edlab.core.errors import MissingToolError
 BARE_METAL = "arm-none-eabi"
 # With a section for each function and object, the linker can leave out all that nothing reaches.
 _CORTEX_M = ("-mthumb", "-mfloat-abi=soft", "-ffunction-sections", "-fdata-sections")
+_QEMU = {"x86-64": "x86_64", "armv7": "arm"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ class Platform:
         name = f"{self.triple}-gcc"
         process.require(name, " ".join(self.packages))
         return name
+
+    @property
+    def emulator(self) -> list[str]:
+        """The command that runs a Linux program for it on another processor."""
+        qemu = process.require(f"qemu-{_QEMU.get(self.name, self.name)}", "qemu-user")
+        return [qemu, "-L", str(self.library_root())]
 
     def library_root(self) -> Path:
         """The folder above the platform's C library."""

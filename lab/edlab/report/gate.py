@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from edlab.report.baseline import mark_known
-from edlab.report.checks import SIGNER, Definition, Must, definition_of
+from edlab.report.checks import SIGNER, TAINT, Definition, Must, definition_of
 from edlab.report.concerns import BREAKDOWNS, is_adverse, meaning
 from edlab.report.model import Check, Coverage, Finding, Role, Status, TargetReport, status_of
 
@@ -32,7 +32,7 @@ class Gate:
     def apply(self, entry: TargetReport, *, is_native: bool = False) -> None:
         for check in entry.checks:
             definition = definition_of(check.id)
-            by_default = _is_needed(definition, entry.roles, is_native)
+            by_default = _is_needed(definition, entry, is_native)
             asked = check.id in self.required or check.id in self.named
             check.required = asked or (by_default and check.id not in self.skipped)
             for finding in check.findings:
@@ -61,12 +61,14 @@ class Gate:
                 check.status = status_of(check.findings)
 
 
-def _is_needed(definition: Definition, roles: list[Role] | None, is_native: bool) -> bool:
+def _is_needed(definition: Definition, entry: TargetReport, is_native: bool) -> bool:
     """Whether a run is incomplete without this check's verdict, unless the user says otherwise."""
     if definition is SIGNER:
-        return roles is not None and Role.VERIFIER not in roles
+        return entry.roles is not None and Role.VERIFIER not in entry.roles
+    if definition is TAINT and entry.platform:
+        return False
     must = definition.must is Must.ALL or (definition.must is Must.NATIVE and is_native)
-    return must and definition.applies_to(roles)
+    return must and definition.applies_to(entry.roles)
 
 
 def _may_be_accepted(check: Check, finding: Finding) -> bool:

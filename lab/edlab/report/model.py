@@ -171,6 +171,7 @@ class TargetReport(BaseModel):
     version: str | None = None
     hash: str | None = Field(None, description="SHA-256 over the code that ran.")
     roles: list[Role] | None = Field(None, description="If it declares that it has only these.")
+    platform: str | None = Field(None, description="The processor that was emulated for it.")
     files: list[File] = []
     compiler: str | None = Field(None, description="Of what the lab compiled: sources and glue.")
     flags: list[str] = []

@@ -7,9 +7,11 @@ from itertools import chain
 from pathlib import Path
 
 from edlab.binary import sharedlib
+from edlab.binary.library import is_archive, is_elf
 from edlab.core import process
 from edlab.core.hashes import file_hash
 from edlab.report.model import File
+from edlab.target import linkage
 from edlab.target.target import Target
 
 # What an interpreter or a virtual machine loads, among the files that a build leaves.
@@ -19,14 +21,19 @@ _INSTALLERS = {"pip", "setuptools", "pkg_resources", "_distutils_hack"}
 
 def of_target(target: Target) -> list[File]:
     """Libraries come first, since they are what a reader looks for."""
-    program = target.folder / (shutil.which(target.command[0]) or target.command[0])
-    libraries = sharedlib.beyond_runtime(program) if sharedlib.is_elf(program) else []
     if target.is_native:
         named = (target.folder / word for word in target.libs)
-        return describe([*libraries, *named, *target.sources])
+        return describe(_own([*target.libraries, *named, *target.sources]))
     words = chain(target.command[1:], *target.file.build)
     named = (target.folder / word for word in words)
-    return describe([*_installed(target), program, *libraries, *named, *target.build_inputs])
+    return describe(
+        [*_installed(target), target.program, *target.libraries, *named, *target.build_inputs]
+    )
+
+
+def _own(paths: list[Path]) -> list[Path]:
+    """Without what the lab made in order to link with a bare library."""
+    return [path for path in paths if linkage.STAND_INS not in path.parts]
 
 
 def _installed(target: Target) -> list[Path]:
@@ -47,7 +54,7 @@ def describe(paths: Iterable[Path]) -> list[File]:
 
 
 def _is_binary(path: Path) -> bool:
-    return path.suffix == ".a" or sharedlib.is_elf(path)
+    return is_archive(path) or is_elf(path)
 
 
 def _origin(path: Path) -> dict[str, str | None]:

@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from pathlib import Path
 
-from edlab.binary import sharedlib
+from edlab.binary import library
 from edlab.build.assets import asset
 from edlab.build.toolchain import SOURCE_SUFFIXES
 from edlab.core.errors import InputError
@@ -50,7 +50,10 @@ def resolve(argument: str) -> Target:
             raise InputError(f"{base} needs a variant, as in {base}:NAME; {_variants_of(file)}")
         raise InputError(f"{path}: give `sources` (C glue) or `command` (any language)")
     name, path = f"{name}:{variants}" if variants else name, path.resolve()
-    is_guessed = bool(file.sources) and sharedlib.is_elf(path)
+    if file.platform is None:
+        found = filter(None, (library.platform_of(path.parent / word) for word in file.libs))
+        file = file.model_copy(update={"platform": next((one.name for one in found), None)})
+    is_guessed = _is_library(path) and not abi.is_seam(file)
     return Target(name, argument, path.parent, file, path=str(path), has_guessed_glue=is_guessed)
 
 
@@ -70,9 +73,13 @@ def _describe(path: Path) -> TargetFile:
         return targetfile.read(path)
     if path.suffix in SOURCE_SUFFIXES:
         return TargetFile(sources=[str(path.resolve())])
-    if sharedlib.is_elf(path):
+    if _is_library(path):
         return abi.recognise(path)
-    raise InputError(f"{path}: not a target file (.toml), C glue (.c) or a shared library")
+    raise InputError(f"{path}: not a target file (.toml), C glue (.c) or a library (.so, .a)")
+
+
+def _is_library(path: Path) -> bool:
+    return library.is_elf(path) or library.is_archive(path)
 
 
 def _variants_of(file: TargetFile) -> str:

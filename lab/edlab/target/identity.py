@@ -3,13 +3,10 @@
 import hashlib
 import platform
 import re
-import shutil
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from edlab.binary import sharedlib
-from edlab.build.toolchain import Toolchain
 from edlab.core.hashes import file_hash
 from edlab.report.model import TargetReport
 from edlab.target import artefacts
@@ -26,10 +23,8 @@ def cpu_name() -> str:
 
 def _code(target: Target) -> list[Path]:
     if target.is_native:
-        server = Path(target.command[0])
-        return [server, *sharedlib.beyond_runtime(server)]
-    program, *arguments = target.command
-    words = [shutil.which(program) or program, *arguments, *chain(*target.file.build)]
+        return [target.program, *target.libraries]
+    words = [str(target.program), *target.command[1:], *chain(*target.file.build)]
     return [*(target.folder / word for word in words), *target.build_inputs]
 
 
@@ -47,8 +42,11 @@ def describe(session: Session) -> TargetReport:
         files=artefacts.of_target(target),
     )
     if target.is_native:
-        entry.compiler = Toolchain.default().version
+        entry.compiler = target.toolchain.version
         entry.flags = ["-O2", *target.file.cflags, *target.file.libs]
+    if target.foreign:
+        entry.platform = target.foreign.name
+        entry.notes.append(f"It is built for {entry.platform}, and ran under emulation.")
     if session.banner:
         entry.notes.append(
             f"It printed a banner before its `hello`, which was ignored: {session.banner[0]}. "

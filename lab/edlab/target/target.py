@@ -10,8 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from edlab.binary import sharedlib
+from edlab.binary.library import is_elf
 from edlab.build.assets import asset
 from edlab.build.cache import cached, locked
+from edlab.build.platforms import PLATFORMS, Platform
 from edlab.build.toolchain import Toolchain, run_step
 from edlab.core import packages, process
 from edlab.core.errors import InputError, MissingToolError
@@ -40,6 +42,29 @@ class Target:
     def is_native(self) -> bool:
         """Whether it offers the C seam, which the timing and power suites link against."""
         return not self.file.command
+
+    @property
+    def foreign(self) -> Platform | None:
+        """Its platform, if it is native glue for another processor, and so runs under emulation."""
+        platform = PLATFORMS.get(self.file.platform or "") if self.is_native else None
+        return None if platform is None or platform.is_host else platform
+
+    @property
+    def toolchain(self) -> Toolchain:
+        return self.foreign.toolchain() if self.foreign else Toolchain.default()
+
+    @property
+    def libraries(self) -> list[Path]:
+        """The shared libraries that its program loads, less those that come with C and C++."""
+        if self.foreign:
+            return sharedlib.beyond_runtime(self.program, self.foreign.emulator)
+        return sharedlib.beyond_runtime(self.program) if is_elf(self.program) else []
+
+    @property
+    def program(self) -> Path:
+        """The lab's server for native glue, and otherwise the first word of its command."""
+        first = self.command[-1 if self.is_native else 0]
+        return self.folder / (shutil.which(first) or first)
 
     def with_variant(self, variant: Variant, name: str) -> "Target":
         return replace(self, name=name, file=self.file.with_variant(variant))
@@ -73,7 +98,7 @@ class Target:
     def objects(self, toolchain: Toolchain | None = None, flags: Sequence[str] = ()) -> list[Path]:
         """The target's own sources, compiled with its flags and then `flags`."""
         self.prepare()
-        toolchain = toolchain or Toolchain.default()
+        toolchain = toolchain or self.toolchain
         return toolchain.compile(self.sources, [*self.cflags, *flags], self.folder)
 
     def link(
@@ -87,7 +112,7 @@ class Target:
         link_flags: Sequence[str] = (),
     ) -> Path:
         """A program made of a harness's sources and this native target."""
-        toolchain = toolchain or Toolchain.default()
+        toolchain = toolchain or self.toolchain
         objects = self.objects(toolchain, target_flags)
         sharedlib.check_sonames(map(Path, filter(_SHARED_OBJECT.fullmatch, self.libs)))
         flags = ["-std=gnu11", "-O2", f"-I{asset('adapters')}", *harness_flags]
@@ -102,9 +127,8 @@ class Target:
     def command(self) -> list[str]:
         """The command that speaks the line protocol, built if need be. It runs in `folder`."""
         if self.is_native:
-            return [
-                str(self.link([asset("adapters/server.c")], name="server", link_flags=["-pthread"]))
-            ]
+            server = self.link([asset("adapters/server.c")], name="server", link_flags=["-pthread"])
+            return [*(self.foreign.emulator if self.foreign else ()), str(server)]
         self.prepare()
         return [self._expand(word) for word in self.file.command]
 

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 
@@ -98,6 +98,7 @@ class TargetFile(Variant):
     version: str | None = None
     timeout: Annotated[float, Field(gt=0, le=3600)] = DEFAULT_TIMEOUT
     thread_safe: bool = False
+    platform: Literal["x86-64", "i386", "aarch64", "armv7"] | None = None
     max_message: Annotated[int, Field(ge=1024)] | None = None
     argument: str | None = None  # For a built-in target that takes one, its form.
     build_inputs: list[_Word] | None = None

@@ -3,14 +3,16 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
+from pathlib import Path
 
+from edlab.build.platforms import Platform
 from edlab.core import process
 from edlab.core.context import Context
 from edlab.core.errors import BuildError
 from edlab.ct.sites import cases, checks, harness
 from edlab.ct.sites.cases import CaseSet
-from edlab.ct.sites.examination import TAINT, TRACE, Examination
-from edlab.ct.sites.examine import examine
+from edlab.ct.sites.examination import TAINT, TRACE, Examination, Gap
+from edlab.ct.sites.examine import examine, examine_emulated
 from edlab.report.model import Check, Status
 from edlab.target.target import Target
 
@@ -25,6 +27,16 @@ def backends(target: Target) -> dict[str, Target]:
         for name, variant in variants.items()
         if variant.backend
     }
+
+
+def _under_emulation(
+    target: Target, platform: Platform, program: Path, inputs: CaseSet
+) -> Examination:
+    from edlab.ct.sites.engines.linux import Linux  # Only this needs Unicorn.
+
+    result = examine_emulated(lambda: Linux(target, program, platform.library_root()), inputs)
+    result.gaps[TAINT] = Gap(Status.SKIPPED, f"Taint needs a real {platform.name} processor.")
+    return result
 
 
 def run(
@@ -48,7 +60,10 @@ def run(
                 left_out.add(label)
                 reason = f"It does not build: {' '.join(str(error).splitlines()[:2])}"
                 return Examination(label).stop(Status.INCONCLUSIVE, reason)
-            result = examine(builds[label], program, inputs, wanted, advance)
+            if target.foreign:
+                result = _under_emulation(builds[label], target.foreign, program, inputs)
+            else:
+                result = examine(builds[label], program, inputs, wanted, advance)
             result.label = label
             if label and result.needs_another_cpu:
                 left_out.add(label)

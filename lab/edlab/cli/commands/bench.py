@@ -40,6 +40,10 @@ def _sizes(text: str) -> list[int]:
 
 def _native(argument: str) -> Target:
     target = resolve(argument)
+    if target.foreign:
+        raise InputError(
+            f"{target.name} is built for {target.foreign.name}, so it cannot be timed here"
+        )
     if not target.is_native:
         raise InputError(
             f"{argument} speaks the line protocol, and its pipes would be all that is timed; "

@@ -131,9 +131,9 @@ def _check_portable(target: Target) -> None:
         )
     shared = [flag for flag in target.file.libs if ".so" in Path(flag).suffixes]
     installed = [need.package for need in target.file.needs if need.header]
-    if libraries := shared or installed:
+    if shared or installed or target.has_guessed_glue:
         raise NotPortableError(
-            f"{target.name} is a library built for this computer ({libraries[0]}); firmware needs "
+            f"{target.name} is a library that is already built; firmware needs "
             "a target file that lists the library's C sources"
         )
 
