@@ -35,7 +35,7 @@ def test_a_template_completes_an_audit(edlab, language, rule, native):
     assert run.check("ct.taint")["status"] == ("pass" if native else "skipped")
 
 
-@pytest.mark.parametrize("language", ["c", "go", "node"])
+@pytest.mark.parametrize("language", ["c", "go", "node", pytest.param("go-native", marks=slow)])
 def test_a_template_passes_the_vectors(edlab, language):
     edlab("init", language, "my lib")
     assert edlab("vectors", "my lib").code == 0
