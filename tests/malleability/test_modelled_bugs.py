@@ -138,6 +138,30 @@ def test_stale_state_is_found_with_a_sequence_that_shows_it_again(target, key):
     assert list(map(target().verify, *zip(*calls, strict=True)))[-1] != holds(*calls[-1])
 
 
+def test_one_stale_state_does_not_hide_another():
+    class KeepsBoth(KeepsMessage):
+        def verify(self, key, signature, message):
+            if len(signature) == 64:
+                return super().verify(key, signature, message)
+            self.kept = message
+            return False
+
+    found = keys(state.check(Examination(KeepsBoth(), CONTEXT)))
+    causes = {key.rpartition(":")[2] for key in found}
+    assert causes == {"signature-length", "s-out-of-range"}
+
+
+def test_stale_state_is_not_put_down_to_a_rare_value():
+    class KeepsRefusal(Sound):
+        def verify(self, key, signature, message):
+            valid, spoilt = super().verify(key, signature, message), self.kept
+            self.kept = not valid
+            return valid and not spoilt
+
+    check = values.check(Examination(KeepsRefusal(), CONTEXT), None, extremes.records()[:5])
+    assert (check.status, keys(check)) == ("fail", {"verify:refused:not-alone"})
+
+
 def test_a_stateless_verifier_passes():
     assert state.check(Examination(Sound(), CONTEXT)).status == "pass"
 

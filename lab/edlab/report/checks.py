@@ -89,6 +89,7 @@ _ANY_CHECK = {
     "crash": "It crashes on some inputs",
     "hang": "It hangs on some inputs",
     "nonsense": "It answers some requests with nonsense",
+    "stale": "Its answers depend on earlier calls",
     "policy": "It does not follow the policy asked for",
 }
 
@@ -175,7 +176,7 @@ STATE = Definition(
     "It gives wrong answers",
     Must.ALL,
     forbids="race",
-    kinds={"stale": "Its answers depend on earlier calls", "race": "It is unsafe across threads"},
+    kinds={"race": "It is unsafe across threads"},
     tolerated=Severity.LOW,
 )
 MEMORY_SAFETY = Definition(

@@ -44,7 +44,7 @@ def check(exam: Examination, honest: Sequence[Signed], *, thorough: bool = False
         plans += [_messages(keys, random, Scheme(name, b"long"), _PLAIN_LENGTHS[-1:])]
     with exam.context.progress(f"Limits of {exam.name}", None):
         for limit, probe in (item for plan in plans for item in plan):
-            if mistake := exam.attempt(probe, limit):
+            if mistake := exam.attempt_alone(probe, limit):
                 exam.add(mistake.finding(f"{mistake.key}:{limit}", _WHY, _FIX))
         if "ctx" in names:
             _empty_context(exam, keys)

@@ -18,6 +18,7 @@ from edlab.vectors.prober import Answer, Asker, Prober, breakdown
 from edlab.vectors.signing import Signing
 
 _HANGS = 3
+_REPLAYS = 8  # After so many mistakes that came again in a new process, the rest are believed.
 
 
 class Subject(Asker, Protocol):
@@ -115,9 +116,10 @@ class Examination:
         self.subject = subject
         self.context = context
         self.name = name
-        self.prober = Prober(subject, hangs=_HANGS)
+        self.prober = Prober(subject, hangs=_HANGS, isolates=True)
         self.findings: dict[str, Finding] = {}
         self.hedges: dict[str, bool] = {}
+        self._replayed = 0
 
     def offers(self, probe: Probe) -> bool:
         return probe.request.operation in self.subject.operations
@@ -128,6 +130,26 @@ class Examination:
 
     def attempt(self, probe: Probe, feature: str = "") -> Mistake | None:
         return self.mistake(probe, self.ask(probe, feature)) if self.offers(probe) else None
+
+    def attempt_alone(self, probe: Probe, feature: str = "") -> Mistake | None:
+        """A mistake that is due to the probe itself. One that a new process does not repeat is
+        reported here, so that nobody looks for its cause in the probe's inputs."""
+        earlier = self.prober.log[-1:]
+        found = self.attempt(probe, feature)
+        if found is None or found.reply.broke_down or self._replayed == _REPLAYS:
+            return found
+        self.subject.close()
+        again = self.ask(probe, feature)
+        if again.verdict is None or self.mistake(probe, again):
+            self._replayed += 1
+            return found
+        why = "Its answer depends on earlier calls, or on chance."
+        finding = found.finding(f"{found.key}:not-alone", why, "See what `classify.state` found.")
+        finding.kind = "stale"
+        finding.summary += " In a new process it answers rightly."
+        finding.inputs[:0] = [item for answer in earlier for item in answer.request.inputs()]
+        self.add(finding)
+        return None
 
     def mistake(self, probe: Probe, answer: Answer) -> Mistake | None:
         if (reply := answer.reply) and reply.broke_down:

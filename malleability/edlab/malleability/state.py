@@ -130,6 +130,7 @@ class _Sequences:
 
 
 def check(exam: Examination, *, is_native: bool = False, thread_safe: bool = False) -> Check:
+    exam.prober.isolates = False
     plan = _Sequences(CaseMaker(exam.context.derive("state")))
     follow_ups = [(name, probe) for name, probe in plan.follow_ups() if exam.offers(probe)]
     upsets = [(cause, calls) for cause, calls in plan.upsets() if all(map(exam.offers, calls))]
@@ -145,11 +146,21 @@ def check(exam: Examination, *, is_native: bool = False, thread_safe: bool = Fal
         if name == "honest" and probe.request.operation in ("verify", "sign")
     ]
     tried, wrong = 0, set[Probe]()
+    last: tuple[str, list[Probe]] = ("honest", [])
     with exam.context.progress(f"Sequences on {exam.name}", len(sequences)) as advance:
         for name, cause, sequence in sequences:
             before = len(exam.prober.log)
             # What went wrong before its follow-up would go wrong before every other.
-            if wrong.isdisjoint(sequence[:-1]) and (found := _first_mistake(exam, sequence)):
+            if not wrong.isdisjoint(sequence[:-1]):
+                advance(1)
+                continue
+            found = _first_mistake(exam, sequence)
+            if found and found[0] == 0 and last[1]:  # The last sequence spoilt this one's opening.
+                calls = [*last[1], sequence[0]]
+                exam.add(_finding(exam, f"honest:after:{last[0]}", calls, found[1]))
+                found = _first_mistake(exam, sequence)
+            last = (cause, [] if found else sequence)
+            if found:
                 index, mistake = found
                 is_early = index < len(sequence) - 1 and cause != "many"
                 wrong |= {mistake.probe} if is_early else set()

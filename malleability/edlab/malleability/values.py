@@ -47,7 +47,9 @@ def check(
         for record in (*ordinary, *records):
             before = len(exam.prober.log)
             for probe in _probes(exam, record, bounds_s):
-                if mistake := exam.attempt(probe, f"{probe.request.operation} {record.value}"):
+                if mistake := exam.attempt_alone(
+                    probe, f"{probe.request.operation} {record.value}"
+                ):
                     mistakes.setdefault(mistake.key, []).append((record, mistake))
             tried += bool(record.measure) and exam.decided_since(before) > 0
             advance(1)
@@ -148,7 +150,7 @@ def _chosen_points(exam: Examination) -> int:
         )
         for part, signed in cases:
             probe = probes.verifying(f"a false signature whose {part} has {limbs}", signed, False)
-            if mistake := exam.attempt(probe, f"chosen {part}"):
+            if mistake := exam.attempt_alone(probe, f"chosen {part}"):
                 why = "The sender chooses A and R, and so the field elements that the code meets."
                 exam.add(mistake.finding(f"{mistake.key}:chosen-{part}", why, _FIX))
         tried += exam.decided_since(before) > 0

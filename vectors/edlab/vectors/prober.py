@@ -72,7 +72,7 @@ class Prober:
     """
 
     def __init__(self, session: Asker, *, hangs: int, isolates: bool = False) -> None:
-        self._isolates = isolates
+        self.isolates = isolates
         self._session = session
         self._patience = hangs * _CRASHES_PER_HANG
         self._strikes: Counter[str] = Counter()
@@ -110,7 +110,7 @@ class Prober:
 
     def _change_key(self, request: Request) -> Reply | None:
         """Returns the reply only if the target broke down."""
-        last = self.log[-1] if self._isolates and self.log else None
+        last = self.log[-1] if self.isolates and self.log else None
         if last is None or last.verdict is None or last.request.fields[:1] != request.fields[:1]:
             return None
         if last.outcome is not Outcome.ERROR and last.request.is_well_formed:
