@@ -1,6 +1,6 @@
-# The survey of real libraries and the benchmark behind docs/survey.md and docs/classify.md.
+# The campaigns behind docs/survey.md, docs/mutants.md and the speed in docs/classify.md.
 
-.PHONY: survey bench-classify setup-survey
+.PHONY: survey mutants bench-classify setup-survey
 
 SURVEY ?= edlab libsodium openssl nettle wolfssl libgcrypt botan cryptopp \
 	dalek dalek:strict dalek:legacy zebra go jdk bouncycastle bouncycastle:1.66 i2p \
@@ -11,6 +11,9 @@ survey: setup-survey ## Classify every library that has an adapter, and update d
 	rm -f out/survey/report.json
 	$(EDLAB) classify $(SURVEY) -o out/survey $(ARGS) || test $$? = 1
 	$(PYTHON) malleability/survey.py out/survey/report.json docs/survey.md
+
+mutants: setup ## Plant faults in libedlab, and count those that Wycheproof and an audit catch
+	PYTHONPATH=malleability $(PYTHON) -m mutants out/mutants.jsonl $(ARGS)
 
 # The first run builds the target.
 bench-classify: setup ## Time the classification of TARGET, three times over

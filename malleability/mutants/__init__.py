@@ -1,0 +1,1 @@
+"""`make mutants`: plant faults in copies of libedlab, and count those that the lab catches."""
