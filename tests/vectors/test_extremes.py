@@ -1,6 +1,7 @@
 """Every claim of the corpus is measured again here, with integers and apart from the search."""
 
 import itertools
+import re
 import subprocess
 
 import pytest
@@ -68,7 +69,7 @@ def test_the_cases_are_the_signatures_of_rfc_8032():
 @pytest.mark.parametrize(
     ("values", "searches", "least"),
     [
-        (["a", "r", "h", "S"], ["secret", "nonce", "challenge"], 21),
+        (["a", "r", "h", "S"], ["secret", "nonce", "challenge"], 28),
         (["A.y", "R.y", "x", "y"], ["key", "signature", "point"], 21),
     ],
 )
@@ -78,6 +79,25 @@ def test_every_limb_edge_has_long_runs(values, searches, least):
     runs = {(r.value, r.trait, r.at): r.measure for r in extremes.records() if r.search in searches}
     traits = ("zeros-up", "ones-up", "zeros-down", "ones-down")
     assert min(runs[key] for key in itertools.product(values, traits, edges)) >= least
+
+
+def test_the_corpus_reaches_the_depths_that_make_corpus_states():
+    recipe = (asset("vectors") / "corpus.mk").read_text()
+    stated = {name: int(depth) for name, depth in re.findall(r" ([a-z]+)-(\d\d)\b", recipe)}
+    reached = dict.fromkeys(SEARCHES, 0)
+    for record in extremes.records():
+        reached[record.search] = max(reached[record.search], record.counter.bit_length())
+    assert reached == stated
+
+
+@pytest.mark.parametrize("fraction", ["h/L", "h/8L"])
+def test_a_quotient_overflows_32_bits_early_and_late_in_each_fraction(fraction):
+    bands = {
+        r.at
+        for r in extremes.records()
+        if r.value == fraction and r.trait == "quotient-bits" and r.measure > 32
+    }
+    assert bands >= {*range(128, 209, 16)}
 
 
 @pytest.mark.slow

@@ -4,12 +4,12 @@
  * true quotient if y' >= |v'| and y - y' >= |v| + |v'| (Jebelean, 1993). */
 #include "records.h"
 
-enum { HALF = 128, BAND = 16 };
+enum { HALF = 128, BAND = 16, SIEVED_BITS = 28 };
 
 typedef struct {
     records *kept;
     uint64_t counter;
-    int steps, units, most_units, largest;
+    int dull_bits, steps, units, most_units;
 } walk;
 
 static int length_of(const scalar *a) {
@@ -21,8 +21,7 @@ INLINE void note(walk *w, int bits, int divisor_bits) {
     w->steps++;
     w->units = bits == 1 ? w->units + 1 : 0;
     w->most_units = w->units > w->most_units ? w->units : w->most_units;
-    if (bits > BAND) {
-        w->largest = bits > w->largest ? bits : w->largest;
+    if (bits > w->dull_bits) {
         records_offer(w->kept, QUOTIENT_BITS, divisor_bits / BAND * BAND, bits, w->counter);
     }
 }
@@ -73,8 +72,8 @@ static void take_long_step(walk *w, scalar *a, scalar *b) {
     *a = *b, *b = rest;
 }
 
-int records_divide(records *kept, int doublings, const scalar *h, uint64_t counter) {
-    walk w = {.kept = kept, .counter = counter};
+void records_divide(records *kept, int doublings, const scalar *h, uint64_t counter, bool sample) {
+    walk w = {.kept = kept, .counter = counter, .dull_bits = sample ? BAND : SIEVED_BITS};
     scalar a, b = *h;
     for (int i = 0; i < 4; i++) {
         a.limb[i] = words_window(group_order.limb, 64 * i - doublings);
@@ -84,8 +83,9 @@ int records_divide(records *kept, int doublings, const scalar *h, uint64_t count
             take_long_step(&w, &a, &b);
         }
     }
-    records_offer(kept, MOST_STEPS, 0, w.steps, counter);
-    records_offer(kept, FEWEST_STEPS, 0, w.steps, counter);
-    records_offer(kept, UNIT_QUOTIENTS, 0, w.most_units, counter);
-    return w.largest;
+    if (sample) {
+        records_offer(kept, MOST_STEPS, 0, w.steps, counter);
+        records_offer(kept, FEWEST_STEPS, 0, w.steps, counter);
+        records_offer(kept, UNIT_QUOTIENTS, 0, w.most_units, counter);
+    }
 }

@@ -43,7 +43,14 @@ void records_weigh(records *kept, const lanes value[4], uint64_t first);
 void records_print(const records *kept, const char *search);
 
 /* Offers the quotients of Euclid's algorithm on 2^doublings L and h, as far as a verifier with
- * half-size scalars takes it: until the divisor has 128 bits. Returns the bits of the largest. */
-int records_divide(records *kept, int doublings, const scalar *h, uint64_t counter);
+ * half-size scalars takes it: until the divisor has 128 bits. Of an h that is no `sample`, it
+ * offers only quotients so large that the sieve cannot have missed their like. */
+void records_divide(records *kept, int doublings, const scalar *h, uint64_t counter, bool sample);
+
+enum { GROUPS = 8 };
+
+/* Marks each h for which h / L has a quotient above 2^25 at a divisor above 2^124, and a few more.
+ * That takes in every h for which h / 8L has one above 2^28 at a divisor above 2^128. */
+void sieve(signed_lanes held_up[GROUPS], signed_lanes h[GROUPS][HASH_LIMBS]);
 
 #endif

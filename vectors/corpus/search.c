@@ -196,17 +196,21 @@ static void search_challenges(uint64_t first) {
     }
 }
 
-/* A huge quotient of h / 8L is within a factor of 8 of one of h / L. So the second fraction is
- * worked out for those h, and for one counter in eight besides. */
+/* The fractions are worked out in full for what the sieve holds up, and for a block's first h. */
 static void search_fractions(uint64_t first) {
-    for (int i = 0; i < BLOCK; i += LANES) {
-        lanes digest[8], value[4];
-        signed_lanes limbs[HASH_LIMBS];
-        hash_to_scalars(digest, limbs, value, fixed_points, 8, first + i);
-        for (int lane = 0; lane < LANES; lane++) {
-            const scalar h = lane_of(value, lane);
-            if (records_divide(&values[0], 0, &h, first + i + lane) || (i + lane) % 8 == 0) {
-                records_divide(&values[1], 3, &h, first + i + lane);
+    for (uint64_t start = first; start < first + BLOCK; start += (uint64_t)GROUPS * LANES) {
+        lanes digest[8], value[GROUPS][4];
+        signed_lanes limbs[GROUPS][HASH_LIMBS], held_up[GROUPS];
+        for (uint64_t g = 0; g < GROUPS; g++) {
+            hash_to_scalars(digest, limbs[g], value[g], fixed_points, 8, start + g * LANES);
+        }
+        sieve(held_up, limbs);
+        for (int i = 0; i < GROUPS * LANES; i++) {
+            const bool sample = start + i == first;
+            if (sample || held_up[i / LANES][i % LANES]) {
+                const scalar h = lane_of(value[i / LANES], i % LANES);
+                records_divide(&values[0], 0, &h, start + i, sample);
+                records_divide(&values[1], 3, &h, start + i, sample);
             }
         }
     }
