@@ -9,10 +9,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from edlab.malleability import matrix
-from edlab.report.checks import BATCH, ROBUSTNESS, RULE, SIGNER
+from edlab.report.checks import (
+    BATCH,
+    LIMITS,
+    MEMORY_SAFETY,
+    ROBUSTNESS,
+    RULE,
+    SIGNER,
+    STATE,
+    VALUES,
+)
 from edlab.report.model import Report, TargetReport
 
 START, END = "<!-- make survey: start -->", "<!-- make survey: end -->"
+_BUGS = {"Rare values": VALUES, "State": STATE, "Memory": MEMORY_SAFETY, "Limits": LIMITS}
 
 
 def _markdown(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -37,6 +47,15 @@ def _remarks(target: TargetReport) -> Iterator[str]:
             yield from (f.summary for f in check.findings if f.kind in ("fault", "witness"))
 
 
+def _bugs(targets: Sequence[TargetReport]) -> Iterator[list[str]]:
+    """Targets with the same statuses share a row."""
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for target in targets:
+        statuses = {check.id: str(check.status) for check in target.checks}
+        alike.setdefault(tuple(statuses[one.id] for one in _BUGS.values()), []).append(target.name)
+    return ([", ".join(names), *statuses] for statuses, names in alike.items())
+
+
 def tables(report: Report) -> str:
     versions = {target.name: target.version or "?" for target in report.targets}
     rows = [[*row[:2], versions[row[1]], *row[2:]] for row in matrix.table(report.targets).rows]
@@ -45,6 +64,7 @@ def tables(report: Report) -> str:
         [
             _markdown([*matrix.COLUMNS[:2], "Version", *matrix.COLUMNS[2:]], rows),
             _markdown(["Target", "Also measured"], (row for row in remarks if row[1])),
+            _markdown(["Targets", *_BUGS], _bugs(report.targets)),
             f"Seed {report.seed}, edlab {report.lab_version}.",
         ]
     )
