@@ -26,6 +26,7 @@ VARIATIONS = {
     *("clang-mask", "projective-sign", "self-verify", "skip-zero", "variable-inversion"),
     *("long-message", "late-signature", "either-assertion", "public-table", "early-reduction"),
     *("rare-branch", "hex-seed", "nonce-length", "shift-and-add", "second-signature"),
+    *("one-length", "supplied-key"),
 }
 
 

@@ -147,6 +147,37 @@ def test_a_crash_at_one_length_is_a_failure_with_that_message(tmp_path):
 
 
 @slow
+@pytest.mark.parametrize(
+    ("sign", "thorough"),
+    [
+        pytest.param(
+            "sink = 3 + !((secret[0] ^ 7) | (secret[1] & 3)); sink = ~0u / sink;",
+            False,
+            id="a rare divisor",
+        ),
+        pytest.param(
+            "volatile uint8_t at = secret[0]; if (length != 613) at = 0; sink = table[at];",
+            True,
+            id="a mask that one length skips",
+        ),
+        pytest.param(
+            """
+            static volatile uint8_t almost[32], is_over;
+            is_over = !((secret[0] ^ 7) | (secret[1] & 3));
+            for (int i = 0; i < 32; i++) almost[i] = signature[32 + i] | (i == 31) * is_over << 7;
+            if (almost[31] & 128) sink++;
+            """,
+            False,
+            id="a rare correction to S",
+        ),
+    ],
+)
+def test_what_every_sampled_run_does_alike_may_still_leak(tmp_path, sign, thorough):
+    taint, _ = examine(signer(tmp_path, sign=sign), thorough=thorough)
+    assert (taint.status, functions("leak", taint)) == ("fail", {"edlab_target_sign"})
+
+
+@slow
 def test_a_fault_check_that_returns_an_error_is_a_guard(tmp_path):
     load = "memcpy(copy, seed, 32);"
     sign = "if (sodium_memcmp(copy, secret, 32)) return memset(signature, 0, 64), EDLAB_ERROR;"
@@ -157,7 +188,8 @@ def test_a_fault_check_that_returns_an_error_is_a_guard(tmp_path):
 @slow
 def test_a_hedged_signer_that_verifies_itself_passes(tmp_path):
     sign = "if (crypto_sign_verify_detached(signature, message, length, secret + 32)) abort();"
-    checks = examine(signer(tmp_path, signer=HEDGED % "getrandom(noise, 32, 0);", sign=sign))
+    path = signer(tmp_path, signer=HEDGED % "getrandom(noise, 32, 0);", sign=sign)
+    checks = examine(path, thorough=True)
     assert statuses(checks) == ["pass", "pass"] and kinds(*checks) <= {"public", "guard"}
 
 
@@ -194,3 +226,12 @@ def test_packed_divisions_and_system_calls_and_the_callers_of_helpers(tmp_path):
     found = {one.location.function: one.data["effect"] for one in trace.findings}
     assert kinds(trace) == {"leak"} and found.pop("compares")
     assert found == {"packed": "division", "seeks": "system call", "reduces": "division"}
+
+
+@slow
+def test_a_secret_that_lies_just_past_a_string_taints_nothing(tmp_path):
+    top = 'static struct { char name[4]; uint8_t seed[32]; } kept = {"key"};'
+    load = 'memcpy(kept.seed, seed, 32); sink = strcmp(kept.name, "key");'
+    path = signer(tmp_path, top=top, load=load, toml='cflags = ["-fno-builtin"]')
+    (taint,) = examine(path, ["taint"])
+    assert (taint.status, taint.findings) == ("pass", [])

@@ -22,9 +22,11 @@ URANDOM = 'FILE *f = fopen("/dev/urandom", "rb"); fread(noise, 32, 1, f); fclose
             f"test((signature[0] & 1) | ({RARE}));", id="a rare secret in a public branch"
         ),
         pytest.param(
-            f"sink = 0; if ({RARE}) sink = 1; if (sink) abort();", id="an abort further on"
+            f"sink = 0; if ({RARE}) sink = 1; if (sink) abort();",
+            id="an abort further on",
+            marks=pytest.mark.slow,
         ),
-        pytest.param(f"if ({RARE}) for (;;) sink++;", id="an endless loop"),
+        pytest.param(f"if ({RARE}) for (;;) sink++;", id="an endless loop", marks=pytest.mark.slow),
     ],
 )
 def test_a_rare_secret_branch_is_unresolved_whatever_it_looks_like(tmp_path, sign):
@@ -38,6 +40,7 @@ def test_a_function_that_sees_both_public_and_secret_values_leaks(tmp_path):
         assert (check.status, functions("leak", check)) == ("fail", {"test"})
 
 
+@pytest.mark.slow
 def test_values_computed_from_public_ones_are_public(tmp_path):
     sign = """
         uint8_t digest[64];
@@ -87,6 +90,7 @@ def test_a_prefetch_of_a_secret_address_leaks(tmp_path):
     assert [(one.kind, one.data["effect"]) for one in trace.findings] == [("leak", "address")]
 
 
+@pytest.mark.slow
 def test_a_public_bit_from_outside_its_encoding_is_not_called_a_leak(tmp_path):
     # −A is public, and its sign is the opposite of A's, but no buffer equal to A leads to it.
     load = """

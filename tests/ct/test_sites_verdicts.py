@@ -26,6 +26,7 @@ def without(tmp_path, prefix):
     return {**os.environ, "PATH": str(folder)}
 
 
+@pytest.mark.slow
 def test_the_sliding_window_control_fails_and_names_its_two_leaks(edlab):
     run = edlab("ct", "control:wnaf", "--tool", "taint", report=True)
     assert run.code == 1

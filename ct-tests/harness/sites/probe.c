@@ -70,27 +70,32 @@ probe **edlab_ct_slot(uintptr_t address) {
     }
 }
 
-/* Returns where to go on. For a probe that acts after its instruction, `digest` carries what it
- * needs to the stub's trap. */
+void edlab_ct_note_step(probe *self) {
+    if (edlab_ct_state.is_running && !self->hits) {
+        self->hits = 1;
+        self->digest = edlab_ct_state.step;
+    }
+}
+
+/* Returns where to go on. For a store, `digest` carries its address to the stub's trap. */
 uintptr_t edlab_ct_enter(probe *self, const ucontext_t *context) {
     const probe_request *request = &self->request;
     if (request->kind == PROBE_WATCH) {
-        if (edlab_ct_state.is_running && !self->hits) {
-            self->hits = 1;
-            self->digest = edlab_ct_state.step;
-        }
+        edlab_ct_note_step(self);
         edlab_ct_overwrite(request->address, self->original, TRAPS[request->is_thumb].size);
         return request->address;
     }
-    self->hits += edlab_ct_state.is_inside;
 #if IS_X86
-    const uintptr_t *registers = REGISTERS(context);
     if (request->kind == PROBE_BRANCH) {
-        const bool jumps = x86_condition_holds((unsigned)request->values, registers[REG_EFL]);
-        self->digest = edlab_ct_state.is_inside ? mix_in(self->digest, jumps) : self->digest;
+        const bool jumps =
+            x86_condition_holds((unsigned)request->values, REGISTERS(context)[REG_EFL]);
+        if (jumps == request->offsets) {
+            edlab_ct_note_step(self);
+        }
         return jumps ? edlab_ct_sum(request->operands, context) : request->address + request->size;
     }
 #endif
+    self->hits += edlab_ct_state.is_inside;
     if (request->kind == PROBE_STORE) {
         self->digest = edlab_ct_sum(request->operands, context);
     } else if (request->kind == PROBE_OPERANDS && edlab_ct_state.is_inside) {

@@ -34,7 +34,7 @@ enum {
     PROBE_OPERANDS, /* Hash the operands each time that it runs. */
     PROBE_STORE,    /* Declassify a public value that it has just completed. */
     PROBE_WATCH,    /* Note the step in which it first runs. Any instruction will do. */
-    PROBE_BRANCH    /* Hash the ways that a jump of x86 goes. `values` is its condition. */
+    PROBE_BRANCH    /* Note the step in which a jump of x86 first goes a new way. */
 };
 
 enum { MAX_OPERANDS = 3, NO_REGISTER = -1, FIRST_VECTOR_REGISTER = 64, FIRST_X87_REGISTER = 128 };
@@ -48,7 +48,8 @@ typedef struct {
     uint32_t unused;
 } probe_operand;
 
-/* For a store, `values` and `offsets` are the masks that edlab_ct_declassify takes. */
+/* For a store, `values` and `offsets` are the masks that edlab_ct_declassify takes. For a branch,
+ * they are its condition and whether the new way is to jump. */
 typedef struct {
     uint64_t address, values;
     uint8_t kind, size, is_thumb;

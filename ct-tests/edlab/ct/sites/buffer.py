@@ -60,6 +60,7 @@ class Trouble(IntFlag):
     NO_RULE = 128
 
 
+_BLOCK_MARK = 1 << 31
 _IS_CALL = 1
 WAS_RUN = 2
 WAS_UNEQUAL = 8
@@ -158,6 +159,12 @@ class TraceBuffer:
     def rules(self) -> NDArray[Any]:
         """A view of each instruction's bytes and of its taint's rule, as in rule.h."""
         return np.frombuffer(self._memory, _RULE, self.head.instruction_count + 1, _RULES_AT)
+
+    def block_counts(self) -> NDArray[Any]:
+        """How often each instruction ended a block of the reference."""
+        events = np.frombuffer(self._memory, "<u4", 2 * self.head.reference_count, _TRACES_AT)[::2]
+        ends = events[events >= _BLOCK_MARK] - _BLOCK_MARK
+        return np.bincount(ends, minlength=len(self.instructions))
 
     def notes(self) -> list[list[int]]:
         """The last run's notes: a kind, an instruction, and the calls that led to it."""

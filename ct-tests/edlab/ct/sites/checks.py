@@ -142,7 +142,7 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
             repeat=repeat,
         )
 
-    if gap := build.gaps.get(tool):
+    for gap in filter(None, (build.crash, build.gaps.get(tool))):
         status = Status.INCONCLUSIVE if gap.status is Status.SKIPPED else gap.status
         fix = "See that `edlab vectors` passes on the target."
         if build.label and (build.needs_another_cpu or not build.processors):
@@ -151,6 +151,7 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
         if gap.case:
             finding.inputs, finding.data["calls"] = [gap.case.to_hex()], str(gap.case.sequence)
         yield finding
+    if tool in build.gaps:
         return
     if tool == TAINT and build.no_shadow:
         yield doubt(

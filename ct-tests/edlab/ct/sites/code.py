@@ -192,21 +192,29 @@ def watch_probe(place: Place) -> Probe:
     return Probe(place, ProbeKind.WATCH, is_thumb=symbols.load(place.module).is_thumb(place.offset))
 
 
-def outcome_probe(place: Place) -> Probe | None:
-    """For the way that a branch of x86 goes, or for the address that any other instruction uses."""
+def value_probe(place: Place) -> Probe | None:
+    """For the operands of a division, or for the address that any other instruction uses."""
     one, family = decode(place), symbols.load(place.module).architecture
-    if one is None or flow.flow_of(one.mnemonic) not in (Flow.ON, Flow.BRANCH):
+    if one is None or flow.flow_of(one.mnemonic) is not Flow.ON:
         return None
-    if flow.flow_of(one.mnemonic) is Flow.ON:
-        try:
-            return _probe(place, ProbeKind.OPERANDS, one, [_named_address(family, one)])
-        except KeyError:
-            return None
-    if family not in _X86 or not inverted(place):
+    if _DIVISION.match(one.mnemonic):
+        return operand_probe(place)
+    try:
+        return _probe(place, ProbeKind.OPERANDS, one, [_named_address(family, one)])
+    except KeyError:
         return None
+
+
+def branch_probe(place: Place, side: Place) -> Probe | None:
+    """For the first time that a branch of x86 goes to this side."""
+    if symbols.load(place.module).architecture not in _X86 or not inverted(place):
+        return None
+    one = decode(place)
     target = Operand(8, displacement=one.operands[0].imm, from_module=True)
-    condition = one.bytes[one.imm_offset - 1] & 15
-    return Probe(place, ProbeKind.BRANCH, one.size, values=condition, operands=(target,))
+    condition, jumps = one.bytes[one.imm_offset - 1] & 15, side.offset == target.displacement
+    return Probe(
+        place, ProbeKind.BRANCH, one.size, values=condition, operands=(target,), offsets=jumps
+    )
 
 
 def _probe(place: Place, kind: ProbeKind, one: Any, operands: list[Operand]) -> Probe:

@@ -55,7 +55,7 @@ class Sighting:
         return cls(stack[own], effect, tuple(stack[own + 1 :]), stack[0] if own else None)
 
 
-@dataclass
+@dataclass(eq=False)
 class Site:
     """The evidence on one place.
 
@@ -103,9 +103,8 @@ class Site:
         # An assertion shows only that it held, since no run that fails it gives a signature.
         if self.guard and not self.differs_in:
             return SiteKind.GUARD, ""
-        # Its taint came only through A, R and S. Memcheck is silent on a division's operands, so
-        # for a division the end of its reports shows nothing.
-        if self.tainted and secret is False and Effect.DIVISION not in self.effects:
+        # Its taint came only through A, R and S.
+        if self.tainted and secret is False:
             return SiteKind.PUBLIC, ""
         # What differs by itself differs in every experiment, so no comparison can judge it.
         if self.unstable:

@@ -30,6 +30,7 @@ class Examination:
     `memcheck` and `shadow` are the taint under valgrind and on this CPU, and `no_shadow` why the
     second is missing. `untraced` is where this CPU leaves the code that the tracer ran. `swept` is
     the number of calls that looked for such code, and `searched` that of the keys in a search.
+    `crash` is one that those calls met, which did not stop the tools.
     """
 
     label: str = ""
@@ -43,6 +44,7 @@ class Examination:
     study: SiteStudy | None = None
     untraced: list[Place] = field(default_factory=list)
     swept: int = 0
+    crash: Gap | None = None
     searched: int = 0
     needs_another_cpu: bool = False
 

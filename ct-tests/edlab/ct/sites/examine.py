@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edlab.binary import symbols
@@ -16,9 +16,9 @@ from edlab.ct.sites.cases import Case, CaseSet
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.engines.valgrind import Valgrind
-from edlab.ct.sites.evidence import Sites
+from edlab.ct.sites.evidence import Effect, Sighting, Sites
 from edlab.ct.sites.examination import TAINT, TRACE, Examination, Gap
-from edlab.ct.sites.harness import CaseError, HarnessProcess, checked, is_hedged, unwatched
+from edlab.ct.sites.harness import CaseError, Harness, HarnessProcess, checked, is_hedged, unwatched
 from edlab.ct.sites.sequences import EVERY_CALL
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.taint import Memcheck, Taint
@@ -166,6 +166,7 @@ class _Examiner:
             engine.is_hedged, result.processors[TRACE] = self.is_hedged, engine.processor
             main = result.study = SiteStudy(Tracer(engine), self.case_set, result.sites)
             main.begin()
+            main.look_ahead()
             self._look_for_more_code(main)
             self.advance(0.1)
             self._run_memcheck([*self.case_set.samples, *main.cases])
@@ -185,20 +186,25 @@ class _Examiner:
         result, engine = self.result, study.tracer.engine
         if not engine.is_emulated:
             if self.case_set.is_thorough:
-                result.swept, result.untraced = hidden.sweep(study, engine)
+                result.untraced = self._sweep(study, engine)
             return
         found: list[set[Place]] = []
         while len(found) < _PROCESSES and all(found):
             with self._natively() as harness:
                 harness.warm_up(self.case_set.warm_up)
-                left: list[Place] = []
-                if self.case_set.is_thorough:
-                    result.swept, left = hidden.sweep(study, harness)
-                probes = hidden.watches(study.tracer)
+                left = self._sweep(study, harness) if self.case_set.is_thorough else []
+                probes = hidden.watches(study)
                 found.append(
                     {*left}.union(*(hidden.reached(harness, c, probes) for c in study.cases))
                 )
         result.untraced = sorted(set.intersection(*found))
+
+    def _sweep(self, study: SiteStudy, harness: Harness) -> list[Place]:
+        self.result.swept, untraced, crashes = hidden.sweep(study, harness)
+        for error in crashes[:1]:
+            reason = f"Run natively, the harness {error}, in these calls: {error.case.sequence}."
+            self.result.crash = Gap(Status.FAIL, reason, error.case)
+        return list(untraced)
 
     def _run_memcheck(self, cases: list[Case]) -> None:
         result = self.result
@@ -226,7 +232,23 @@ class _Examiner:
             result.no_shadow = f"Under the native taint, the harness {error}."
         else:
             result.gaps.pop(TAINT, None)
-            self._mark(result.shadow)
+
+    def _beside_memcheck(
+        self, native: Taint, other: Taint | None, paths: "_ValgrindsPath"
+    ) -> Taint:
+        """The C library's `strcmp` and its kin read past their data, where a secret may lie.
+
+        Memcheck has stand-ins that do not, so it alone judges a call that it has seen.
+        """
+
+        def is_cleared(one: Sighting) -> bool:
+            is_inside = one.inner and runtime.is_library(one.inner.module)
+            is_doubted = is_inside and one.effect in (Effect.BRANCH, Effect.ADDRESS)
+            return bool(
+                other and is_doubted and one.place not in other.places and paths.has(one.place)
+            )
+
+        return replace(native, sightings=[one for one in native.sightings if not is_cleared(one)])
 
     def _mark(self, taint: Taint) -> None:
         for site in self.result.sites.note_all(taint.sightings):
@@ -235,6 +257,8 @@ class _Examiner:
     def _compare(self, main: SiteStudy, engines: ExitStack) -> list[SiteStudy]:
         """Compare the traces, and learn which taint is public. Returns the studies that it took."""
         result, paths = self.result, _ValgrindsPath(self, main, engines)
+        if result.shadow:
+            self._mark(self._beside_memcheck(result.shadow, result.memcheck, paths))
         main.run(lambda share: self.advance(0.6 * share))
         paths.study_sites()
         if any(site.tainted and not site.witness for site in result.sites.values()):
@@ -245,6 +269,7 @@ class _Examiner:
     def _declassify(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
         """Taint again, with public values losing their taint as soon as they stand in memory."""
         result, remaining, same = self.result, set[Place](), main.repeatable
+        second = None
         if self.memcheck and (first := result.memcheck):
             studies = [main, *filter(None, [paths.if_another()])]
             probes = {probe.place: probe for study in studies for probe in study.store_probes()}
@@ -253,14 +278,16 @@ class _Examiner:
             self._mark(second)
             remaining |= second.places
         if result.shadow:
-            remaining |= shadow.run(main.tracer, main.cases, main.twins).places
+            again = shadow.run(main.tracer, main.cases, main.twins)
+            remaining |= self._beside_memcheck(again, second, paths).places
         for place, site in result.sites.items():
             if not same:
                 site.obstacle = (
                     "the signer does not repeat its signatures, so R and S cannot be told from "
                     "secrets: define edlab_target_reseed"
                 )
-            elif site.tainted:
+            elif site.tainted and (result.shadow or Effect.DIVISION not in site.effects):
+                # Memcheck is silent on a division's operands, so there its silence shows nothing.
                 site.tainted_after_declassifying = place in remaining
 
 
@@ -287,6 +314,10 @@ class _ValgrindsPath:
             if any(map(runtime.is_targets, ran.keys() - self.main.tracer.first_runs))
             else None
         )
+
+    def has(self, place: Place) -> bool:
+        study = self._start()
+        return bool(study and place in study.tracer.first_runs)
 
     def study_sites(self) -> None:
         """Those that the main study never reached."""

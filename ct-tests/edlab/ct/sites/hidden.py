@@ -7,9 +7,11 @@ of those, and far more calls than a tool could watch are then made at full speed
 """
 
 import bisect
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from edlab.binary import flow, symbols
 from edlab.binary.flow import Flow
@@ -18,32 +20,45 @@ from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import CaseError, Harness, checked
 from edlab.ct.sites.sequences import CallSequence
 from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.tracer import Tracer
-from edlab.ct.sites.wire import MAX_STEPS, Place, Probe
+from edlab.ct.sites.wire import MAX_STEPS, Place, Probe, ProbeKind
 
 # What the calls of one sweep may come to, in the blocks and accesses that a trace would hold.
 _SWEPT_EVENTS = 2 * 10**9
+_CRASHES, _TRAPS_IN_A_RUN = 4, 200
 _ROUNDS, _STEPS_IN_A_ROUND, _STEPS_IN_A_SEQUENCE = 4, 12, 6
 
 
-def watches(tracer: Tracer) -> list[Probe]:
-    """One on each place where a run could leave the traced code, in every module of the target."""
-    ran = tracer.first_runs
+def watches(study: SiteStudy) -> list[Probe]:
+    """A probe on each way out of the traced paths, in every module of the target."""
+    tracer, ran = study.tracer, study.tracer.first_runs
     modules = {path for path in tracer.engine.paths if runtime.is_targets(Place(path, 0))}
-    places = {*_ways_on(at for at in ran if at.module in modules), *_function_starts(modules)}
+    places, skips = set(_function_starts(modules)), {}
+    for module, one in code.instructions(at for at in ran if at.module in modules):
+        place = Place(module, one.address)
+        if one.flow is Flow.BRANCH and (side := tracer.untaken_side(place)):
+            places.add(side)
+            if side in ran and runtime.is_targets(place):
+                skips[place] = side
+        elif one.flow is Flow.JUMP and one.target is None:
+            places.update(_function_around(place))  # A table may lead anywhere in it.
     new = filter(runtime.is_targets, sorted(places.difference(ran)))
-    return list(map(code.watch_probe, new))
+    return [*map(code.watch_probe, new), *_branch_probes(study, skips)]
 
 
-def _ways_on(ran: Iterable[Place]) -> Iterator[Place]:
-    for module, one in code.instructions(ran):
-        if one.flow is Flow.BRANCH:
-            yield from (Place(module, side) for side in one.successors)
-        elif one.flow is Flow.JUMP and one.target is None:  # A table may lead anywhere in it.
-            binary = symbols.load(module)
-            if function := flow.function_around(binary, one.address):
-                listed = flow.listing(binary, function.start, function.stop)
-                yield from (Place(module, other.address) for other in listed)
+def _branch_probes(study: SiteStudy, skips: dict[Place, Place]) -> Iterator[Probe]:
+    """A branch that would only skip code needs a trap at each pass, so the busiest go without."""
+    passes = study.tracer.passes(study.case_set.base, skips)
+    places = sorted(skips, key=passes.__getitem__)
+    for place, total in zip(places, accumulate(map(passes.__getitem__, places)), strict=True):
+        if total <= _TRAPS_IN_A_RUN and (probe := code.branch_probe(place, skips[place])):
+            yield probe
+
+
+def _function_around(place: Place) -> Iterator[Place]:
+    binary = symbols.load(place.module)
+    if function := flow.function_around(binary, place.offset):
+        listed = flow.listing(binary, function.start, function.stop)
+        yield from (place._replace(offset=one.address) for one in listed)
 
 
 def _function_starts(modules: Collection[Path]) -> Iterator[Place]:
@@ -56,43 +71,63 @@ def reached(harness: Harness, case: Case, probes: list[Probe]) -> dict[Place, in
     return {at: step for at, (_, step) in checked(case, harness.run(case, probes)).probes.items()}
 
 
-def sweep(study: SiteStudy, harness: Harness) -> tuple[int, list[Place]]:
-    """Have the study take on each call of the sweeps that runs new code.
+class Sweep(NamedTuple):
+    """`untraced` is the new code that the tracer could not be brought to."""
 
-    Returns the number of calls, and the new code that the tracer could not be brought to.
-    """
+    calls: int = 0
+    untraced: Sequence[Place] = ()
+    crashes: Sequence[CaseError] = ()
+
+
+def sweep(study: SiteStudy, harness: Harness) -> Sweep:
+    """Have the study take on each call of the sweeps that runs new code."""
     case_set, tracer = study.case_set, study.tracer
     most = min(MAX_STEPS, max(_SWEPT_EVENTS // tracer.events[case_set.base], 2))
     sweeps = [case_set.case(one) for one in sequences.sweeps(case_set.calls, most)]
+    crashes: list[CaseError] = []
     tried: set[Place] = set()
     for rounds_left in range(_ROUNDS, -1, -1):
-        probes = watches(tracer)
+        probes = watches(study)
         tracer.idle()
-        found = {case: _reached_or_narrowed(harness, case, probes) for case in sweeps}
+        found = dict(_survived(harness, case, probes, crashes) for case in sweeps)
+        sweeps = list(found)
         if not rounds_left or all(tried >= places.keys() for places in found.values()):
             break
+        branches = {probe.place for probe in probes if probe.kind is ProbeKind.BRANCH}
         for case, places in found.items():
             fresh = {at: step for at, step in places.items() if at not in tried}
             steps = sorted(set(fresh.values()))[:_STEPS_IN_A_ROUND]
             wanted = {at: step for at, step in fresh.items() if step in steps}
             tried.update(wanted)
-            _take_on(study, case.sequence, wanted)
+            _take_on(study, case.sequence, wanted, branches)
     left = sorted({place for places in found.values() for place in places})
-    return sum(len(case.sequence.steps) for case in sweeps), left
+    return Sweep(sum(len(case.sequence.steps) for case in sweeps), left, crashes)
 
 
-def _take_on(study: SiteStudy, swept: CallSequence, wanted: dict[Place, int]) -> None:
+def _take_on(
+    study: SiteStudy, swept: CallSequence, wanted: dict[Place, int], branches: set[Place]
+) -> None:
     """A step is tried alone first. If the calls before it matter, they run too, unwatched."""
+
+    def is_traced(place: Place) -> bool:
+        return (
+            study.tracer.is_two_sided(place)
+            if place in branches
+            else place in study.tracer.first_runs
+        )
+
     for shape in (swept.only, swept.up_to):
-        steps = sorted({step for at, step in wanted.items() if at not in study.tracer.first_runs})
+        steps = sorted({step for at, step in wanted.items() if not is_traced(at)})
         for at in range(0, len(steps), _STEPS_IN_A_SEQUENCE):
-            study.take_on(shape(steps[at : at + _STEPS_IN_A_SEQUENCE]))
+            study.take_on(shape(steps[at : at + _STEPS_IN_A_SEQUENCE]), is_swept=True)
 
 
-def _reached_or_narrowed(harness: Harness, case: Case, probes: list[Probe]) -> dict[Place, int]:
-    """If the process ends, the error has the shortest case that was found to end it."""
+def _survived(
+    harness: Harness, case: Case, probes: list[Probe], crashes: list[CaseError]
+) -> tuple[Case, dict[Place, int]]:
+    """A call that ends the process goes to `crashes`, and the sweep stops short of it."""
     try:
-        return reached(harness, case, probes)
+        return case, reached(harness, case, probes)
     except CaseError as error:
         swept = case.sequence
 
@@ -103,4 +138,10 @@ def _reached_or_narrowed(harness: Harness, case: Case, probes: list[Probe]) -> d
         last = bisect.bisect_left(steps[:-1], True, key=lambda step: ends(swept.up_to([step])))
         shortest = alone if ends(alone := swept.only([last])) else swept.up_to([last])
         error.case = replace(case, sequence=shortest)
-        raise
+        if not last or not ends(shortest):
+            raise
+        crashes.append(error)
+        # If its length is to blame, the shorter messages that come later can still be signed.
+        limit = swept.steps[last].length if shortest is alone and len(crashes) < _CRASHES else 0
+        kept = (*swept.steps[:last], *(one for one in swept.steps[last:] if one.length < limit))
+        return _survived(harness, replace(case, sequence=CallSequence(kept)), probes, crashes)

@@ -28,6 +28,7 @@ _FLAGS_OF: dict[object, int] = {
     OpAccess.READ_COND_WRITE: _READS | _WRITES | _KEEPS,
 }
 _COPIES = re.compile(r"mov(zx|s[bwq])?|stos.|v?mov(dq[au]\d*|[au]p[sd]|nt\w+)")
+_DIVIDES = re.compile(r"i?div|v?(div|sqrt)[sp][sd]")
 _STRINGS = re.compile(r"(movs|stos|lods|cmps|scas)[bwdq]")
 # These leave every value, or at least every secret, where it was.
 _IDLE = re.compile(r"vzero(upper|all)|f?x(save|rstor)\w*|nop|reservednop|syscall")
@@ -83,7 +84,7 @@ def rule_of(code: bytes) -> bytes:
 def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:
     if one.is_invalid or "scatter" in name:
         return _Kind.UNKNOWN
-    if name in ("div", "idiv"):
+    if _DIVIDES.fullmatch(name):
         return _Kind.DIVIDES
     if one.is_vsib:
         return _Kind.GATHERS

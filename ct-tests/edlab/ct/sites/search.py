@@ -1,35 +1,44 @@
-"""Sign natively with many keys, to set off a guard or a tainted site that no sampled input did."""
+"""Sign natively with many keys, to set off a guard or a tainted site that no sampled input did.
 
-from collections import defaultdict
+A public branch that never varied is tried too. What it tests may equal S only until a rare
+correction changes it.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code
-from edlab.ct.sites.evidence import Guard, Site, SiteKind
+from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind
 from edlab.ct.sites.harness import CaseError, HarnessProcess
 from edlab.ct.sites.sequences import BASIC, CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
-from edlab.ct.sites.wire import MAX_TRIALS, Probe
+from edlab.ct.sites.wire import MAX_TRIALS, Probe, ProbeKind
 
 # Work is counted in the blocks and accesses of a trace, so that no verdict depends on a clock.
 _MOST_KEYS, _MOST_WORK = 1 << 18, 4 * 10**10
 _WORK_OF_A_FORK, _WORK_OF_A_TRAP = 2 * 10**6, 3 * 10**4
 # A brief examination gets this much less, and so does one that has found a leak already.
+# So do public sites.
 _BRIEF = 16
 
 
 def run(study: SiteStudy, harness: HarnessProcess) -> int:
     """Returns the number of keys tried. Raises CaseError for one that gives no signature."""
-    groups: dict[CallSequence, list[Site]] = defaultdict(list)
+    groups: dict[tuple[CallSequence, bool], list[Site]] = defaultdict(list)
     for place, site in study.sites.items():
-        is_open = site.sort()[0] in (SiteKind.GUARD, SiteKind.UNRESOLVED)
+        is_public = site.sort()[0] is SiteKind.PUBLIC
+        is_open = not is_public or study.tracer.untaken_side(place)
         if is_open and site.tainted and not site.differs_in and place in study.tracer.first_runs:
-            groups[study.tracer.first_runs[place].sequence].append(site)
-    has_leak = any(site.witness for site in study.sites.values())
-    share = len(groups) * (_BRIEF if has_leak or not study.case_set.is_thorough else 1)
-    return sum(_search(study, harness, *group, share) for group in groups.items())
+            groups[study.tracer.first_runs[place].sequence, is_public].append(site)
+    is_brief = any(site.witness for site in study.sites.values()) or not study.case_set.is_thorough
+    alike, tried = Counter(is_public for _, is_public in groups), 0
+    for (sequence, is_public), sites in groups.items():
+        share = alike[is_public] * (_BRIEF if is_brief or is_public else 1)
+        tried += _search(study, harness, sequence, sites, share)
+    return tried
 
 
 def _search(
@@ -45,6 +54,8 @@ def _search(
         if not (probes or any(site.guard for site in sites)):
             break
         traps = sum(hits for hits, _ in harness.run(usual, probes).probes.values())
+        branches = (probe.place for probe in probes if probe.kind is ProbeKind.BRANCH)
+        traps += sum(tracer.passes(usual, branches).values())
         cost = events + traps * _WORK_OF_A_TRAP + _WORK_OF_A_FORK // per_process
         count = min(MAX_TRIALS - 1, _MOST_WORK // share // cost + 1)
         seeds = [rng.randbytes(32) for _ in range(count)]
@@ -62,8 +73,9 @@ def _search(
             fired = [site for site in sites if tracer.is_two_sided(site.sighting.place)]
             _give_up(fired, "it went the other way for an input that gave no signature")
             raise
-        if any(site.differs_in for site in sites):
-            sites = [site for site in sites if not site.differs_in]
+        if (left := [site for site in sites if not _has_varied(tracer, site)]) != sites:
+            _give_up([site for site in sites if site not in left], "")
+            sites = left
         elif per_process > 1 and passed < 2:
             per_process = 1
         else:
@@ -72,6 +84,11 @@ def _search(
     for site in sites:
         site.searched = tried
     return tried
+
+
+def _has_varied(tracer: Tracer, site: Site) -> bool:
+    is_branch = site.effect is Effect.BRANCH and not site.sighting.inner
+    return bool(site.differs_in) or (is_branch and tracer.is_two_sided(site.sighting.place))
 
 
 def _give_up(sites: Sequence[Site], reason: str) -> None:
@@ -87,5 +104,6 @@ def _probes(tracer: Tracer, site: Site) -> Iterator[Probe]:
         side = tracer.untaken_side(place)
         if side and side not in tracer.first_runs:
             yield code.watch_probe(side)
-        elif place.module.is_file() and (probe := code.outcome_probe(place)):
-            yield probe
+        elif place.module.is_file():
+            probe = code.branch_probe(place, side) if side else code.value_probe(place)
+            yield from filter(None, [probe])

@@ -76,13 +76,14 @@ class CallSequence:
         return CallSequence(tuple(marked), self.is_cold)
 
     def up_to(self, numbers: Collection[int]) -> "CallSequence":
-        """The same, with the loads that those steps sign under watched too."""
-        return self.watching({*numbers, *map(self.load_before, numbers)})
+        """The same, with the calls whose results those steps are likely to use watched too."""
+        near = {*numbers, *(number - 1 for number in numbers if number)}
+        return self.watching({*near, *map(self.load_before, near)})
 
     def only(self, numbers: Collection[int]) -> "CallSequence":
         """Those steps and their loads, and none of the others."""
-        steps = self.up_to(numbers).steps
-        return CallSequence(tuple(step for step in steps if step.is_watched), self.is_cold)
+        kept = sorted({*numbers, *map(self.load_before, numbers)})
+        return CallSequence(tuple(self.steps[at]._replace(is_watched=True) for at in kept))
 
     def load_before(self, number: int) -> int:
         return next(at for at in range(number, -1, -1) if self.steps[at].call is Call.LOAD)

@@ -19,10 +19,7 @@ _ATTEMPTS = 3
 
 
 def run(tracer: Tracer, cases: Sequence[Case], twins: Twins | None = None) -> Taint:
-    """With `twins`, public values are declassified at the stores that those know of.
-
-    The divisions that the taint reaches are no sightings: they go to the tracer, as a hint.
-    """
+    """With `twins`, public values are declassified at the stores that those know of."""
     follow(tracer, PLANTED_PAIR[0])
     if not {Effect.BRANCH, Effect.ADDRESS} <= {one.effect for one in tracer.sightings()}:
         raise BreakdownError("showed no sign of its planted leaks to the native taint")
@@ -36,8 +33,7 @@ def run(tracer: Tracer, cases: Sequence[Case], twins: Twins | None = None) -> Ta
         for one in tracer.sightings():
             if one.effect is Effect.DIVISION:
                 tracer.tainted_divisions.setdefault(one.inner or one.place, []).append(one)
-            else:
-                sightings[one] = None
+            sightings[one] = None
     return Taint(tracer.engine.processor, outcomes, list(sightings))
 
 

@@ -16,6 +16,7 @@ from edlab.ct.sites.tracer import TraceDiff, Tracer, UntraceableError
 from edlab.ct.sites.twins import NONCE, SCALAR, Twins
 from edlab.ct.sites.wire import Place, Probe
 
+_EVENTS_OF_A_SEQUENCE = 10**8
 _PAIRS_TO_EXPLAIN = 8
 _PAIRS_TO_MATCH_A_BIT = 64
 # A run with a probe on each division is slow, and an operand that follows a secret shows at once.
@@ -40,6 +41,7 @@ class SiteStudy:
     repeatable: bool = True
     aligned: bool = True
     _unsteady: set[CallSequence] = field(default_factory=set)
+    _ahead: dict[Pair, TraceDiff] = field(default_factory=dict)
     _twinned: set[Pair] = field(default_factory=set)
 
     @cached_property
@@ -65,8 +67,8 @@ class SiteStudy:
         for sequence in sequences or self.case_set.sequences:
             self.take_on(sequence)
 
-    def take_on(self, sequence: CallSequence) -> None:
-        """One that runs new code gets more keys."""
+    def take_on(self, sequence: CallSequence, *, is_swept: bool = False) -> None:
+        """One that runs new code gets more keys, unless it is long or one of a sweep's many."""
         first, known = self.case_set.case(sequence), len(self.tracer.first_runs)
         try:
             self._control(first)
@@ -74,20 +76,26 @@ class SiteStudy:
             self.untraceable[sequence] = str(error)
         else:
             is_new = any(map(runtime.is_targets, list(self.tracer.first_runs)[known:]))
-            self.pairs[sequence] = self.case_set.pairs_of(sequence, is_new=is_new)
+            pairs = self.case_set.pairs_of(sequence, is_new=is_new and not is_swept)
+            self.pairs[sequence] = pairs[: 1 + _EVENTS_OF_A_SEQUENCE // self.tracer.events[first]]
+
+    def look_ahead(self) -> None:
+        """Trace the basic pairs now, so that a sweep need not find the code that they run."""
+        for pair in list(self.pairs[BASIC]):
+            try:
+                self._ahead[pair] = self.tracer.compare(pair)
+            except CaseError as error:
+                if error.ending is not None or error.case.seed not in PATTERNED_SEEDS:
+                    raise
+                self.refused_seeds += 1
+                self.pairs[BASIC].remove(pair)
 
     def run(self, advance: Advance) -> None:
         """`advance` is told of shares of the work that add up to 1."""
+        if not self._ahead:
+            self.look_ahead()
         for pairs in self.pairs.values():
-            varying = {}
-            for pair in list(pairs):
-                try:
-                    varying[pair] = self._compare(pair)
-                except CaseError as error:
-                    if error.ending is not None or error.case.seed not in PATTERNED_SEEDS:
-                        raise
-                    self.refused_seeds += 1
-                    pairs.remove(pair)
+            varying = {pair: self._compare(pair) for pair in pairs}
             for pair, differing in varying.items():
                 self._compare_twin(pair, differing)
             advance(0.8 / len(self.pairs))
@@ -99,6 +107,8 @@ class SiteStudy:
     def add(self, pair: Pair) -> None:
         """Study one more pair, which a search has found."""
         self._compare_twin(pair, self._compare(pair))
+        if self.operands.probes:
+            self._compare_operands_in(pair)
         self._conclude()
 
     def store_probes(self) -> list[Probe]:
@@ -140,7 +150,7 @@ class SiteStudy:
             self._unsteady.add(case.sequence)
 
     def _compare(self, pair: Pair) -> list[Site]:
-        comparison = self.tracer.compare(pair)
+        comparison = self._ahead.pop(pair, None) or self.tracer.compare(pair)
         for site in (differing := self._differing(comparison)):
             site.differs_in.append(pair)
         self.aligned &= comparison.aligned or bool(differing)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,7 +47,7 @@ class Taint:
         """How much of every signature the taint reached."""
         return min(outcome.tainted_bytes for outcome in self.outcomes.values())
 
-    @property
+    @cached_property
     def places(self) -> set[Place]:
         return {sighting.place for sighting in self.sightings}
 

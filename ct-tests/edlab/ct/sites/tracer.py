@@ -1,6 +1,6 @@
 """Single experiments on an engine, such as comparing two runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -159,6 +159,12 @@ class Tracer:
         taken = self.place(int(self.buffer.instructions["successors"][index][0]))
         sides = [place._replace(offset=offset) for offset in one.successors]
         return sides[1 - sides.index(taken)] if len(sides) == 2 and taken in sides else None
+
+    def passes(self, case: Case, branches: Iterable[Place]) -> dict[Place, int]:
+        """How often a case comes to each branch."""
+        self.record(case)
+        counts = self.buffer.block_counts()
+        return {place: int(counts[self._indices[place]]) for place in branches}
 
     def is_two_sided(self, place: Place) -> bool:
         return bool(self.buffer.instructions["successors"][self._indices.get(place, 0)][1])
