@@ -16,7 +16,8 @@ enum {
     RULE_MOVES,   /* Each byte keeps its own taint. */
     RULE_JUMPS,   /* It mixes, and what it reads decides where it goes. */
     RULE_DIVIDES, /* It mixes, in a time that may follow what it reads. */
-    RULE_GATHERS  /* It mixes, and reads memory that the rule does not name. */
+    RULE_GATHERS, /* It mixes, and reads memory that the rule does not name. */
+    RULE_SWAPS    /* Its two registers exchange their taint. */
 };
 
 /* A part or an access that KEEPS may leave what was there, so a write never clears its taint. */

@@ -49,6 +49,7 @@ class _Kind(IntEnum):
     JUMPS = 4
     DIVIDES = 5
     GATHERS = 6
+    SWAPS = 7
 
 
 @cache
@@ -86,6 +87,8 @@ def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:
         return _Kind.UNKNOWN
     if _DIVIDES.fullmatch(name):
         return _Kind.DIVIDES
+    if one.code in (iced.Code.XCHG_RM64_R64, iced.Code.XCHG_R64_RAX):
+        return _Kind.SWAPS if one.op0_kind == OpKind.REGISTER else _Kind.MIXES
     if one.is_vsib:
         return _Kind.GATHERS
     if one.flow_control in _JUMPS or (is_string and _repeats(one) and name[:4] in ("cmps", "scas")):
@@ -119,6 +122,8 @@ def _number(register: Any) -> int:
 
 def _is_constant(one: Any, name: str) -> bool:
     """Whether its result owes nothing to its operands. iced-x86 itself knows of XOR and SUB."""
+    if name == "cpuid":  # Most of its leaves ignore ECX, which may hold anything.
+        return True
     last = one.op_count - 1
     if name in ("and", "or") and one.op1_kind not in (OpKind.REGISTER, OpKind.MEMORY):
         return bool(one.immediate(1) == (0 if name == "and" else 2**64 - 1))

@@ -20,6 +20,8 @@ from edlab.ct.sites.wire import MAX_TRIALS, Probe, ProbeKind
 # Work is counted in the blocks and accesses of a trace, so that no verdict depends on a clock.
 _MOST_KEYS, _MOST_WORK = 1 << 18, 4 * 10**10
 _WORK_OF_A_FORK, _WORK_OF_A_TRAP = 2 * 10**6, 3 * 10**4
+# Tracing a pair and its twin costs this many native runs.
+_WORK_OF_A_PAIR = 500
 # A brief examination gets this much less, and so does one that has found a leak already.
 # So do public sites.
 _BRIEF = 16
@@ -67,6 +69,7 @@ def _search(
         tried, work = tried + min(passed + 1, count), work + min(passed + 1, count) * cost
         if passed == count:
             continue
+        work += events * _WORK_OF_A_PAIR
         try:
             study.add((usual, replace(usual, seed=seeds[passed])))
         except CaseError:

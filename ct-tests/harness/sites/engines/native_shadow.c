@@ -144,7 +144,12 @@ static void follow(uint32_t index) {
     if (is_any_tainted(rule->steers)) {
         report(NOTE_ADDRESS, index);
     }
-    if (rule->accesses[0].flags & REPEATS) {
+    if (rule->kind == RULE_SWAPS) {
+        uint64_t *first = &tainted_registers.bytes[rule->parts[0].number], kept = *first;
+        const uint8_t second = rule->parts[rule->parts[1].size != 0].number;
+        *first = tainted_registers.bytes[second];
+        tainted_registers.bytes[second] = kept;
+    } else if (rule->accesses[0].flags & REPEATS) {
         follow_string(rule, index, one->address + one->size);
     } else if (apply(rule, one->address + one->size, 0) &&
                (rule->kind == RULE_JUMPS || rule->kind == RULE_DIVIDES)) {
