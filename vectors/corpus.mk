@@ -7,7 +7,7 @@ CORPUS ?= vectors/data/corpus.txt
 CORPUS_WORK ?= build/corpus
 CORPUS_FLAGS ?= -O3 -march=native -flto
 # Each search, and the logarithm of its number of candidates.
-CORPUS_SEARCHES ?= key-24 signature-24 point-26 secret-32 nonce-32 challenge-32 fraction-30
+CORPUS_SEARCHES ?= key-24 signature-24 point-26 secret-32 nonce-32 challenge-32 fraction-32
 CORPUS_PARTS := $(foreach part,0 1 2 3 4 5 6 7 8 9 a b c d e f,$(CORPUS_SEARCHES:%=%-$(part)))
 
 corpus: $(CORPUS_PARTS:%=$(CORPUS_WORK)/%.txt) ## Search again for the corpus of extreme values
