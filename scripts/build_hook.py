@@ -21,6 +21,8 @@ FOLDERS = (
     "impl/include",
     "impl/src",
     "malleability/policies",
+    "proofs/harness",
+    "proofs/libedlab",
     "traces/emulator",
     "traces/firmware",
     "traces/kernels",

@@ -46,5 +46,7 @@ exits_with 0 export set -o set.h5
 exits_with 0 import set.h5 -o copy
 exits_with 1 faults edlab -n 200
 exits_with 0 bench --only sign --peers libsodium --rounds 5
+pip install --quiet --disable-pip-version-check --prefer-binary "${checkout}[proofs]"
+exits_with 0 prove libsodium
 exits_with 0 init rust mylib
 echo "The installed lab works."

@@ -83,12 +83,12 @@ pip_install() {
 }
 
 install_lab() {
-    pip_install --editable .
+    pip_install --editable '.[proofs]'
 }
 
 install_dev() {
     local command
-    pip_install --editable '.[cluster]' --requirement scripts/requirements-dev.txt
+    pip_install --editable '.[cluster,proofs]' --requirement scripts/requirements-dev.txt
     # The tests get chipwhisperer as its users are told to. cwtraces would bring its old numpy back.
     command=$("$venv/bin/python" -c 'from edlab.traces.hardware.package import INSTALL; print(INSTALL)')
     # shellcheck disable=SC2086

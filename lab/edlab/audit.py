@@ -7,6 +7,7 @@ from pathlib import Path
 from edlab.core.errors import InputError
 from edlab.ct import suite as ct
 from edlab.malleability import suite as classify
+from edlab.proofs import suite as proofs
 from edlab.report.baseline import read_baseline
 from edlab.report.checks import RULE
 from edlab.report.gate import Gate
@@ -57,6 +58,7 @@ class Audit:
             *ct.steps(target, context),
             ct.slice_step(target, context),
             *power.steps(target, context),
+            *proofs.steps(target, context),
         ]
         required = _choose("--require", self.require, ([i] for step in steps for i in step.ids))
         skipped = _choose("--skip", self.skip, (step.ids for step in steps))

@@ -39,7 +39,7 @@ def test_an_audit_writes_every_report(edlab, tmp_path):
     assert run.stdout.startswith("PASS")
     jsonschema.validate(run.report, SCHEMA)
     found = statuses(run.report)
-    assert found.keys() == EVERY_CHECK
+    assert found.keys() == EVERY_CHECK | {"prove.arithmetic"}
     assert (found["ct.taint"], found["ct.trace"]) == ("pass", "pass")
     assert (found["ct.timing"], found["power.tvla"]) == ("skipped", "skipped")
     (target,) = run.report["targets"]

@@ -34,6 +34,7 @@ _LONGEST_INSTRUCTION = 15
 _OBJECT, _FUNCTION = 1, 2
 _CONSTANT = (0xFFF1, 0)  # SHN_ABS and STT_NOTYPE: what the linker was told to define.
 _EXECUTABLE = 4
+_WRITE = 2
 # What a compiler appends to the name of a function that it has specialised or split.
 _CLONE = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|llvm|localalias)(\.\d+)?)+$")
 _SYSTEM_HEADER = re.compile(r"/usr/(.*/)?include/")
@@ -77,6 +78,7 @@ class Segment:
     size: int
     content: bytes
     stored_at: int
+    is_writable: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,8 @@ class Binary:
         self.header_offset, self.header_count = elf["e_phoff"], elf["e_phnum"]
         self.interpreter = next((s.get_interp_name() for s in elf.iter_segments("PT_INTERP")), None)
         self.segments = [
-            Segment(part["p_vaddr"], part["p_memsz"], part.data(), part["p_paddr"])
-            for part in elf.iter_segments("PT_LOAD")
+            Segment(p["p_vaddr"], p["p_memsz"], p.data(), p["p_paddr"], bool(p["p_flags"] & _WRITE))
+            for p in elf.iter_segments("PT_LOAD")
         ]
         self.sections = [
             _section(s) for s in elf.iter_sections() if not s.name.startswith(".debug")

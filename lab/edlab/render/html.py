@@ -20,6 +20,7 @@ _SECTIONS = {
     "ct.": "Whether its timing depends on the key",
     "power.": "What its power draw gives away",
     "vectors.": "Test vectors",
+    "prove.": "Proofs of its arithmetic",
     "bench.": "Speed and size",
     "": "Results",
 }

@@ -265,6 +265,12 @@ SIGNING_FAULTS = Definition(
     topic=Topic.FAULTS,
 )
 
+ARITHMETIC = Definition(
+    "prove.arithmetic",
+    "Is its arithmetic right for every input?",
+    "Its arithmetic breaks its contract on some inputs",
+)
+
 _WRONG = "It gives wrong results, so its speed is not ranked"
 _WRONG_EMULATED = "It gives wrong results on an emulated Cortex-M4"
 BENCH_RESULTS = Definition("bench.results", "Are its results right while it is timed?", _WRONG)

@@ -45,7 +45,7 @@ def resolve(argument: str) -> Target:
         file = file.with_variant(file.variants[variant])
     if file.command and file.sources:
         raise InputError(f"{path}: give either `sources` or `command`, not both")
-    if not (file.command or file.sources or file.libs):
+    if not (file.command or file.sources or file.libs or file.prove):
         if file.variants:
             raise InputError(f"{base} needs a variant, as in {base}:NAME; {_variants_of(file)}")
         raise InputError(f"{path}: give `sources` (C glue) or `command` (any language)")

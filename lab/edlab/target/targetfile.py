@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationErr
 
 from edlab.core import textfile
 from edlab.core.errors import InputError
+from edlab.target.contract import Contract
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 20
@@ -83,6 +84,7 @@ class Variant(_Section):
     libs: list[_Word] = []
     command: list[_Word] = []
     build: list[Annotated[list[_Word], Field(min_length=1)]] = []
+    prove: list[Contract] = []
 
 
 class Bench(_Section):
