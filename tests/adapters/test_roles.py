@@ -79,6 +79,37 @@ def test_a_want_of_answers_is_no_role(tmp_path, body):
     assert (result.exit_code, result.report["targets"][0]["roles"]) == (4, None)
 
 
+@pytest.mark.parametrize("offered", ["verify sign-ph", "sign batch", "sign verify-ph"])
+def test_a_part_of_a_role_is_not_the_lack_of_it(tmp_path, offered):
+    path = planted(tmp_path, f'if operation == "hello": return "ok 1 {offered}"')
+    with Session(catalog.resolve(str(path))) as session:
+        assert roles.declared(session) is None
+
+
+SIGNS_DIGESTS = """
+#include "edlab_target.h"
+edlab_status edlab_target_load(uint8_t *key, const uint8_t *seed) { return EDLAB_OK; }
+edlab_status edlab_target_sign(uint8_t *signature, const uint8_t *message, size_t length) {
+    return length == 32 ? EDLAB_OK : EDLAB_UNSUPPORTED;
+}
+edlab_status edlab_target_verify(const uint8_t *key, size_t a, const uint8_t *signature, size_t b,
+                                 const uint8_t *message, size_t length) { return EDLAB_REJECT; }
+"""
+
+
+def test_glue_that_signs_only_digests_is_still_a_signer(tmp_path):
+    (tmp_path / "glue.c").write_text(SIGNS_DIGESTS)
+    with Session(catalog.resolve(str(tmp_path / "glue.c"))) as session:
+        assert roles.declared(session) is None
+
+
+def test_to_accept_its_refusals_gives_no_verdict_on_a_signer(tmp_path):
+    path = planted(tmp_path, 'return "ok 1 sign-own" if operation == "hello" else "error locked"')
+    accept = '[[accept]]\ncheck = "classify.signer"\nkey = "sign-own:refused"\nreason = "Busy."\n'
+    path.write_text(path.read_text() + accept)
+    assert api.audit(path).exit_code == 4
+
+
 def test_glue_that_the_lab_chose_declares_nothing():
     declaring = catalog.resolve("edlab:verify-only")
     guessed = type(declaring)("x", "x", declaring.folder, declaring.file, has_guessed_glue=True)

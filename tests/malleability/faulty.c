@@ -69,7 +69,7 @@ static void trespass(const uint8_t *signature, const uint8_t *message, size_t le
 edlab_status edlab_target_verify(const uint8_t *public_key, size_t public_key_length,
                                  const uint8_t *signature, size_t signature_length,
                                  const uint8_t *message, size_t length) {
-    if (public_key_length != 32 || signature_length != 64) {
+    if (public_key_length != 32 || signature_length != 64 || getenv("ONLY_SIGNS")) {
         return EDLAB_UNSUPPORTED;
     }
     trespass(signature, message, length);

@@ -174,13 +174,19 @@ class Limited(Sound):
         self.operations, self.fault = (operation,), fault
 
     def verify(self, key, signature, message):
-        return holds(key, signature, message[: 2**20] if self.fault == "message" else message)
+        room = {"message": 2**20, "declared": 3000 - 64}.get(self.fault)
+        if self.fault == "buffer" and len(message) <= 2048:
+            room = 2048 - 64
+        return holds(key, signature, message[:room])
 
     def batch(self, *fields):
         if not fields and self.fault == "empty":
             return HANG
         fields = fields[: 3 * 1024] if self.fault == "batch" else fields
-        return all(map(holds, fields[::3], fields[1::3], fields[2::3]))
+        if self.fault == "chunk":
+            fields = fields[: 3 * 512] + fields[3 * 513 :]
+        messages = [m[: len(m) % 2**16] if self.fault == "length" else m for m in fields[2::3]]
+        return all(map(holds, fields[::3], fields[1::3], messages))
 
     def sign_ph(self, seed, context, message):
         if len(context) > 255 and self.fault != "context":
@@ -195,6 +201,9 @@ class Limited(Sound):
     ("operation", "fault", "found"),
     [
         ("verify", "message", {"verify:refused:long-message"}),
+        ("verify", "buffer", {"verify:refused:long-message"}),
+        ("batch", "chunk", {"batch:accepted:large-batch"}),
+        ("batch", "length", {"batch:refused:long-in-batch", "batch:accepted:long-in-batch"}),
         ("batch", "batch", {"batch:accepted:large-batch"}),
         ("batch", "empty", {"batch:hang:empty-batch"}),
         ("sign-ph", "context", {"sign-ph:accepted:long-context"}),
@@ -207,3 +216,10 @@ def test_one_step_past_each_limit(operation, fault, found):
     honest = [case.signed for case in corpus().fresh.honest]
     check = limits.check(Examination(Limited(operation, fault), CONTEXT), honest)
     assert (check.status, keys(check)) == ("fail" if found else "pass", found)
+
+
+def test_a_declared_limit_is_itself_tried():
+    exam = Examination(Limited("verify", "declared"), CONTEXT)
+    check = limits.check(exam, [], max_message=3000)
+    assert {2968, 2999, 3000} <= {*check.data["coverage"]["lengths"]}
+    assert check.status == "fail"

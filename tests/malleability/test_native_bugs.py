@@ -101,6 +101,19 @@ def test_a_length_in_24_bits_is_found(examine):
     assert (result.status, keys(result)) == ("fail", {f"sign-long:invalid:{2**24}"})
 
 
+@pytest.mark.parametrize(
+    ("check", "fault", "key"),
+    [
+        ("state", "shared-scratch", "race:sign"),
+        ("limits", "length-in-24-bits", f"sign-long:invalid:{2**24}"),
+    ],
+)
+def test_a_target_that_only_signs_is_spared_nothing(examine, monkeypatch, check, fault, key):
+    monkeypatch.setenv("ONLY_SIGNS", "1")
+    result = examine(check, fault, fields="thread_safe = true")
+    assert (result.status, keys(result)) == ("fail", {key})
+
+
 @pytest.mark.slow
 def test_a_thorough_run_reaches_4_gibibytes(examine):
     result = examine("limits", thorough=True)

@@ -34,8 +34,11 @@ def check(check_id, *findings, status=None, **data):
     return Check(id=check_id, status=status, summary="why", findings=findings, data=data)
 
 
-def gated(*checks):
-    target = TargetReport(name="t", checks=checks)
+HUNTS = [check(f"classify.{name}") for name in ("values", "state", "limits")]
+
+
+def gated(*checks, roles=None):
+    target = TargetReport(name="t", checks=checks, roles=roles)
     Gate().apply(target)
     return target
 
@@ -93,7 +96,9 @@ def test_a_finding_has_its_severity_on_its_own_line(check_id, finding, severity,
         ([check("ct.residue", status="skipped")], MEMORY, "not tested"),
         ([check("power.tvla", status="info")], POWER, "not decided"),
         ([check("vectors.wycheproof")], FORGED, "partly tested"),
-        ([rule(), check("classify.suf-cma", found("witness"))], FORGED, "held"),
+        ([rule(), check("classify.suf-cma", found("witness")), *HUNTS], FORGED, "held"),
+        ([rule(), check("classify.suf-cma"), *HUNTS[:2]], FORGED, "partly tested"),
+        ([rule(), check("classify.limits", status="inconclusive")], FORGED, "not decided"),
         ([rule(found("undecided", "inconclusive"), found("fault"))], FORGED, "not decided"),
         ([check("classify.rule", found("fault"), behaviour=None)], FORGED, "not decided"),
         ([rule()], RULE, "measured"),
@@ -101,6 +106,16 @@ def test_a_finding_has_its_severity_on_its_own_line(check_id, finding, severity,
 )
 def test_green_is_only_for_what_was_tested_and_held(checks, line, mark):
     assert scorecard(gated(*checks))[line].mark == mark
+
+
+def test_a_sound_verifier_earns_nothing_for_the_signer_of_an_own_key():
+    checks = [rule(), check("classify.suf-cma"), check("classify.robustness"), *HUNTS]
+    for roles, mark in ((["verifier"], "held"), (["verifier", "key-holder"], "partly tested")):
+        lines = scorecard(gated(*checks, roles=roles))
+        assert (lines[FORGED].mark, lines[RARE].mark) == (mark, mark)
+    undecided = check("classify.signer", status="inconclusive")
+    report = Report(targets=[gated(*checks, undecided, roles=["verifier", "key-holder"])])
+    assert judge(report).exit_code == 4
 
 
 def test_a_recovered_key_heads_a_page_that_passes():

@@ -7,7 +7,7 @@ from typing import Protocol
 from edlab.report.baseline import mark_known
 from edlab.report.checks import SIGNER, TAINT, Definition, Must, definition_of
 from edlab.report.concerns import BREAKDOWNS, is_adverse, meaning
-from edlab.report.model import Check, Coverage, Finding, Role, Status, TargetReport, status_of
+from edlab.report.model import Check, Coverage, Finding, Status, TargetReport, status_of
 
 
 class Acceptance(Protocol):
@@ -64,7 +64,7 @@ class Gate:
 def _is_needed(definition: Definition, entry: TargetReport, is_native: bool) -> bool:
     """Whether a run is incomplete without this check's verdict, unless the user says otherwise."""
     if definition is SIGNER:
-        return entry.roles is not None and Role.VERIFIER not in entry.roles
+        return entry.roles is not None and definition.applies_to(entry.roles)
     if definition is TAINT and entry.platform:
         return False
     must = definition.must is Must.ALL or (definition.must is Must.NATIVE and is_native)

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from edlab.report.checks import RULE, TIMING, Topic
 from edlab.report.concerns import Concern, concerns, is_adverse
-from edlab.report.model import Check, Severity, Status, TargetReport
+from edlab.report.model import Check, Role, Severity, Status, TargetReport
 
 
 class Mark(StrEnum):
@@ -28,23 +28,29 @@ class Line:
 
 @dataclass(frozen=True)
 class _Question:
-    """Every check of `needs` must hold for a green line. Those of `also` count if they ran."""
+    """Every check of `needs` must hold for a green line. Those of `also` count if they ran.
+
+    `unseen` is what the lab cannot ask of a signer that holds its own key.
+    """
 
     topic: Topic
     text: str
     held: str
     needs: Sequence[str]
     also: Sequence[str] = ()
+    unseen: str = ""
 
 
 _VECTORS = ("vectors.rfc8032", "vectors.wycheproof", "vectors.chalkias", "vectors.file")
+_BUG_HUNTS = ("classify.values", "classify.state", "classify.limits")
 _QUESTIONS = (
     _Question(
         Topic.FORGERY,
         "Can signatures be forged?",
         "No way to forge one was found",
-        ["classify.rule", "classify.suf-cma"],
+        ["classify.rule", "classify.suf-cma", *_BUG_HUNTS],
         [*_VECTORS, "classify.batch", "classify.signer"],
+        "the nonces of its own key cannot be seen",
     ),
     _Question(
         Topic.MALLEABILITY,
@@ -64,8 +70,9 @@ _QUESTIONS = (
         Topic.CORRECTNESS,
         "Is it correct on rare inputs?",
         "Every answer was right",
-        ["classify.values", "classify.state", "classify.limits", "classify.robustness"],
+        [*_BUG_HUNTS, "classify.robustness"],
         [*_VECTORS, "classify.signer", "classify.batch", "classify.memory"],
+        "rare values cannot be chosen for its own key",
     ),
     _Question(
         Topic.TIMING,
@@ -102,11 +109,12 @@ def scorecard(target: TargetReport) -> list[Line]:
     if not any(name in checks for one in _QUESTIONS for name in (*one.needs, *one.also)):
         return []
     found = concerns(target.checks)
-    return [Line(one.text, *_answer(one, checks, found)) for one in _QUESTIONS]
+    holds_key = Role.KEY_HOLDER in (target.roles or ())
+    return [Line(one.text, *_answer(one, checks, found, holds_key)) for one in _QUESTIONS]
 
 
 def _answer(
-    question: _Question, checks: dict[str, Check], found: list[Concern]
+    question: _Question, checks: dict[str, Check], found: list[Concern], holds_key: bool
 ) -> tuple[Mark | Severity, str]:
     if own := [concern for concern in found if concern.meaning.topic is question.topic]:
         headlines = dict.fromkeys(concern.meaning.headline for concern in own)
@@ -124,8 +132,10 @@ def _answer(
     held = question.held + ", in emulation" * (emulated and question.topic is Topic.POWER)
     if (timed := ran.get(TIMING.id)) and (bound := timed.data.get("bound_ns")):
         held += f" (by the clock, none above {bound:,} ns)"
-    if lacking := [name for name in question.needs if name not in ran]:
-        return Mark.PARTLY, f"{held}, but {', '.join(lacking)} did not run."
+    lacking = [name for name in question.needs if name not in ran]
+    gaps = [f"{', '.join(lacking)} did not run"] * bool(lacking)
+    if gaps := gaps + [question.unseen] * bool(holds_key and question.unseen):
+        return Mark.PARTLY, f"{held}, but {', and '.join(gaps)}."
     return Mark.HELD, f"{held}."
 
 

@@ -65,7 +65,7 @@ class _Giant:
 
 
 def probe(exam: Examination, keys: KeyPair, *, thorough: bool) -> None:
-    builds = "verify-long" in exam.subject.operations
+    builds = not {"sign-long", "verify-long"}.isdisjoint(exam.subject.operations)
     for zeros in (_ZEROS,) * (builds or thorough) + _THOROUGH_ZEROS * thorough:
         if zeros > _MOST_PIPED and not builds:
             exam.add(_undecided(zeros, f"A pipe cannot carry a message of {zeros:,} bytes."))

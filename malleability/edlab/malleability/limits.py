@@ -22,8 +22,12 @@ _BLOCK_EDGES = (111, 112, 127, 128, 129)
 # What each hash takes before the message: the prefix of the key, or R and A.
 _HEADS = (32, 64)
 _DOM_BYTES = 34
-_PLAIN_LENGTHS = (3, 2**13 + 1, 2**16 - 64, 2**16, 2**17 + 3, 2**20, 2**20 + 77)
+_LONGEST = 2**20 + 77
+_PLAIN_LENGTHS = (3, 2**16, 2**17 + 3, 2**20, _LONGEST)
+# Libraries give their buffers and chunks round sizes.
+_BUFFERS = (*(2**bits for bits in range(9, 17)), 1000, 10_000, 100_000)
 _BATCH_SIZES = (2, 1025, 4099)
+_BATCH_CHUNKS = (64, 100, 128, 256, 512, 1000)
 _WHY = "Callers reach this limit, and an attacker can make them."
 _FIX = "Hold lengths and counts in size_t, and refuse what is past a limit instead of cutting it."
 
@@ -31,17 +35,26 @@ _FIX = "Hold lengths and counts in size_t, and refuse what is past a limit inste
 _Plan = Iterator[tuple[str, Probe]]
 
 
-def check(exam: Examination, honest: Sequence[Signed], *, thorough: bool = False) -> Check:
-    """`honest` signatures fill the batches."""
+def check(
+    exam: Examination,
+    honest: Sequence[Signed],
+    *,
+    thorough: bool = False,
+    max_message: int | None = None,
+) -> Check:
+    """`honest` signatures fill the batches. A declared `max_message` is a limit like any other."""
     random = exam.context.random("limits")
     keys = KeyPair.from_seed(random.randbytes(32))
     operations = exam.subject.operations
     names = [n for n in ("ctx", "ph") if f"sign-{n}" in operations or f"verify-{n}" in operations]
-    plans = [_messages(keys, random, PLAIN, _PLAIN_LENGTHS)]
-    plans += [_batches(honest)] * ("batch" in operations)
+    most = min(max_message or _LONGEST, _LONGEST)
+    plans = [_messages(keys, random, PLAIN, [*_PLAIN_LENGTHS, *_filling(most) * (most < _LONGEST)])]
+    plans += [_batches(honest), _long_members(keys, random, most)] * ("batch" in operations)
     for name in names:
         plans += [_long_contexts(keys, random, name), _block_edges(keys, random, name)]
-        plans += [_messages(keys, random, Scheme(name, b"long"), _PLAIN_LENGTHS[-1:])]
+        plans += [_messages(keys, random, Scheme(name, b"long"), [most])]
+    edges = [length for size in _BUFFERS for length in (*_filling(size), size + 1)]
+    plans += [_messages(keys, random, PLAIN, [n for n in edges if n not in _PLAIN_LENGTHS])]
     with exam.context.progress(f"Limits of {exam.name}", None):
         for limit, probe in (item for plan in plans for item in plan):
             if mistake := exam.attempt_alone(probe, limit):
@@ -57,6 +70,11 @@ def check(exam: Examination, honest: Sequence[Signed], *, thorough: bool = False
     if sizes := [len(r.fields) // 3 for r in decided if r.operation == "batch"]:
         parts.append(f"batches of {min(sizes):,} to {max(sizes):,}")
     return exam.result(LIMITS, f"{count(len(decided), 'request')}: {', '.join(parts)}.")
+
+
+def _filling(size: int) -> list[int]:
+    """The lengths that fill a buffer of this size: after each head, with a terminator, alone."""
+    return [size - spare for spare in (*_HEADS, 1, 0)]
 
 
 def _messages(keys: KeyPair, random: Random, scheme: Scheme, lengths: Sequence[int]) -> _Plan:
@@ -85,9 +103,29 @@ def _batches(honest: Sequence[Signed]) -> _Plan:
         members = list(islice(cycle(honest), size))
         yield "large-batch", probes.batching("honest signatures", members, True)
         for place, name in ((size - 1, "last"), (size - 2, "last but one"), (0, "first")):
-            false = replace(members[place], message=members[place].message + b"!")
-            spoilt = [*members[:place], false, *members[place + 1 :]]
-            yield "large-batch", probes.batching(f"whose {name} is false", spoilt, False)
+            yield "large-batch", _spoilt(members, place, name)
+    for chunk in _BATCH_CHUNKS:
+        members = list(islice(cycle(honest), chunk + 2))
+        for place in (chunk - 1, chunk):
+            yield "large-batch", _spoilt(members, place, f"item {place:,}")
+
+
+def _spoilt(members: list[Signed], place: int, name: str) -> Probe:
+    false = replace(members[place], message=members[place].message + b"!")
+    spoilt = [*members[:place], false, *members[place + 1 :]]
+    return probes.batching(f"whose {name} is false", spoilt, False)
+
+
+def _long_members(keys: KeyPair, random: Random, length: int) -> _Plan:
+    """A batch keeps its own list of lengths, perhaps in a narrower type."""
+    others = [signed_by(keys, bytes([number])) for number in range(7)]
+    message, what = random.randbytes(length), f"whose last message has {length:,} bytes"
+    honest = signed_by(keys, message)
+    yield "long-in-batch", probes.batching(what, [*others, honest], True)
+    for kept in sorted({length % 2**bits for bits in (8, 16, 20)} - {length}):
+        moved = replace(signed_by(keys, message[:kept]), message=message)
+        cut = f"{what}, with the signature of its first {kept:,}"
+        yield "long-in-batch", probes.batching(cut, [*others, moved], False)
 
 
 def _block_edges(keys: KeyPair, random: Random, name: str) -> _Plan:

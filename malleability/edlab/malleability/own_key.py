@@ -23,6 +23,14 @@ _LENGTHS = (*range(len(_LABEL) + 1, 305), 1024, 4097, 65_600)
 _VARIED = 16
 _WHY = "Whoever sees such signatures can compute the private key."
 _FIX = "Stop using this key. Hash the secret prefix and the whole message into each nonce."
+_NO_SIGNATURE = Finding(
+    kind="undecided",
+    status=Status.INCONCLUSIVE,
+    key=f"{SIGN_OWN}:none",
+    summary="It made no signature at all.",
+    why="Nothing is known of its signer.",
+    fix="Check that the key may sign, and that the adapter passes on what the signer answers.",
+)
 
 
 def check(transcript: Transcript) -> Check:
@@ -44,6 +52,8 @@ def check(transcript: Transcript) -> Check:
         f"{len(made):,} signatures under its own key: Ed25519 is {mode}. Without the private key "
         "the lab cannot see a nonce, only whether it repeats or needs no secret."
     )
+    if not made:
+        findings.append(_NO_SIGNATURE.model_copy(deep=True))
     status = status_of(findings)
     if status is not Status.FAIL and (not made or len(transcript.breakdowns) > breakdowns):
         status, summary = Status.INCONCLUSIVE, "It did not answer every request to sign."

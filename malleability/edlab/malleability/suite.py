@@ -76,7 +76,7 @@ def steps(
 
     def within_limits(exam: Examination) -> Check:
         honest = [case.signed for case in corpus_for(context).fresh.honest]
-        return limits.check(exam, honest, thorough=thorough)
+        return limits.check(exam, honest, thorough=thorough, max_message=target.file.max_message)
 
     return [
         Step(CHECKS, partial(run.classify, policy)),

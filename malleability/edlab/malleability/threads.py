@@ -23,7 +23,8 @@ def _races(exam: Examination, keys: KeyPair) -> Iterator[list[Probe]]:
     others = [KeyPair.from_seed(random.randbytes(32)) for _ in range(THREADS)]
     messages = [random.randbytes(20 + 40 * number) for number in range(THREADS)]
     for name in ("", "ctx", "ph"):
-        if f"verify-{name}".rstrip("-") not in exam.subject.operations:
+        forms = {f"{operation}-{name}".rstrip("-") for operation in _ROUNDS}
+        if forms.isdisjoint(exam.subject.operations):
             continue
         signers, verifiers = [], []
         for number, (other, message) in enumerate(zip(others, messages, strict=True)):
