@@ -43,10 +43,11 @@ def ask(kind: int, body: bytes, expected: int) -> bytes:
     return reply[1:]
 
 
-def held() -> list[bytes]:
-    """The agent's Ed25519 public keys."""
-    blobs = [*split(ask(LIST, b"", LIST + 1)[4:])][::2]
-    return [blob[-32:] for blob in blobs if blob == strings(TYPE, blob[-32:])]
+def held() -> dict[bytes, bytes]:
+    """The agent's Ed25519 public keys, with their comments."""
+    parts = [*split(ask(LIST, b"", LIST + 1)[4:])]
+    pairs = zip(parts[::2], parts[1::2], strict=False)
+    return {blob[-32:]: comment for blob, comment in pairs if blob == strings(TYPE, blob[-32:])}
 
 
 def signature_of(public_key: bytes, message: bytes) -> bytes:
@@ -117,7 +118,8 @@ replies = agent.makefile("rb")
 try:
     os.chdir(sys.argv[3])
     agent.connect(path)
-    at_start = held()
+    # A key that a stopped run left is not the user's, and may expire at any moment.
+    at_start = [key for key, comment in held().items() if comment != COMMENT.encode()]
 except (OSError, RuntimeError) as error:
     sys.exit(f"no agent answers at {path}: {error}")
 by_name = {fingerprint(public_key): public_key for public_key in at_start}

@@ -4,11 +4,15 @@ import os
 import subprocess
 import time
 from pathlib import Path
+from socket import AF_UNIX, MSG_WAITALL, socket
 from tempfile import TemporaryDirectory
 
 import pytest
 
 from edlab import api
+from edlab.core.curve import KeyPair
+from edlab.target import catalog
+from edlab.target.session import Session
 
 MODULE = "/usr/lib/softhsm/libsofthsm2.so"
 PIN = "pin-of-the-test"
@@ -23,16 +27,16 @@ def sh(*command, **options):
 def agent(tmp_path):
     """Its socket, and the fingerprint of the one key that it holds, before and after."""
     with TemporaryDirectory() as folder:  # A socket's path must be short.
-        socket = Path(folder, "agent")
-        env = {**os.environ, "SSH_AUTH_SOCK": str(socket)}
-        with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL) as own:
+        path = Path(folder, "agent")
+        env = {**os.environ, "SSH_AUTH_SOCK": str(path)}
+        with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.DEVNULL) as own:
             try:
-                while own.poll() is None and not socket.exists():
+                while own.poll() is None and not path.exists():
                     time.sleep(0.01)
                 sh("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "id")
                 sh("ssh-add", tmp_path / "id", env=env)
                 listed = sh("ssh-add", "-l", env=env)
-                yield socket, listed.split()[1]
+                yield path, listed.split()[1]
                 assert sh("ssh-add", "-l", env=env) == listed
             finally:
                 own.terminate()
@@ -72,6 +76,18 @@ def test_an_agent_passes_with_test_keys_and_keeps_none(agent, skip):
     assert result.check("vectors.rfc8032")["data"]["signed"] == 5
 
 
+def test_a_key_that_a_stopped_run_left_is_not_taken_for_the_users(agent):
+    left = KeyPair.from_seed(bytes(32))
+    parts = b"ssh-ed25519", left.public_key, left.seed + left.public_key
+    body = b"".join(len(part).to_bytes(4) + part for part in (*parts, b"edlab temporary test key"))
+    with socket(AF_UNIX) as connection:
+        connection.connect(str(agent[0]))
+        connection.sendall((1 + len(body)).to_bytes(4) + b"\x11" + body)
+        assert connection.recv(5, MSG_WAITALL)[4] == 6
+    with Session(catalog.resolve(f"ssh-agent:{agent[0]}")) as session:
+        assert session.sign(left.seed, b"").accepted  # The fixture sees that the key is gone.
+
+
 def test_an_agent_signs_with_the_key_that_is_named_and_no_other(agent):
     result = api.audit(f"ssh-agent:{agent[0]}?key={agent[1]}")
     assert result.passed, str(result)
@@ -86,6 +102,7 @@ def test_a_token_passes_with_test_keys_and_its_pin_is_in_no_report(token, tmp_pa
     result = api.audit(uri(), skip=skip, output=tmp_path / "out")
     assert result.passed, str(result)
     assert result.check("vectors.rfc8032")["data"]["signed"] == 5
+    assert result.report["targets"][0]["files"][0]["path"] == str(Path(MODULE).resolve())
     assert all(PIN.encode() not in path.read_bytes() for path in (tmp_path / "out").iterdir())
 
 
@@ -116,7 +133,10 @@ def test_a_token_that_cannot_be_used_says_why(token, monkeypatch, target, pin, s
 
 @pytest.mark.parametrize(
     ("target", "said"),
-    [(uri() + "&pin-value=4711", "must not be on a command line"), ("ssh-agent", "SOCKET")],
+    [
+        *((f"{uri()}&{name}=4711", "command line") for name in ("pin-value", "PIN", "p%69n-value")),
+        ("ssh-agent", "SOCKET"),
+    ],
 )
 def test_a_pin_or_a_want_of_a_socket_is_refused_before_anything_starts(target, said):
     with pytest.raises(api.LabError, match=said) as refusal:

@@ -85,7 +85,7 @@ def in_microseconds(row):
 
 
 def test_a_spreadsheets_file_reads_like_a_clean_one(analyse):
-    heading = "sep=;\r\n# rig 2\r\nSignature;Time (µs);Note;Message"
+    heading = "sep=;\r\nSignature times, rig 2\r\n# again\r\nSignature;Time (µs);Note;Message"
     table = [*map(in_microseconds, rows()), ["", "", "", ""]]
     saved = analyse(table, heading=heading, separator=";", encoding="utf-16")[2]
     bare = analyse(rows(), "--unit", "ns", heading="", separator=" ")[2]

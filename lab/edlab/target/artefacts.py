@@ -27,7 +27,7 @@ def of_target(target: Target) -> list[File]:
     words = chain(target.command[1:], *target.file.build)
     named = (target.folder / word for word in words)
     return describe(
-        [*_installed(target), target.program, *target.libraries, *named, *target.build_inputs]
+        [*_installed(target), *target.build_inputs, target.program, *target.libraries, *named]
     )
 
 

@@ -1,8 +1,10 @@
 """Turn the TARGET of a command line into a Target."""
 
 import difflib
+import re
 import tomllib
 from pathlib import Path
+from urllib.parse import unquote
 
 from edlab.binary import library
 from edlab.build.assets import asset
@@ -13,6 +15,9 @@ from edlab.target.target import Target
 from edlab.target.targetfile import TargetFile, Variant
 
 TARGET_FILE = "target.toml"
+# Fields of a token's URI. One for a PIN is known under any spelling, lest a report repeat it.
+_PIN = re.compile(r"pin.?value|(^|[;?&])[^;?&=/]*(pin|pass)[^;?&=/]*=", re.IGNORECASE)
+_MODULE = re.compile(r"[;?&]module-path=([^;?&]+)")
 
 
 def builtins() -> dict[str, Path]:
@@ -62,9 +67,11 @@ def _with_argument(file: TargetFile, path: Path, argument: str) -> Target:
     name, _, text = argument.partition(":")
     if not text:
         raise InputError(f"{name} needs to be told what to test: {file.argument}")
-    if "pin-value" in text.lower():
+    if _PIN.search(unquote(text)):
         raise InputError("a PIN must not be on a command line; put it in EDLAB_PKCS11_PIN")
     file = file.with_variant(Variant(command=[text, str(Path.cwd())]))
+    if module := _MODULE.search(text):  # It is what the report must identify.
+        file = file.model_copy(update={"build_inputs": [str(Path.cwd() / unquote(module[1]))]})
     return Target(name, argument, path.parent, file, path=str(path))
 
 

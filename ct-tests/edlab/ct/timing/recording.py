@@ -19,6 +19,11 @@ UNITS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9, "cycles": None}
 _COLUMNS = ("message", "signature", "time")
 _TIME = re.compile(rf"(?:time)?[\W_]*({'|'.join(UNITS)})?\W*")
 _COMMENT_OR_BLANK = re.compile(r"(?m)^(?:[ \t]*#.*|sep=.|[ \t,;]*)$")
+_HEADING = re.compile(
+    r'(?im)^(?=.*\bmessage\b)(?=.*\bsignature\b).*(?:^|[\t;, "])(?:time|[nuµm]?s\b|cycles).*$'
+)
+_SIGNATURE = re.compile(r"[0-9a-fA-F]{128}")
+_TITLE_BYTES = 4096
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -35,6 +40,7 @@ def read(path: Path, unit: str | None) -> tuple[list[Row], Unit]:
     text = _COMMENT_OR_BLANK.sub("", textfile.read_text(path, MAX_BYTES, unpack=True))
     if text.count("\n") > 2 * MAX_ROWS:
         raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
+    text = _without_title(text)
     first = text.lstrip("\n").partition("\n")[0]
     separator = next((mark for mark in "\t;," if mark in first), " ")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
@@ -57,6 +63,14 @@ def read(path: Path, unit: str | None) -> tuple[list[Row], Unit]:
     rows = [_row(f"{path}, line {n}", n, cells, heading, places, scale or 1) for n, cells in lines]
     _refuse_thousands(path, [(number, cells[places[2]]) for number, cells in lines], unit or named)
     return rows, Unit("ns", nanoseconds=1.0) if scale else Unit("cycles")
+
+
+def _without_title(text: str) -> str:
+    """Blank the lines above the heading, so that the others keep their numbers."""
+    heading = _HEADING.search(text, 0, _TITLE_BYTES)
+    if heading is None or _SIGNATURE.search(title := text[: heading.start()]):
+        return text
+    return "\n" * title.count("\n") + text[heading.start() :]
 
 
 def _columns(path: Path, heading: list[str]) -> tuple[list[int], str | None]:
