@@ -33,8 +33,16 @@ edlab_status edlab_target_verify(const uint8_t *public_key, size_t public_key_le
     if (public_key_length != 32 || signature_length != 64) {
         return EDLAB_UNSUPPORTED;
     }
+#ifdef GLUE_HARDENED
+    /* EDLAB_OK is made from the answer, so no skipped branch can leave it in its place. */
+    uint32_t answer = edlab_verify_hardened(public_key, signature, message, length, GLUE_POLICY);
+    return answer == EDLAB_HARDENED_INVALID
+               ? EDLAB_REJECT
+               : (edlab_status)(answer ^ EDLAB_HARDENED_VALID ^ EDLAB_OK);
+#else
     return status_of(edlab_verify_with(public_key, signature, message, length, GLUE_POLICY),
                      EDLAB_REJECT);
+#endif
 }
 
 edlab_status edlab_target_verify_ctx(const edlab_target_item *item, const uint8_t *context,

@@ -97,6 +97,10 @@ static void check_other_modes(const sample *s, edlab_prehash *transcript) {
 
     EXPECT(edlab_sign_hardened(signature, &s->keypair, s->message, s->length, random));
     EXPECT(edlab_verify_prepared(&prepared, signature, s->message, s->length));
+    EXPECT(edlab_verify_hardened(s->key, signature, s->message, s->length, 0) ==
+           EDLAB_HARDENED_VALID);
+    EXPECT(edlab_verify_hardened(s->key, signature, s->message, s->length + 1, 0) ==
+           EDLAB_HARDENED_INVALID);
     edlab_prehash_update(transcript, signature, 64);
 
     EXPECT(edlab_sign_ctx(signature, &s->keypair, s->message, s->length, random, 7));

@@ -150,6 +150,7 @@ def test_every_example_builds_and_prints_what_it_should(prefix):
         "prepared_key": ["99 of 100 are valid"],
         "batch": ["all 64 are valid", "signature 41 is invalid"],
         "hardened": ["the two signatures are different", "both are valid"],
+        "secure_boot": ["started", "refused"],
     }
 
 

@@ -9,12 +9,13 @@ from edlab.ct import suite as ct
 from edlab.malleability import suite as classify
 from edlab.proofs import suite as proofs
 from edlab.report.baseline import read_baseline
-from edlab.report.checks import RULE
+from edlab.report.checks import RULE, SIGNING_FAULTS, TVLA, VERIFICATION_FAULTS
 from edlab.report.gate import Gate
 from edlab.resolve import files_of
 from edlab.runner import Runner
 from edlab.target.target import Target
 from edlab.traces import suite as power
+from edlab.traces.faults import suite as faults
 from edlab.vectors import suite as vectors
 
 
@@ -59,9 +60,12 @@ class Audit:
             ct.slice_step(target, context),
             *power.steps(target, context),
             *proofs.steps(target, context),
+            *faults.steps(target, context),
         ]
         required = _choose("--require", self.require, ([i] for step in steps for i in step.ids))
         skipped = _choose("--skip", self.skip, (step.ids for step in steps))
+        if TVLA.id in skipped:  # Whoever leaves out power wants nothing from the emulated board.
+            skipped |= {SIGNING_FAULTS.id, VERIFICATION_FAULTS.id} - required
         if both := required & skipped:
             raise InputError(f"{', '.join(sorted(both))} cannot be both required and skipped")
         if self.policy and RULE.id in skipped:

@@ -28,7 +28,7 @@ def holder(folder, nonce="keys.nonce(message)", s="s"):
 
 
 def test_a_target_that_only_verifies_can_pass_but_not_what_it_lacks():
-    skip = ["classify"]
+    skip = ["classify", "faults"]
     result = api.audit("edlab:verify-only", skip=skip)
     assert result.passed, str(result)
     assert result.report["targets"][0]["roles"] == ["verifier"]

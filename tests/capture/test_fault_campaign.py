@@ -11,8 +11,9 @@ from edlab.core.context import Context
 from edlab.core.curve import KeyPair, L
 from edlab.core.errors import InputError
 from edlab.report.model import Status
-from edlab.traces.faults.campaign import Campaign, run_campaign
+from edlab.traces.faults.campaign import Campaign
 from edlab.traces.faults.recovery import is_guessable
+from edlab.traces.faults.signing import run_campaign
 from edlab.traces.faults.sites import FaultModel
 
 

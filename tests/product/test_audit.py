@@ -24,6 +24,7 @@ SUITES = {
     ),
     "ct": ("taint", "trace", "timing", "residue", "matrix"),
     "power": ("tvla",),
+    "faults": ("signing", "verification"),
 }
 EVERY_CHECK = {f"{suite}.{name}" for suite, names in SUITES.items() for name in names}
 NO_MEASURING = ("--skip", "ct,power")

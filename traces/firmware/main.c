@@ -135,9 +135,11 @@ static uint8_t verify(void) {
     if (input_length < before_message) {
         return SIMPLESERIAL_BAD_LENGTH;
     }
+    board_trigger_high();
     const edlab_status status =
         edlab_target_verify(input + 2, key_length, input + 2 + key_length, signature_length,
                             input + before_message, input_length - before_message);
+    board_trigger_low();
     if (status != EDLAB_OK && status != EDLAB_REJECT) {
         return error_of(status);
     }

@@ -59,8 +59,8 @@ def slice_step(target: Target, context: Context) -> Step:
 def _step(target: Target, checks: list[Definition], work: Callable[[], Iterable[Check]]) -> Step:
     reason = "It needs native glue, and this target only speaks the protocol."
     can_run = target.is_native or checks == [TIMING]
-    if target.foreign and not (TAINT in checks or TRACE in checks):
-        can_run, reason = False, f"It needs a real {target.foreign.name} processor."
+    if target.emulated and not (TAINT in checks or TRACE in checks):
+        can_run, reason = False, f"It needs a real {target.emulated} processor."
     return Step(checks, work if can_run else lambda: [c.skipped(reason) for c in checks])
 
 

@@ -20,10 +20,11 @@ bool BACKEND(curve_contains)(const uint8_t encoding[32]) {
 
 NOINLINE edlab_reason curve_compare_vartime(point *p, const uint8_t r[32], bool cofactored) {
 #if PROFILE_LARGE
-    /* An honest signature ends here, after an inversion, which is cheaper than a square root. */
+    /* An honest signature ends here, after an inversion, which is cheaper than a square root.
+     * Z = 0, which only a fault gives, would encode as zero bytes. */
     uint8_t encoding[32];
     point_encode(encoding, p);
-    if (mask_if_equal_32(encoding, r)) {
+    if (mask_if_equal_32(encoding, r) & ~fe_mask_if_zero(&p->xyz.z)) {
         return EDLAB_REASON_NONE;
     }
 #endif

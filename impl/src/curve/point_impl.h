@@ -125,15 +125,23 @@ void point_to_affine(point_affine *r, const point *p, const fe *scale) {
     fe_pack(&r->product, &cached.product);
 }
 
-/* On the curve, y = 1 implies x = 0. */
+/* These two decide a verification. A fault tends to leave coordinates that are zero, or are no
+ * point at all, so neither takes it for granted that p is on the curve. */
 bool point_is_identity(const point *p) {
     fe difference;
     fe_sub(&difference, &p->xyz.y, &p->xyz.z);
-    return fe_mask_if_zero(&difference) & 1;
+    word is_one = fe_mask_if_zero(&difference) & ~fe_mask_if_zero(&p->xyz.z);
+    return is_one & fe_mask_if_zero(&p->xyz.x) & 1;
 }
 
-/* [8]p = 0 exactly if [2]p is one of the four points with x y = 0. */
+/* [8]p = 0 exactly if [2]p is one of the four points with x y = 0, for which y^2 - x^2 = 1. */
 bool point_has_small_order(point *p) {
+    fe *x = &p->xyz.x, *y = &p->xyz.y, *z = &p->xyz.z;
     point_double(p, p);
-    return fe_mask_if_zero(&p->t) & 1;
+    fe_square(x, x);
+    fe_square(y, y);
+    fe_square(z, z);
+    fe_sub(y, y, x);
+    fe_sub_loose(y, z, y);
+    return fe_mask_if_zero(&p->t) & fe_mask_if_zero(y) & ~fe_mask_if_zero(z) & 1;
 }

@@ -34,7 +34,7 @@ class Topic(Enum):
 class Definition:
     """`failure` is the headline for a failing finding, unless `kinds` has one for its kind.
 
-    `forbids` is the kind of finding that is `info` by default, and fails under `--require`.
+    `forbids` has the kinds of finding that are `info` by default, and fail under `--require`.
     A finding of the kind `halts` stopped the check before it had looked at everything.
     `severity` is that of its findings, or `tolerated` of the kind that it forbids, unless
     `concerns.meaning` knows better.
@@ -44,7 +44,7 @@ class Definition:
     question: str
     failure: str = "A check failed"
     must: Must = Must.NONE
-    forbids: str | None = None
+    forbids: str | tuple[str, ...] = ()
     kinds: Mapping[str, str] = field(default_factory=dict)
     halts: str | None = None
     by_name: bool = False  # Its data is a table by name, which has no room for `coverage`.
@@ -61,6 +61,9 @@ class Definition:
 
     def skipped(self, reason: object) -> Check:
         return self.result(Status.SKIPPED, str(reason))
+
+    def is_forbidden(self, kind: str) -> bool:
+        return kind in ((self.forbids,) if isinstance(self.forbids, str) else self.forbids)
 
     def applies_to(self, roles: Collection[Role] | None) -> bool:
         return roles is None or any(role in self.roles for role in roles)
@@ -259,10 +262,21 @@ SIGNING_FAULTS = Definition(
     "faults.signing",
     "Does one fault in signing reveal the key?",
     "An emulated fault gives away its key",
-    Must.ALL,
+    forbids=("same-r", "same-nonce", "weak-nonce", "secret-output"),
     kinds={"fault": _NO_SIGNATURE},
     halts="fault",
     topic=Topic.FAULTS,
+    roles=_SIGNERS,
+)
+VERIFICATION_FAULTS = Definition(
+    "faults.verification",
+    "Does one fault in verification get a forgery accepted?",
+    "A fault makes it accept a forgery",
+    forbids="accepted",
+    halts="fault",
+    topic=Topic.FAULTS,
+    severity=Severity.CRITICAL,
+    roles=_VERIFIERS,
 )
 
 ARITHMETIC = Definition(

@@ -45,7 +45,7 @@ def is_adverse(check: Check, finding: Finding) -> bool:
         return finding.status is Status.FAIL
     if "accepted" in finding.data:
         return finding.kind != "unresolved"
-    return finding.kind == definition_of(check.id).forbids
+    return definition_of(check.id).is_forbidden(finding.kind)
 
 
 def meaning(check: Check, finding: Finding) -> Meaning:
@@ -70,7 +70,7 @@ def meaning(check: Check, finding: Finding) -> Meaning:
         # A key that anyone may get from signatures alone is as good as a forgery.
         topic = Topic.FORGERY if own.topic is Topic.CORRECTNESS else own.topic
         own = replace(own, severity=Severity.CRITICAL, topic=topic)
-    elif finding.kind == definition.forbids:
+    elif definition.is_forbidden(finding.kind):
         own = replace(own, severity=definition.tolerated or own.severity)
     remark = ", in emulation" if check.data.get("origin") == "emulated" else ""
     return replace(own, headline=own.headline + remark)

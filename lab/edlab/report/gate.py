@@ -87,10 +87,10 @@ def enforce(check: Check) -> None:
     To find none is not yet to hold: an attack that got nothing has not shown that nothing leaks.
     So `info` without a finding is no verdict, unless the check says that it is `conclusive`.
     """
-    if not (forbidden := definition_of(check.id).forbids):
+    if not (definition := definition_of(check.id)).forbids:
         return
     for finding in check.findings:
-        if finding.kind == forbidden:
+        if definition.is_forbidden(finding.kind):
             finding.status = check.status = Status.FAIL
     if check.status is Status.INFO and not (check.findings or check.data.get("conclusive")):
         check.status = Status.INCONCLUSIVE

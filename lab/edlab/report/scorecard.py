@@ -94,8 +94,8 @@ _QUESTIONS = (
     _Question(
         Topic.FAULTS,
         "Can a glitch break it?",
-        "No emulated fault in signing gave away the key",
-        ["faults.signing"],
+        "No emulated fault that was tried broke it",
+        ["faults.signing", "faults.verification"],
     ),
 )
 # These ask that many checks find nothing of their kind, whatever else the checks find.

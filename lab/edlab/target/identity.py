@@ -44,8 +44,8 @@ def describe(session: Session) -> TargetReport:
     if target.is_native:
         entry.compiler = target.toolchain.version
         entry.flags = ["-O2", *target.file.cflags, *target.file.libs]
-    if target.foreign:
-        entry.platform = target.foreign.name
+    if target.emulated:
+        entry.platform = target.emulated
         entry.notes.append(f"It is built for {entry.platform}, and ran under emulation.")
     if session.banner:
         entry.notes.append(

@@ -50,6 +50,11 @@ class Target:
         return None if platform is None or platform.is_host else platform
 
     @property
+    def emulated(self) -> str | None:
+        """The processor that an emulator stands in for, whose times mean nothing."""
+        return self.foreign.name if self.foreign else None
+
+    @property
     def toolchain(self) -> Toolchain:
         return self.foreign.toolchain() if self.foreign else Toolchain.default()
 

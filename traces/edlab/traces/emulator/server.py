@@ -36,12 +36,15 @@ class Server:
             # Only `error` counts as a rejection, which a value that is no verdict must not.
             return f"error {error}" if error.is_status else str(error)
 
+    def _signs(self) -> bool:
+        return self.answer(f"sign {bytes(range(32)).hex()} 00") != "unsupported"
+
     def _serve(self, operation: str, fields: list[bytes]) -> str:
         """What does not fit the firmware's buffer is unsupported."""
         room = self._identity.input_bytes
         match operation, fields:
             case "hello", []:
-                return f"ok {protocol.VERSION} verify sign version"
+                return f"ok {protocol.VERSION} verify{' sign' * self._signs()} version"
             case "version", []:
                 return f"ok {self._identity.version} on an emulated {self._chip.description}"
             case "sign", [seed, message] if len(seed) == 32 and len(message) <= room:

@@ -6,6 +6,7 @@ What a signature leaks therefore depends on its own inputs alone, and not on tho
 import threading
 from functools import lru_cache
 
+from edlab.target.protocol import Signed
 from edlab.traces.emulator.machine import MAX_RECORDED, Leakage, Machine, Recording, Snapshot, Stop
 from edlab.traces.firmware.device import Device, Phase
 from edlab.traces.firmware.image import Firmware
@@ -33,6 +34,12 @@ class Signer:
         if self.identity.has_reseed:
             self.device.reseed(entropy)
         self.device.start_signing(message)
+        self.machine.expect(self.machine.run(stop_at_edge=True), Stop.EDGE)
+
+    def start_verifying(self, signed: Signed) -> None:
+        """Ask for a verdict, and run until the trigger rises."""
+        self.machine.restore(self._booted)
+        self.device.start_verifying(signed.public_key, signed.signature, signed.message)
         self.machine.expect(self.machine.run(stop_at_edge=True), Stop.EDGE)
 
     def record(self, limit: int, leakage: Leakage = Leakage.WEIGHT) -> Recording:

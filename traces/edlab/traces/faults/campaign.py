@@ -1,27 +1,20 @@
-"""A fault campaign: record one signature, choose the faults, and share them out."""
+"""What campaigns on signing and on verification share: which faults to try, and who tries them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from edlab.binary import symbols
-from edlab.core.context import Context
+from edlab.core.context import Advance, Context
 from edlab.core.errors import InputError
-from edlab.report.checks import SIGNING_FAULTS
-from edlab.report.model import Check
-from edlab.traces.capture import emulated
-from edlab.traces.capture.loop import TraceError
-from edlab.traces.capture.plans import Plan, Schedule
-from edlab.traces.capture.request import DEFAULT_MESSAGE_BYTES
-from edlab.traces.capture.summary import broken_signer
+from edlab.traces.emulator import calls
 from edlab.traces.emulator.decode import Decoder
-from edlab.traces.faults import summary
+from edlab.traces.emulator.machine import Recording
 from edlab.traces.faults.sites import Fault, FaultModel, FaultSites
-from edlab.traces.faults.tally import FaultTally, Scene, try_faults
-from edlab.traces.firmware.device import Phase
 from edlab.traces.firmware.image import Firmware
 from edlab.traces.parallel import Workers
 from edlab.traces.store import Array
@@ -34,77 +27,84 @@ _SERIAL_FAULTS = 1000
 
 @dataclass(frozen=True)
 class Campaign:
-    """A `count` of None is exhaustive. `only` names one fault, as a finding does."""
+    """A `count` of None is exhaustive. `only` names one fault, as a finding does.
+
+    `instructions` lowers the count for slow code, so that the runs come to no more than that.
+    """
 
     count: int | None = DEFAULT_COUNT
     models: tuple[FaultModel, ...] = tuple(FaultModel)
     function: str | None = None
+    callees: bool = False
     only: str | None = None
     scheduler: str | None = None
+    instructions: int | None = None
+
+    def count_for(self, length: int) -> int | None:
+        if self.count is None or self.instructions is None:
+            return self.count
+        return min(self.count, self.instructions // length)
 
 
-def run_campaign(firmware: Firmware, campaign: Campaign, context: Context) -> Check:
-    scene = _scene(firmware, context)
-    repeat = partial(context.repeat, "faults", firmware.argument, "--chip", firmware.chip.name)
-    with context.progress("Recording a signature", None):
-        try:
-            *_, recording = emulated.survey(
-                firmware, Phase.ALL, [scene.own, scene.second, scene.victim]
-            )
-        except TraceError as error:
-            return broken_signer(SIGNING_FAULTS, error, firmware, repeat())
-        allowed = _addresses(firmware, np.unique(recording.addresses), campaign.function)
-        sites = FaultSites(recording, Decoder(firmware.image, firmware.chip.flash.start), allowed)
-        possible = sites.count(campaign.models)
-        faults, total = _choose(sites, campaign, possible, context)
-    tally = FaultTally()
+def repeating(firmware: Firmware, context: Context) -> Callable[..., str]:
+    return partial(context.repeat, "faults", firmware.argument, "--chip", firmware.chip.name)
+
+
+def sites_of(
+    firmware: Firmware, runs: Mapping[str, Recording], campaign: Campaign, operation: str
+) -> dict[str, FaultSites]:
+    decoder = Decoder(firmware.image, firmware.chip.flash.start)
+    allowed = {name: _allowed(firmware, run, campaign) for name, run in runs.items()}
+    if not any(mask.any() for mask in allowed.values()):
+        raise InputError(f"--function: {operation} runs no function named {campaign.function!r}")
+    return {name: FaultSites(run, decoder, allowed[name]) for name, run in runs.items()}
+
+
+def _allowed(firmware: Firmware, recording: Recording, campaign: Campaign) -> Array:
+    """For each instruction run, whether it is in the function, or in a callee if those count."""
+    if (function := campaign.function) is None:
+        return np.ones(len(recording.addresses), np.bool_)
+    binary = symbols.load(firmware.elf)
+    own = [
+        address
+        for address, frames in binary.frames(np.unique(recording.addresses).tolist()).items()
+        if any(frame.function == function for frame in frames)
+        or ((symbol := binary.function_at(address)) and symbol.name == function)
+    ]
+    if campaign.callees:
+        return calls.within(calls.of(recording, binary), recording, function, own)
+    return np.isin(recording.addresses, own)
+
+
+def choose(
+    sites: FaultSites,
+    campaign: Campaign,
+    count: int | None,
+    seed: int,
+    skipped: set[int] | None = None,
+) -> tuple[Iterator[Fault], int]:
+    """The faults in the order of time, and their number. `skipped` gains those of a sample."""
+    if campaign.only is not None:
+        return iter([sites.named(campaign.only)]), 1
+    possible = sites.count(campaign.models)
+    if count is None or count >= possible:
+        return sites.every(campaign.models), possible
+    faults = sites.sample(campaign.models, count, seed, skipped)
+    if skipped is not None:
+        skipped.update(fault.address for fault in faults if fault.model is FaultModel.SKIP)
+    return iter(faults), len(faults)
+
+
+@contextmanager
+def working(campaign: Campaign, total: int, context: Context) -> Iterator[tuple[Workers, Advance]]:
     with (
         context.progress(f"Trying {total:,} faults", total) as advance,
         Workers(campaign.scheduler, jobs=1 if total <= _SERIAL_FAULTS else None) as workers,
     ):
-        for part in workers.map(partial(try_faults, scene), _batches(faults)):
-            tally.merge(part)
-            advance(part.outcomes.total())
-    extent = summary.Extent(recording.count, len(allowed), possible, campaign.function)
-    return summary.summarise(scene, tally, extent, repeat)
+        yield workers, advance
 
 
-def _scene(firmware: Firmware, context: Context) -> Scene:
-    """The second message has the first one's randomness, as if the generator had stuck."""
-    schedule = Schedule.of(Plan.RANDOM_KEY, context, DEFAULT_MESSAGE_BYTES)
-    victim, other = schedule.inputs(0), schedule.inputs(1)
-    second, own = replace(victim, message=other.message), replace(other, message=victim.message)
-    return Scene(firmware, victim, second, own)
-
-
-def _addresses(firmware: Firmware, executed: Array, function: str | None) -> Array:
-    """Those of a function, with all that is inlined into it."""
-    if function is None:
-        return executed
-    binary = symbols.load(firmware.elf)
-    own = [
-        address
-        for address, frames in binary.frames(executed.tolist()).items()
-        if any(frame.function == function for frame in frames)
-        or ((symbol := binary.function_at(address)) and symbol.name == function)
-    ]
-    if not own:
-        raise InputError(f"--function: signing runs no function named {function!r}")
-    return np.array(own, executed.dtype)
-
-
-def _choose(
-    sites: FaultSites, campaign: Campaign, possible: int, context: Context
-) -> tuple[Iterable[Fault], int]:
-    if campaign.only is not None:
-        return [sites.named(campaign.only)], 1
-    if campaign.count is None or campaign.count >= possible:
-        return sites.every(campaign.models), possible
-    faults = sites.sample(campaign.models, campaign.count, context.derive("faults"))
-    return faults, len(faults)
-
-
-def _batches(faults: Iterable[Fault]) -> Iterator[list[Fault]]:
+def batches(faults: Iterable[Fault]) -> Iterator[list[Fault]]:
     stream = iter(faults)
     while batch := list(islice(stream, _BATCH)):
         yield batch

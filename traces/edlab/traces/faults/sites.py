@@ -1,8 +1,8 @@
-"""Which faults there are in one signature, and which of them a campaign tries."""
+"""Which faults there are in one run, and which of them a campaign tries."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -48,17 +48,22 @@ class Fault:
 
 
 class FaultSites:
-    """The instructions that a signature executed, of which only `allowed` addresses are faulted."""
+    """The instructions that a run executed. `allowed` says of each whether it may be faulted."""
 
     def __init__(self, recording: Recording, decoder: Decoder, allowed: Array) -> None:
         self._addresses, self._slots = recording.addresses, recording.slots
-        self._written = {address: decoder.written(address) for address in allowed.tolist()}
+        executed = allowed & (self._slots & SLOT_NOT_EXECUTED == 0)
+        distinct = np.unique(self._addresses[executed]).tolist()
+        self._written = {address: decoder.written(address) for address in distinct}
         writers = [address for address, registers in self._written.items() if registers]
-        executed = self._slots & SLOT_NOT_EXECUTED == 0
         self._indices = {
-            FaultModel.SKIP: np.flatnonzero(executed & np.isin(self._addresses, allowed)),
+            FaultModel.SKIP: np.flatnonzero(executed),
             FaultModel.FLIP: np.flatnonzero(executed & np.isin(self._addresses, writers)),
         }
+
+    def addresses(self, models: Sequence[FaultModel]) -> list[int]:
+        """The distinct instructions that can be faulted."""
+        return [at for at, written in self._written.items() if written or FaultModel.SKIP in models]
 
     def count(self, models: Sequence[FaultModel]) -> int:
         addresses, runs = np.unique(
@@ -76,14 +81,26 @@ class FaultSites:
                 for register in self._written[int(self._addresses[index])]:
                     yield from (self._fault(index, register, bit) for bit in range(_BITS))
 
-    def sample(self, models: Sequence[FaultModel], count: int, seed: int) -> list[Fault]:
-        """Spread evenly over the code, not over time: the glue between loops runs only once."""
+    def sample(
+        self,
+        models: Sequence[FaultModel],
+        count: int,
+        seed: int,
+        skipped: Collection[int] | None = None,
+    ) -> list[Fault]:
+        """Spread evenly over the code, not over time: the glue between loops runs only once.
+
+        `skipped` has the instructions that other runs have covered. Given that, skips go first to
+        the rest, and to each instruction's last and first execution.
+        """
         random = np.random.default_rng(seed)
         faults: list[Fault] = []
         for done, model in enumerate(models):
             share = (count - len(faults)) // (len(models) - done)
             if model is FaultModel.SKIP:
-                faults += map(self._fault, self._spread(self._indices[model], share, random))
+                faults += map(
+                    self._fault, self._spread(self._indices[model], share, random, skipped)
+                )
             else:
                 faults += self._flips(share, random)
         return sorted(faults, key=lambda fault: fault.index)
@@ -94,7 +111,7 @@ class FaultSites:
             raise InputError(f"--only takes skip:INDEX or flip:INDEX:rN:BIT, not {name!r}")
         index, *flipped = (int(group) for group in match.groups() if group)
         if index not in self._indices[FaultModel.SKIP]:
-            raise InputError(f"--only: this signature executes no instruction {index:,}")
+            raise InputError(f"--only: this run executes no instruction {index:,}")
         if flipped and (flipped[0] > 14 or flipped[1] >= _BITS):
             raise InputError("--only: the registers are r0 to r14, and their bits 0 to 31")
         return self._fault(index, *flipped)
@@ -109,13 +126,28 @@ class FaultSites:
             for choice in random.choice(_BITS * len(registers), draws, replace=False):
                 yield self._fault(index, registers[choice // _BITS], int(choice % _BITS))
 
-    def _spread(self, indices: Array, count: int, random: np.random.Generator) -> list[int]:
+    def _spread(
+        self,
+        indices: Array,
+        count: int,
+        random: np.random.Generator,
+        skipped: Collection[int] | None = None,
+    ) -> list[int]:
         """One execution of every address, then a second of each that has one, and so on."""
         shuffled = random.permutation(indices)
+        if skipped is not None:
+            last, first = (
+                run[np.unique(self._addresses[run], return_index=True)[1]]
+                for run in (indices[::-1], indices)
+            )
+            ends = np.concatenate([last, np.setdiff1d(first, last)])
+            shuffled = np.concatenate([ends, shuffled[~np.isin(shuffled, ends)]])
         order = np.argsort(self._addresses[shuffled], kind="stable")
         grouped = self._addresses[shuffled[order]]
         turn = np.empty(len(order))
         turn[order] = np.arange(len(order)) - np.searchsorted(grouped, grouped)
+        if skipped is not None:
+            turn -= (turn == 0) & ~np.isin(self._addresses[shuffled], [*skipped])
         chosen = np.argsort(turn + random.random(len(turn)))[:count]
         return [int(index) for index in shuffled[chosen]]
 

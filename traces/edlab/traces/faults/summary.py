@@ -1,21 +1,27 @@
 """What a fault campaign reports: a finding for each kind of recovery and each function."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from edlab.binary import symbols
 from edlab.core import curve
 from edlab.report.checks import SIGNING_FAULTS
-from edlab.report.model import Check, Finding, Status, Table
+from edlab.report.model import Check, Finding, Plot, Series, Status, Table
 from edlab.report.verdict import count
+from edlab.traces.emulator import calls
+from edlab.traces.emulator.machine import Recording
 from edlab.traces.emulator.signer import signer_of
 from edlab.traces.faults.execution import Ending
 from edlab.traces.faults.recovery import Attack
 from edlab.traces.faults.sites import FaultModel
 from edlab.traces.faults.tally import FaultTally, Scene
 from edlab.traces.firmware.device import Phase
+from edlab.traces.firmware.image import Firmware
 
+_BINS = 200
 _VERIFY = "Verify each signature before it is released, and mix fresh randomness into the nonce."
 # For each kind: its name for people, why it matters, and how to fix it.
 _KINDS = {
@@ -68,6 +74,7 @@ def summarise(scene: Scene, tally: FaultTally, extent: Extent, repeat: Callable[
         _sentence(scene, tally, extent),
         data={
             "emulated": True,
+            "reached": len(tally.addresses) / max(1, extent.addresses),
             "chip": scene.firmware.chip.name,
             "instructions": extent.instructions,
             "total": total,
@@ -78,6 +85,28 @@ def summarise(scene: Scene, tally: FaultTally, extent: Extent, repeat: Callable[
         findings=findings,
         tables=[_table(tally, kinds)],
     )
+
+
+def where_faults_succeed(
+    firmware: Firmware, recording: Recording, indices: Mapping[str, list[int]], operation: str
+) -> list[Plot]:
+    """A plot, if any did. `indices` are the instructions at which they struck, by their kind."""
+    series = []
+    for label, struck in indices.items():
+        counts, edges = np.histogram(struck, _BINS, (0, recording.count))
+        (used,) = counts.nonzero()
+        x, y = (edges[used] + edges[1] / 2).round().tolist(), counts[used].tolist()
+        series += [Series(label=label, x=x, y=y, style="points")] * bool(struck)
+    plot = Plot(
+        name="where",
+        title=f"Where emulated faults in {operation} succeeded",
+        x_label="Instruction",
+        y_label="Successful faults",
+        series=series,
+        spans=calls.bands(calls.of(recording, symbols.load(firmware.elf))) if series else [],
+        log_y=True,
+    )
+    return [plot] * bool(series)
 
 
 def _sentence(scene: Scene, tally: FaultTally, extent: Extent) -> str:

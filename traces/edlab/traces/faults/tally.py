@@ -39,12 +39,15 @@ class FaultTally:
     revealing: Counter[tuple[Attack, int]] = field(default_factory=Counter)
     witnesses: dict[tuple[Attack, int], Witness] = field(default_factory=dict)
     addresses: set[int] = field(default_factory=set)
+    indices: dict[str, list[int]] = field(default_factory=dict)  # Of the revealing ones, by kind.
 
     def merge(self, later: "FaultTally") -> None:
         self.outcomes.update(later.outcomes)
         self.revealing.update(later.revealing)
         self.witnesses = later.witnesses | self.witnesses
         self.addresses |= later.addresses
+        for kind, indices in later.indices.items():
+            self.indices.setdefault(kind, []).extend(indices)
 
 
 def try_faults(scene: Scene, faults: Sequence[Fault]) -> FaultTally:
@@ -58,6 +61,7 @@ def try_faults(scene: Scene, faults: Sequence[Fault]) -> FaultTally:
         elif recovery := attacker.recover(fault, result):
             outcome, site = Ending.KEY_REVEALING, (recovery.kind, fault.address)
             tally.revealing[site] += 1
+            tally.indices.setdefault(recovery.kind, []).append(fault.index)
             tally.witnesses.setdefault(site, Witness(fault, result, recovery))
         else:
             outcome = Ending.NO_RECOVERY_FOUND

@@ -10,6 +10,8 @@ from edlab.core.errors import LabError, MissingToolError
 from edlab.target.seam import SeamStatus
 from edlab.traces.firmware.simpleserial import MAX_DATA, GlitchError, decode_reply
 
+ACCEPTED = b"\1"
+
 _NO_STATUS = 0x11
 _IDENTITY = struct.Struct("<BBHI64s")
 _REFUSALS: dict[int, str] = {
@@ -97,8 +99,15 @@ class Device:
         return self._reply(64)
 
     def verify(self, public_key: bytes, signature: bytes, message: bytes) -> bool:
-        fields = bytes([len(public_key), len(signature)]) + public_key + signature + message
-        return self._call("v", fields, 1) == b"\1"
+        self.start_verifying(public_key, signature, message)
+        return self.verdict() == ACCEPTED
+
+    def start_verifying(self, public_key: bytes, signature: bytes, message: bytes) -> None:
+        lengths = bytes([len(public_key), len(signature)])
+        self._request("v", lengths + public_key + signature + message)
+
+    def verdict(self) -> bytes:
+        return self._reply(1)
 
     def _call(self, command: str, data: bytes = b"", reply_length: int = 0) -> bytes:
         self._request(command, data)

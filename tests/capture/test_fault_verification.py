@@ -1,0 +1,142 @@
+"""Faults in verification, in an audit, and within a function's callees."""
+
+import json
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from firmware_kit import firmware
+from in_process import run as edlab
+
+from edlab import api
+from edlab.binary import symbols
+from edlab.build.assets import asset
+from edlab.build.platforms import PLATFORMS
+from edlab.core import curve
+from edlab.core.context import Context
+from edlab.core.errors import InputError
+from edlab.target import catalog
+from edlab.target.protocol import Signed
+from edlab.target.session import honest_signature
+from edlab.traces.emulator import calls
+from edlab.traces.emulator.signer import Signer
+from edlab.traces.faults import suite
+from edlab.traces.faults.campaign import Campaign
+from edlab.traces.faults.sites import FaultModel
+from edlab.traces.faults.verification import forgeries, run_campaign
+from edlab.traces.firmware.device import Phase
+
+SKIPS = (FaultModel.SKIP,)
+COMPARE = "edlab_curve_compare_vartime"
+HOOKS = "-DEDLAB_PHASE_HOOKS"
+GLUE = """
+#include "edlab_target.h"
+#include <edlab/ed25519.h>
+edlab_status edlab_target_load(uint8_t *key, const uint8_t *seed) {{ return EDLAB_UNSUPPORTED; }}
+edlab_status edlab_target_sign(uint8_t *s, const uint8_t *m, size_t n) {{ return EDLAB_ERROR; }}
+{prelude}
+edlab_status edlab_target_verify(const uint8_t *key, size_t key_length, const uint8_t *signature,
+                                 size_t signature_length, const uint8_t *message, size_t length) {{
+    {body}
+}}
+"""
+HARDENED = "edlab_verify_hardened(key, signature, message, length, EDLAB_POLICY_STRICT)"
+
+
+def run(built, **options):
+    return run_campaign(built, Campaign(**options), Context())
+
+
+def verifier(folder, body, prelude=""):
+    (folder / "glue.c").write_text(GLUE.format(body=body, prelude=prelude))
+    library = catalog.resolve("edlab").objects(PLATFORMS["cortex-m4"].toolchain(), [HOOKS])
+    objects = json.dumps([str(path) for path in library if path.name != "glue.c.o"])
+    include = json.dumps([str(asset("impl/include"))])
+    (folder / "target.toml").write_text(
+        f'sources = ["glue.c"]\ninclude = {include}\nlibs = {objects}'
+    )
+    return firmware(str(folder))
+
+
+def test_no_forgery_is_valid():
+    offered = forgeries(honest_signature()).values()
+    assert not any(curve.verify(one.public_key, one.signature, one.message) for one in offered)
+
+
+def test_a_plain_verifier_falls_at_a_line_and_the_fault_repeats():
+    check = run(firmware("edlab:verify-only"), function=COMPARE, models=SKIPS)
+    assert (check.status, check.data["outcomes"]["accepted"] > 0) == ("fail", True)
+    (finding,) = check.findings
+    assert finding.location.file.endswith((".c", ".h")) and finding.location.line
+    forged = Signed(**{name: bytes.fromhex(text) for name, text in finding.inputs[0].items()})
+    assert not curve.verify(forged.public_key, forged.signature, forged.message)
+    code, said = edlab(*shlex.split(finding.repeat)[1:])
+    assert code == 1 and "Of 1 emulated fault, 1 got" in said
+    assert check.plots[0].spans
+
+
+def test_a_table_that_a_skip_left_empty_gives_no_acceptance():
+    check = run(firmware("edlab:verify-only"), function="edlab_window_multiples", models=SKIPS)
+    assert (check.status, check.data["total"]) == ("pass", check.data["possible"])
+
+
+@pytest.mark.parametrize("function", ["edlab_target_verify", "edlab_verify_hardened"])
+def test_no_skip_in_the_hardened_verifiers_own_code_is_accepted(function):
+    assert run(firmware("edlab:hardened"), function=function, models=SKIPS).status == "pass"
+
+
+def test_with_its_answer_made_a_bool_the_hardened_verifier_falls(tmp_path):
+    prelude = "__attribute__((noipa)) static bool is_valid(uint32_t a) { return a == 0x6a35c95c; }"
+    built = verifier(tmp_path, f"return is_valid({HARDENED}) ? EDLAB_OK : EDLAB_REJECT;", prelude)
+    assert run(built, function="is_valid", models=SKIPS).status == "fail"
+
+
+@pytest.mark.slow
+def test_the_hardened_verifier_passes_a_default_campaign_that_the_plain_one_fails():
+    assert run(firmware("edlab:hardened")).status == "pass"
+    assert run(firmware("edlab")).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("status", "said"), [("REJECT", "refused an honest signature"), ("OK", "accepted `r-is-a`")]
+)
+def test_a_verifier_that_is_wrong_with_no_fault_fails(tmp_path, status, said):
+    check = run(verifier(tmp_path, f"return EDLAB_{status};"))
+    assert check.status == "fail" and said in check.summary
+
+
+def test_a_sample_that_misses_instructions_is_no_pass():
+    assert run(firmware("edlab:hardened"), count=20).status == "inconclusive"
+
+
+def test_callees_are_faulted_only_on_request():
+    built, name = firmware("edlab:verify-only"), "edlab_point_has_small_order"
+    alone, whole = (run(built, function=name, callees=c, count=5).data for c in (False, True))
+    assert 20 * alone["possible"] < whole["possible"] < 400 * alone["possible"]
+    with pytest.raises(InputError, match="verification runs no function named"):
+        run(built, function="edlab_sign")
+
+
+def test_calls_nest_and_each_instruction_is_in_its_own_function():
+    built = firmware("edlab:verify-only")
+    board, binary = Signer(built, Phase.ALL), symbols.load(built.elf)
+    board.start_verifying(honest_signature())
+    recording = board.record(300_000)
+    names = np.full(len(recording.addresses), "", object)
+    for call in calls.of(recording, binary).walk():
+        assert all(call.start <= one.start < one.end <= call.end for one in call.callees)
+        names[call.start : call.end] = call.function
+    for index in range(100, len(names), 97):
+        assert names[index] == binary.function_at(int(recording.addresses[index])).name
+
+
+def test_in_an_audit_a_successful_fault_is_critical_and_fails_only_if_required(monkeypatch):
+    few = replace(suite._SHORT, function=COMPARE, models=SKIPS)
+    monkeypatch.setattr(suite, "_SHORT", few)
+    skip = ["vectors", "classify"]
+    result = api.audit("edlab:verify-only", skip=skip)
+    check = result.check("faults.verification")
+    assert (result.exit_code, check["status"]) == (0, "info")
+    assert check["findings"][0]["severity"] == "critical"
+    assert api.audit("edlab:verify-only", skip=skip, require=["verification"]).exit_code == 1
