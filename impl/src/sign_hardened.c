@@ -17,6 +17,13 @@
 
 #if !VERIFY_ONLY
 
+/* For the controls of docs/countermeasures.md alone: each bit switches a countermeasure off. */
+#ifndef EDLAB_CONTROL_WITHOUT
+#define EDLAB_CONTROL_WITHOUT 0
+#endif
+enum { SHARES = 1, SELF_CHECK = 2, SECOND_NONCE = 4 };
+#define IS_OFF(countermeasure) ((EDLAB_CONTROL_WITHOUT & (countermeasure)) != 0)
+
 typedef enum { USE_PADDING_LOW, USE_PADDING_HIGH, USE_NONCE_SHARE, USE_KEY_SHARE, USE_Z } purpose;
 
 /* 64 bytes for one purpose, from the caller's 32. */
@@ -30,6 +37,9 @@ static NOINLINE void random_scalar(scalar *r, const uint8_t random[32], purpose 
     uint8_t bytes[64];
     expand_random(bytes, random, use);
     scalar_reduce(r, bytes);
+    if (IS_OFF(SHARES)) {
+        *r = (scalar){{0}};
+    }
 }
 
 static NOINLINE void hedged_nonce(scalar *nonce, const edlab_keypair *keypair,
@@ -48,8 +58,10 @@ static NOINLINE void hedged_nonce(scalar *nonce, const edlab_keypair *keypair,
 static void mul_base_randomised(point *r, const scalar *k, uint8_t z[32]) {
     z[0] |= 2; /* neither 0 nor p */
     point_identity(r);
-    fe_from_bytes(&r->xyz.z, z);
-    r->xyz.y = r->xyz.z;
+    if (!IS_OFF(SHARES)) {
+        fe_from_bytes(&r->xyz.z, z);
+        r->xyz.y = r->xyz.z;
+    }
     comb_mul_base_from(r, k);
 }
 
@@ -78,12 +90,18 @@ static NOINLINE void sign_blinded(uint8_t signature[64], const edlab_keypair *ke
     hedged_nonce(&nonce, keypair, message, padding);
     PHASE_END(NONCE);
 
+    if (IS_OFF(SECOND_NONCE)) {
+        a = nonce;
+    }
+
     PHASE_BEGIN(SCALARMULT);
-    blinded_commitment(signature, &nonce, random);
+    blinded_commitment(signature, IS_OFF(SECOND_NONCE) ? &a : &nonce, random);
     PHASE_END(SCALARMULT);
 
     hash_to_scalar(&h, signature, keypair->private_public_key, message);
-    hedged_nonce(&nonce, keypair, message, padding);
+    if (!IS_OFF(SECOND_NONCE)) {
+        hedged_nonce(&nonce, keypair, message, padding);
+    }
     random_scalar(&share, random, USE_KEY_SHARE);
 
     PHASE_BEGIN(RESPONSE);
@@ -156,7 +174,8 @@ bool edlab_sign_hardened(uint8_t signature[64], const edlab_keypair *keypair,
     const signed_message pure = {.bytes = message, .length = length};
     sign_blinded(signature, keypair, &pure, random);
     /* The check reads the caller's buffer, so it also covers the writes to it. */
-    word good = check_signature(signature, keypair->private_public_key, &pure);
+    word good = IS_OFF(SELF_CHECK) ? ~(word)0
+                                   : check_signature(signature, keypair->private_public_key, &pure);
     burn_deep_stack();
     for (int i = 0; i < 64; i++) {
         signature[i] &= (uint8_t)good;

@@ -9,7 +9,7 @@ from edlab.ct import suite as ct
 from edlab.malleability import suite as classify
 from edlab.proofs import suite as proofs
 from edlab.report.baseline import read_baseline
-from edlab.report.checks import RULE, SIGNING_FAULTS, TVLA, VERIFICATION_FAULTS
+from edlab.report.checks import PATH, RULE, SIGNING_FAULTS, TVLA, VERIFICATION_FAULTS
 from edlab.report.gate import Gate
 from edlab.resolve import files_of
 from edlab.runner import Runner
@@ -65,7 +65,7 @@ class Audit:
         required = _choose("--require", self.require, ([i] for step in steps for i in step.ids))
         skipped = _choose("--skip", self.skip, (step.ids for step in steps))
         if TVLA.id in skipped:  # Whoever leaves out power wants nothing from the emulated board.
-            skipped |= {SIGNING_FAULTS.id, VERIFICATION_FAULTS.id} - required
+            skipped |= {PATH.id, SIGNING_FAULTS.id, VERIFICATION_FAULTS.id} - required
         if both := required & skipped:
             raise InputError(f"{', '.join(sorted(both))} cannot be both required and skipped")
         if self.policy and RULE.id in skipped:

@@ -5,7 +5,7 @@ from synthetic import study
 from edlab.build.assets import asset
 from edlab.core.context import Context
 from edlab.core.curve import KeyPair
-from edlab.report.gate import Gate
+from edlab.report.gate import Gate, enforce
 from edlab.report.model import Status, TargetReport
 from edlab.runner import Runner
 from edlab.target import catalog
@@ -66,7 +66,7 @@ def assess(monkeypatch):
 
     def assess(target, required=False):
         steps, gate = suite.steps(target, Context()), Gate(["power.tvla"] * required)
-        (check,) = Runner(Context()).measure(TargetReport(name="target"), steps, gate).checks
+        check, _ = Runner(Context()).measure(TargetReport(name="target"), steps, gate).checks
         return check
 
     return assess
@@ -97,7 +97,10 @@ def test_a_target_that_cannot_be_firmware_is_skipped_with_the_reason(assess):
 def test_fixed_against_fixed_passes_on_the_emulated_board(tmp_path):
     request = Request(200, Plan.FIXED_VS_FIXED, Phase.RESPONSE)
     capture(catalog.resolve("edlab"), request, tmp_path / "set", Context())
-    assert tvla.check(study(tmp_path / "set")).status is Status.PASS
+    check = tvla.check(study(tmp_path / "set"))
+    assert check.status is Status.PASS
+    enforce(check)  # Its classes cannot differ, so it meets no requirement.
+    assert check.status is Status.INCONCLUSIVE
 
 
 def test_the_command_recovers_the_prefix_of_a_set_whose_seeds_are_zeroed(edlab, tmp_path):

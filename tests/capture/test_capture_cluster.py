@@ -15,7 +15,8 @@ from edlab.core.context import Context
 from edlab.traces.capture import emulated
 from edlab.traces.capture.request import Request
 from edlab.traces.capture.run import capture
-from edlab.traces.faults.campaign import Campaign, run_campaign
+from edlab.traces.faults.campaign import Campaign
+from edlab.traces.faults.signing import run_campaign
 from edlab.traces.store import open_set
 
 

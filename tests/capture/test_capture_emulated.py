@@ -37,7 +37,7 @@ def assert_same(first, second):
 def take(tmp_path):
     def run(count, name="set", built=None, seed=0, **options):
         request = Request(count, **({"phase": "response"} if built is None else {}) | options)
-        return capture(built or firmware(), request, tmp_path / name, Context(seed))
+        return capture(built or firmware(), request, tmp_path / name, Context(seed))[0]
 
     return run
 

@@ -37,7 +37,7 @@ class Bench:
     def capture(self, count=3, **options):
         options = {"phase": "response", "plan": Plan.RANDOM_MESSAGE} | options
         request = Request(count, board=self.board, **options)
-        return capture(self.firmware, request, self.path, Context())
+        return capture(self.firmware, request, self.path, Context())[0]
 
     def rehearse(self, **options):
         """How many signatures come before the first trace."""

@@ -74,6 +74,12 @@ def test_verifying_a_signature_stops_all_but_weak_nonces():
     assert check.data["outcomes"]["refused"] > 300
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("off", "kind"), [("no-check", "same-r"), ("one-nonce", "weak-nonce")])
+def test_without_either_countermeasure_the_hardened_build_falls(off, kind):
+    assert run(firmware(f"edlab:hardened+{off}"), count=2000).data["kinds"][kind]
+
+
 @pytest.mark.parametrize("count", [600, pytest.param(20_000, marks=pytest.mark.slow)])
 def test_the_hardened_build_reveals_nothing(count):
     check = run(firmware("edlab:hardened"), count=count)

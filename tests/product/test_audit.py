@@ -23,7 +23,7 @@ SUITES = {
         *("values", "state", "memory", "limits"),
     ),
     "ct": ("taint", "trace", "timing", "residue", "matrix"),
-    "power": ("tvla",),
+    "power": ("tvla", "path"),
     "faults": ("signing", "verification"),
 }
 EVERY_CHECK = {f"{suite}.{name}" for suite, names in SUITES.items() for name in names}

@@ -53,7 +53,9 @@ def test_the_headline_leaves_out_what_the_baseline_has():
     [("ct.taint", "leak", 0), ("ct.taint", "crash", 4), ("faults.signing", "fault", 4)],
 )
 def test_a_baseline_does_not_excuse_a_check_that_was_cut_short(check_id, kind, code):
-    Gate(baseline=entry(check_id, kind)).apply(target := entry(check_id, kind), is_native=True)
+    Gate(named=[check_id], baseline=entry(check_id, kind)).apply(
+        target := entry(check_id, kind), is_native=True
+    )
     assert judge(Report(targets=[target])).exit_code == code
 
 

@@ -17,8 +17,10 @@ typedef struct {
     machine_recording *recording;
     uint64_t *effects; /* One for each halfword of flash; 0 until it is decoded. */
     uint64_t pending;  /* The effect of the instruction that is executing, or 0. */
-    uint32_t registers[DATA_REGISTERS], bus;
-    uint32_t block_next; /* The address of the next instruction of an IT block. */
+    uint64_t *details; /* Likewise. */
+    uint32_t registers[DATA_REGISTERS], bus, ports[PORTS];
+    unsigned leaked[LEAK_KINDS]; /* By the instruction that is executing. */
+    uint32_t block_next;         /* The address of the next instruction of an IT block. */
     unsigned block_place, block_length;
 } recorder;
 

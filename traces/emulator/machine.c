@@ -20,6 +20,7 @@ struct machine_snapshot {
     cpu_state cpu;
     uint32_t pc;
     bool trigger;
+    queue input;
     uint8_t ram[];
 };
 
@@ -152,8 +153,10 @@ machine *machine_open(const machine_config *config) {
     m->active = m->fast = open_engine(m, UC_HOOK_BLOCK, on_block);
     m->hooked = open_engine(m, UC_HOOK_CODE, recorder_on_instruction);
     m->recorder.effects = calloc(config->flash_size / 2, sizeof *m->recorder.effects);
+    m->recorder.details = calloc(config->flash_size / 2, sizeof *m->recorder.details);
     if (!keep_context(m->fast, &m->fast_at_reset) ||
-        !keep_context(m->hooked, &m->hooked_at_reset) || !m->recorder.effects) {
+        !keep_context(m->hooked, &m->hooked_at_reset) || !m->recorder.effects ||
+        !m->recorder.details) {
         machine_close(m);
         return NULL;
     }
@@ -168,6 +171,7 @@ void machine_close(machine *m) {
     close_engine(m->fast, m->fast_at_reset);
     close_engine(m->hooked, m->hooked_at_reset);
     free(m->recorder.effects);
+    free(m->recorder.details);
     free(m);
 }
 
@@ -266,6 +270,7 @@ machine_snapshot *machine_save(machine *m) {
     snapshot->cpu = read_state(m->active);
     snapshot->pc = m->pc;
     snapshot->trigger = m->trigger;
+    snapshot->input = m->input;
     memcpy(snapshot->ram, m->config.ram, m->config.ram_size);
     return snapshot;
 }
@@ -278,7 +283,8 @@ void machine_restore(machine *m, const machine_snapshot *snapshot) {
     m->pc = snapshot->pc;
     m->trigger = snapshot->trigger;
     memcpy(m->config.ram, snapshot->ram, m->config.ram_size);
-    m->input.start = m->input.end = m->output.end = 0;
+    m->input = snapshot->input;
+    m->output.end = 0;
 }
 
 void machine_discard(machine_snapshot *snapshot) {

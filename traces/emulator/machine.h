@@ -17,6 +17,20 @@
 #define EFFECT_MOVED(effect)   ((unsigned)((effect) >> 16) & 0x7fff)
 #define EFFECT_WIDTH(effect)   ((unsigned)((effect) >> 32) & 0xff)
 
+/* The rest of what it does, in a second word. Four ports of the ALU each take a register, and a
+ * store goes to base + (index << shift) + offset. A register's number is NO_REGISTER if it has
+ * none. A store of two registers IS_REVERSED if the higher one goes first. */
+#define DETAIL_PORT(detail, port)  ((unsigned)((detail) >> 4 * (port)) & 15)
+#define DETAIL_BASE(detail)        ((unsigned)((detail) >> 16) & 15)
+#define DETAIL_INDEX(detail)       ((unsigned)((detail) >> 20) & 15)
+#define DETAIL_SHIFT(detail)       ((unsigned)((detail) >> 24) & 3)
+#define DETAIL_IS_REVERSED(detail) ((unsigned)((detail) >> 26) & 1)
+#define DETAIL_OFFSET(detail)      ((int16_t)((detail) >> 32))
+enum { PORTS = 4, NO_REGISTER = 15 };
+
+/* The kinds of leakage. A recording has a bit for each that it wants. */
+enum { LEAK_WEIGHT, LEAK_REGISTER, LEAK_BUS, LEAK_CELL, LEAK_OPERAND, LEAK_KINDS };
+
 typedef struct {
     uint8_t *flash, *ram; /* The caller's, each a whole number of 4 KiB pages. */
     uint32_t flash_start, flash_size, ram_start, ram_size;
@@ -27,8 +41,9 @@ typedef struct {
     uint32_t phase_hook; /* The address of edlab_phase, or 0. */
     /* Any other register's access. A negative result is a bus fault. */
     int64_t (*peripheral)(uint32_t address, int32_t is_write, uint32_t value);
-    /* An instruction's effect, never 0. It is asked once for each address. */
+    /* An instruction's effect and its detail, never 0. Each is asked once for an address. */
     uint64_t (*decode)(uint32_t address);
+    uint64_t (*detail)(uint32_t address);
 } machine_config;
 
 /* Why a run ended. IDLE is a wait for input, and HUNG an exhausted budget. */
@@ -47,10 +62,11 @@ typedef struct {
     /* The run ends after `limit` instructions, or else at the end of their IT block. The first
      * `capacity` are stored. */
     uint32_t limit, capacity;
-    uint32_t use_distance;
+    /* The kinds of leakage are summed, or with `apart` each has a row of `capacity` samples. */
+    uint32_t kinds, apart;
     /* After the instruction `flip_index`, that register is xored with the mask. */
     uint32_t flip_index, flip_register, flip_mask;
-    int16_t *samples;
+    int16_t *samples; /* Zeroed by the caller. */
     uint32_t *addresses;
     uint8_t *slots;
     /* Results. A mark is a call of the phase hook. */
@@ -82,7 +98,7 @@ void machine_skip(machine *m, unsigned place);
 uint32_t machine_register(machine *m, unsigned number);
 const char *machine_crash_reason(const machine *m);
 
-/* The CPU, the RAM and the trigger pin. Restoring them empties the UART. */
+/* The CPU, the RAM, the trigger pin and the UART's unread input. Restoring drops its output. */
 machine_snapshot *machine_save(machine *m);
 void machine_restore(machine *m, const machine_snapshot *snapshot);
 void machine_discard(machine_snapshot *snapshot);

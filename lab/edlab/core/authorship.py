@@ -29,6 +29,7 @@ class FileKind(StrEnum):
     SARIF = "a SARIF report"
     PLOT = "a plot"
     TIMINGS = "a file of raw timings"
+    SUMS = "the sums of a t-test"
     VECTORS = "a file of generated cases"
     FIRMWARE = "firmware"
 
@@ -45,6 +46,8 @@ def kind_of(data: bytes) -> FileKind | None:
         return FileKind.PLOT if _is_plot(head) else None
     if head.startswith(b"\x7fELF"):
         return FileKind.FIRMWARE if b"\0edlab_chip_" in data else None
+    if head.startswith(b"PK") and head[30:].startswith(b"edlab_tvla.npy"):
+        return FileKind.SUMS
     if head.startswith(b"<?xml"):
         root = head.partition(b"?>")[2].lstrip()
         return FileKind.JUNIT if root.startswith(b'<testsuites name="edlab"') else None

@@ -254,6 +254,14 @@ _NO_SIGNATURE = "Its firmware does not sign rightly on the emulated board"
 CAPTURE = Definition("power.capture", "What was captured?", _NO_SIGNATURE)
 MEAN_TRACE = Definition("power.trace", "What does the mean trace look like?")
 TVLA = _power("tvla", "Do two classes of traces differ?")
+PATH = Definition(
+    "power.path",
+    "Do two keys run the same instructions on the microcontroller?",
+    "Its firmware branches on a secret",
+    forbids="leak",
+    topic=Topic.POWER,
+    roles=_SIGNERS,
+)
 SNR = _power("snr", "Which samples follow a known value?")
 CPA = _power("cpa", "Which guess at the key correlates best?")
 TEMPLATE = _power("template", "What does one trace give away?")

@@ -86,12 +86,14 @@ def enforce(check: Check) -> None:
 
     To find none is not yet to hold: an attack that got nothing has not shown that nothing leaks.
     So `info` without a finding is no verdict, unless the check says that it is `conclusive`.
+    Nor is the pass of a control, which says that it is not.
     """
     if not (definition := definition_of(check.id)).forbids:
         return
     for finding in check.findings:
         if definition.is_forbidden(finding.kind):
             finding.status = check.status = Status.FAIL
-    if check.status is Status.INFO and not (check.findings or check.data.get("conclusive")):
+    is_empty = check.status is Status.INFO and not (check.findings or check.data.get("conclusive"))
+    if is_empty or (check.status is Status.PASS and check.data.get("conclusive") is False):
         check.status = Status.INCONCLUSIVE
         check.summary += "; that does not show that nothing leaks"

@@ -89,7 +89,7 @@ _QUESTIONS = (
         "Does its power draw reveal the key?",
         "No leak was found",
         ["power.tvla"],
-        ["power.snr", "power.cpa", "power.template", "power.nonce"],
+        ["power.path", "power.snr", "power.cpa", "power.template", "power.nonce"],
     ),
     _Question(
         Topic.FAULTS,
@@ -150,7 +150,7 @@ def _has_held(question: _Question, check: Check) -> bool:
     if check.id == RULE.id:
         return check.data.get("behaviour") is not None
     if question.topic in _SHARING_CHECKS or check.status is Status.PASS:
-        return True
+        return check.data.get("conclusive") is not False
     # An attack that got nothing has not shown that nothing leaks, nor does it undo a pass.
     return check.status is Status.INFO and (
         check.id in question.also or bool(check.data.get("conclusive") or check.findings)

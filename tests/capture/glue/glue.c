@@ -6,7 +6,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PLAIN = 1, WRONG, SELDOM_WRONG, UNSEEDED, DEEP, STUCK, BRANCHY, VERIFIED, MUTE };
+enum {
+    PLAIN = 1,
+    WRONG,
+    SELDOM_WRONG,
+    UNSEEDED,
+    DEEP,
+    STUCK,
+    BRANCHY,
+    VERIFIED,
+    MUTE,
+    SECRET_BRANCH,
+    RARE_BRANCH,
+    BRANCH_ON_S
+};
 
 extern const char planted[];
 static volatile uintptr_t fault;
@@ -32,6 +45,11 @@ static void descend(volatile uint8_t *above) {
     *above = frame[0];
 }
 
+__attribute__((noinline)) static void branch_on(unsigned value) {
+    for (volatile int i = 0; value == 0 && i < 3; i++) {
+    }
+}
+
 edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
     if (fault == MUTE) {
         return EDLAB_UNSUPPORTED;
@@ -50,14 +68,22 @@ edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, si
     }
     for (volatile int i = 0; fault == BRANCHY && length && i < message[0]; i++) {
     }
+    if (fault == SECRET_BRANCH || fault == RARE_BRANCH) {
+        branch_on(keypair->private_prefix[0] & (fault == RARE_BRANCH ? 31 : 1));
+    }
     if (fault == UNSEEDED) {
         counter[0]++;
         return edlab_sign_hardened(signature, keypair, message, length, counter) ? EDLAB_OK
                                                                                  : EDLAB_ERROR;
     }
+    /* In memory, since a fault can overwrite the registers that signing has saved. */
+    const volatile bool verifies = fault == VERIFIED;
     edlab_sign(signature, keypair, message, length);
     signature[40] ^= fault == WRONG || (fault == SELDOM_WRONG && length && message[0] < 8);
-    if (fault == VERIFIED && !edlab_verify(own_key, signature, message, length)) {
+    if (fault == BRANCH_ON_S) {
+        branch_on(signature[40] & 1);
+    }
+    if (verifies && !edlab_verify(own_key, signature, message, length)) {
         return EDLAB_ERROR;
     }
     return EDLAB_OK;

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from edlab.cli import capturing
 from edlab.cli.options import DEFAULT_SEED, JsonOption, SeedOption, TargetArgument
 from edlab.cli.reporting import reporting
 from edlab.core.authorship import FileKind
@@ -14,17 +15,11 @@ from edlab.render.plots import to_png
 from edlab.resolve import files_of, resolve_firmware
 from edlab.traces.capture.plans import Plan
 from edlab.traces.capture.request import (
-    BOARDS,
     DEFAULT_MESSAGE_BYTES,
-    DEFAULT_NOISE,
     EMULATED,
     Request,
 )
 from edlab.traces.capture.run import capture, firmware_for
-from edlab.traces.emulator.machine import Leakage
-from edlab.traces.firmware.chips import chips
-from edlab.traces.firmware.device import Phase
-from edlab.traces.hardware.window import Fit
 from edlab.traces.store import SetWriter
 
 Option = typer.Option
@@ -33,48 +28,23 @@ Option = typer.Option
 def command(
     target: TargetArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="SET", help="The set to write.")],
-    count: Annotated[
-        int, Option("--count", "-n", metavar="N", min=1, max=10**9, help="How many traces.")
-    ] = 1000,
-    board: Annotated[str, Option(metavar="|".join(BOARDS), help="What to capture on.")] = EMULATED,
-    chip: Annotated[
-        str | None, Option(metavar="|".join(chips()), help="By default, the board's own.")
-    ] = None,
-    phase: Annotated[
-        Phase | None, Option(help="What the trigger goes around: nonce, if the target marks it.")
-    ] = None,
-    plan: Annotated[Plan, Option(help="What varies between traces.")] = Plan.FIXED_VS_RANDOM_KEY,
-    message_length: Annotated[
-        int, Option(metavar="BYTES", min=1, help="The length of each message.")
-    ] = DEFAULT_MESSAGE_BYTES,
-    offset: Annotated[
-        int, Option(metavar="N", min=0, help="Leave out the phase's first N samples.")
-    ] = 0,
-    samples: Annotated[int | None, Option(metavar="N", min=1, help="Keep N samples.")] = None,
+    count: capturing.CountOption = 1000,
+    board: capturing.BoardOption = EMULATED,
+    chip: capturing.ChipOption = None,
+    phase: capturing.PhaseOption = None,
+    plan: capturing.PlanOption = Plan.FIXED_VS_RANDOM_KEY,
+    message_length: capturing.MessageLengthOption = DEFAULT_MESSAGE_BYTES,
+    offset: capturing.OffsetOption = 0,
+    samples: capturing.SamplesOption = None,
     resume: Annotated[bool, Option("--resume", help="Go on with an existing set.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing set.")] = False,
-    noise: Annotated[
-        float | None,
-        Option(metavar="SIGMA", help=f"Emulated: Gaussian noise in bits ({DEFAULT_NOISE:g})."),
-    ] = None,
-    leakage: Annotated[
-        Leakage | None, Option(help="Emulated: Hamming weight (the default) or distance.")
-    ] = None,
-    jitter: Annotated[
-        int | None, Option(metavar="N", min=0, help="Emulated: shift traces by up to N samples.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Emulated: run on a Dask cluster.")
-    ] = None,
-    fit: Annotated[
-        Fit | None, Option(help="Hardware: what to do with a phase that the scope cannot hold.")
-    ] = None,
-    gain: Annotated[
-        float | None, Option(metavar="DB", help="Hardware: by default, 25 or less if that clips.")
-    ] = None,
-    serial: Annotated[
-        str | None, Option(metavar="NUMBER", help="Hardware: which of several scopes.")
-    ] = None,
+    noise: capturing.NoiseOption = None,
+    leakage: capturing.LeakageOption = None,
+    jitter: capturing.JitterOption = None,
+    scheduler: capturing.SchedulerOption = None,
+    fit: capturing.FitOption = None,
+    gain: capturing.GainOption = None,
+    serial: capturing.SerialOption = None,
     elf: Annotated[Path | None, Option(metavar="FILE", help="Save the firmware too.")] = None,
     seed: SeedOption = DEFAULT_SEED,
     json: JsonOption = None,
@@ -114,7 +84,7 @@ def command(
             write_file(elf, firmware.elf.read_bytes())
         with runner.recording(firmware.describe()) as entry:
             try:
-                entry.checks.append(capture(firmware, request, output, runner.context))
+                entry.checks += capture(firmware, request, output, runner.context)
             except KeyboardInterrupt:
                 entry.notes.append("The traces so far are saved: add --resume to go on.")
                 raise

@@ -98,7 +98,7 @@ def _attack(
 
 def check(study: Study, name: str, profile: Study | None = None) -> Check:
     model = MODELS[name](study.view)
-    data: dict[str, Any] = {**study.data, "model": name, "key": None}
+    data: dict[str, Any] = {**study.subject.data, "model": name, "key": None}
     truth, samples = model.truth(), None
     cause = None
     if study.view.count < LEAST_TRACES:
@@ -112,7 +112,7 @@ def check(study: Study, name: str, profile: Study | None = None) -> Check:
         if samples is None or not study.view.has(samples):
             cause = "the profile must give its keys, and have the same window"
     if cause:
-        summary = f"no CPA on {study.scope}: {cause}"
+        summary = f"no CPA on {study.subject.scope}: {cause}"
         return CPA.result(Status.INCONCLUSIVE, summary, data=data)
     counts = checkpoints(study.view.count, LEAST_TRACES)
     if samples is None and len(model.stages) > 1:
@@ -146,7 +146,7 @@ def _judge(result: Check, study: Study, model: LeakageModel, *, may_be_ghosts: b
     data, parts = result.data, result.data["parts"]
     clear = [row for row in parts if row["r"] > data["threshold"]]
     right = [row for row in clear if row["rank"] == 1]
-    summary = f"best guess at {model.secret} from {study.scope}: {data['key']}; "
+    summary = f"best guess at {model.secret} from {study.subject.scope}: {data['key']}; "
     summary += f"{len(clear)} of {len(parts)} bytes stand out from the noise"
     if data["confirmed"]:
         summary += ", and the guess is right"
@@ -159,7 +159,7 @@ def _judge(result: Check, study: Study, model: LeakageModel, *, may_be_ghosts: b
         evidence = parts
     if len(evidence) >= (_RIGHT_BEYOND_LUCK if model.has_ghosts else 1):
         sample = max(evidence, key=lambda row: row["r"])["sample"]
-        leak = study.leak(data["model"], summary, sample, why=_WHY, fix=_FIX)
+        leak = study.subject.leak(data["model"], summary, sample, why=_WHY, fix=_FIX)
         result.findings = [as_recovery(leak, bool(data["confirmed"]))]
     elif may_be_ghosts or not any(row["r"] for row in parts):
         result.status = Status.INCONCLUSIVE
@@ -170,7 +170,7 @@ def _judge(result: Check, study: Study, model: LeakageModel, *, may_be_ghosts: b
 
 def _table(study: Study, rows: list[dict[str, Any]]) -> Table:
     return Table(
-        title=f"CPA: {study.scope}",
+        title=f"CPA: {study.subject.scope}",
         columns=["Byte", "Best guess", "|r|", "Sample", "Rank of the true byte"],
         rows=[
             [
@@ -188,6 +188,6 @@ def _table(study: Study, rows: list[dict[str, Any]]) -> Table:
 def _plot(study: Study, counts: list[int], ranks: Array, *, is_known: bool) -> Plot:
     title = f"Rank of the {'true bytes' if is_known else 'final guesses'}"
     curves = {"worst byte": ranks.max(axis=1), "median byte": np.median(ranks, axis=1)}
-    plot = plots.over_traces(study, "rank", title, "Rank (1 is first)", counts, curves)
+    plot = plots.over_traces(study.subject, "rank", title, "Rank (1 is first)", counts, curves)
     plot.log_y = True
     return plot

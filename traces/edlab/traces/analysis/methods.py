@@ -48,8 +48,9 @@ def describe(view: View) -> TargetReport:
         )
     if values.is_hedged(view):
         notes.append(
-            "Its signatures are not deterministic, so the values schedule, nonce and digit are not "
-            "those that the signer used: finding no trace of them shows nothing."
+            "Its signatures are not deterministic, so each nonce is worked out from its signature. "
+            "The signer may never hold the values schedule and digit: to find no trace of those "
+            "shows nothing."
         )
     if info.scope.get("jitter"):
         notes.append("The traces have jitter, so source lines are approximate.")
@@ -117,11 +118,13 @@ def _suited(view: View, request: Choices) -> tuple[str, ...]:
     if request.by:
         return ("snr",)
     if _has_groups(view):
-        return ("tvla",)
+        return ("tvla", "snr") if values.is_hedged(view) else ("tvla",)
     return (OVERVIEW, "snr") if "message" in columns else (OVERVIEW,)
 
 
 def _default_label(view: View) -> str:
+    if values.is_hedged(view):  # Its nonce is random in both groups, but it is known.
+        return _SECRETS["response"]
     if _has_groups(view):
         return "group"
     if "message" not in (columns := view.traces.column_names):
@@ -150,12 +153,15 @@ def _overview(study: Study) -> Check:
     mean = plots.Outline(study.view.samples)
     for samples, values_there in study.view.numbered(found[-1].mean[0] for found in strips):
         mean.add(samples, values_there)
-    status, summary = Status.INFO, f"the mean of {study.scope} of {study.view.samples:,} samples"
+    status, summary = (
+        Status.INFO,
+        f"the mean of {study.subject.scope} of {study.view.samples:,} samples",
+    )
     if "message" not in study.view.traces.column_names:
         status = Status.INCONCLUSIVE
         summary += "; a test needs a column `group` or `message`, or one named with --by"
-    plot = plots.mean_trace(study, mean)
-    return MEAN_TRACE.result(status, summary, data=study.data, plots=[plot])
+    plot = plots.mean_trace(study.subject, mean)
+    return MEAN_TRACE.result(status, summary, data=study.subject.data, plots=[plot])
 
 
 def _usual_model(view: View) -> str:

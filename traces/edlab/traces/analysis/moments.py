@@ -16,6 +16,8 @@ from edlab.traces.store import Array
 # Stands for the infinite t or SNR of classes that differ and have no noise.
 UNBOUNDED = 1e9
 
+_ALL = slice(None)
+
 
 def _moved(sums: list[Array], by: Array) -> list[Array]:
     """From the sums of x⁰, x¹, … to those of (x + by)², (x + by)³, …"""
@@ -74,22 +76,27 @@ class Accumulator:
             kernel.add_powers(self._sums, tile, labels, self._pivots, len(self._count))
         self._count += np.bincount(labels, minlength=len(self._count))
 
-    def moments(self) -> Moments:
+    @property
+    def arrays(self) -> dict[str, Array]:
+        """All that it holds, to be saved, or overwritten with what was saved."""
+        return {"count": self._count, "sums": self._sums, "pivots": self._pivots}
+
+    def moments(self, samples: slice = _ALL) -> Moments:
         classes = len(self._count)
-        planes = np.split(self._sums, range(classes, len(self._sums), classes))
-        return self._centred(self._count, planes[:1] if self._is_pooled else planes)
+        planes = np.split(self._sums[:, samples], range(classes, len(self._sums), classes))
+        return self._centred(self._count, planes[:1] if self._is_pooled else planes, samples)
 
     def total(self) -> Moments:
         with np.errstate(all="ignore"):
             sums = [self._sums[:-1].sum(axis=0, keepdims=True), self._sums[-1:]]
         return self._centred(self._count.sum(keepdims=True), sums)
 
-    def _centred(self, counts: Array, sums: list[Array]) -> Moments:
+    def _centred(self, counts: Array, sums: list[Array], samples: slice = _ALL) -> Moments:
         count = counts[:, None].astype(np.float64)
         with np.errstate(all="ignore"):
             mean = sums[0] / np.maximum(count, 1)
             central = _moved([count, *sums], -mean) if len(sums) > 1 else []
-            mean += self._pivots
+            mean += self._pivots[:, samples]
         return Moments(count, mean, central)
 
 

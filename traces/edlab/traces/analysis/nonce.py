@@ -31,7 +31,7 @@ _FIX = (
 def check(study: Study, profile: Study) -> Check:
     study = study.on(study.view.first(min(study.view.count, MOST_TRACES)))
     messages = values.byte_column(study.view, "message")
-    data: dict[str, Any] = {**study.data, "prefix": None, "candidate": None}
+    data: dict[str, Any] = {**study.subject.data, "prefix": None, "candidate": None}
     result = NONCE.result(Status.INCONCLUSIVE, "", data=data)
     obstacle = _obstacle(study, messages)
     if not obstacle:
@@ -50,7 +50,7 @@ def check(study: Study, profile: Study) -> Check:
     if not obstacle:
         result.status = Status.INFO
         obstacle = "no candidate gives R, but more traces or a better model might"
-    result.summary = f"the prefix was not recovered from {study.scope}: {obstacle}"
+    result.summary = f"the prefix was not recovered from {study.subject.scope}: {obstacle}"
     return result
 
 
@@ -125,20 +125,22 @@ def _report(result: Check, study: Study, prefix: bytes, right: Array, sample: in
     needed = next(row["traces"] for row in success if row["recovered"])
     result.data |= {"prefix": prefix.hex(), "traces_needed": needed}
     result.summary = (
-        f"recovered the prefix {prefix.hex()} from {needed:,} of {study.scope}, "
+        f"recovered the prefix {prefix.hex()} from {needed:,} of {study.subject.scope}, "
         "and confirmed it by recomputing R"
     )
-    summary = f"the nonce hash gives away the secret prefix within {study.scope}"
-    result.findings = [as_recovery(study.leak("prefix", summary, sample, why=_WHY, fix=_FIX))]
+    summary = f"the nonce hash gives away the secret prefix within {study.subject.scope}"
+    result.findings = [
+        as_recovery(study.subject.leak("prefix", summary, sample, why=_WHY, fix=_FIX))
+    ]
     result.status = Status.INFO
     rows = [
         [f"{row['traces']:,}", str(bits), "yes" if row["recovered"] else "no"]
         for row, bits in zip(success, right, strict=True)
     ]
     columns = ["Traces", "Bits right in the best guess, of 256", "Recovered"]
-    result.tables = [Table(title=f"Success: {study.scope}", columns=columns, rows=rows)]
+    result.tables = [Table(title=f"Success: {study.subject.scope}", columns=columns, rows=rows)]
     counts = [row["traces"] for row in success]
     curves = {"best guess at the schedule constants": right}
-    plot = plots.over_traces(study, "success", "Recovery", "Bits right", counts, curves)
+    plot = plots.over_traces(study.subject, "success", "Recovery", "Bits right", counts, curves)
     plot.levels = {"all": 256, "chance": 128}
     result.plots = [plot]

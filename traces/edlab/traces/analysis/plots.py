@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from edlab.report.model import Plot, Series, Span
-from edlab.traces.analysis.study import Study
+from edlab.traces.analysis.subject import Subject
 from edlab.traces.store import Array
 
 _BINS = 1500
@@ -56,25 +56,25 @@ def curve(label: str, x: Array, y: Array) -> Series:
 
 
 def over_samples(
-    study: Study,
+    subject: Subject,
     name: str,
     title: str,
     y_label: str,
     series: Series,
     levels: Mapping[str, float] | None = None,
 ) -> Plot:
-    first, last = study.view.spans[0][0], study.view.spans[-1][-1]
+    first, last = subject.spans[0][0], subject.spans[-1][-1]
     spans = [
         Span(label=phase.name, start=max(phase.start, first), end=min(phase.end, last))
-        for phase in study.view.traces.info.phases
+        for phase in subject.info.phases
         if phase.end > first and phase.start <= last
     ]
     marks = {"levels": dict(levels or {}), "spans": spans}
-    return _plot(study, name, title, x_label="Sample", y_label=y_label, series=[series], **marks)
+    return _plot(subject, name, title, x_label="Sample", y_label=y_label, series=[series], **marks)
 
 
 def over_traces(
-    study: Study,
+    subject: Subject,
     name: str,
     title: str,
     y_label: str,
@@ -82,12 +82,12 @@ def over_traces(
     curves: Mapping[str, Array],
 ) -> Plot:
     series = [curve(label, np.array(counts), y) for label, y in curves.items()]
-    return _plot(study, name, title, x_label="Traces", y_label=y_label, series=series, log_x=True)
+    return _plot(subject, name, title, x_label="Traces", y_label=y_label, series=series, log_x=True)
 
 
-def _plot(study: Study, name: str, title: str, **fields: Any) -> Plot:
-    return Plot(name=name, title=f"{title}: {study.scope}", **fields)
+def _plot(subject: Subject, name: str, title: str, **fields: Any) -> Plot:
+    return Plot(name=name, title=f"{title}: {subject.scope}", **fields)
 
 
-def mean_trace(study: Study, mean: Outline) -> Plot:
-    return over_samples(study, "mean", "Mean trace", "Sample value", mean.series("mean"))
+def mean_trace(subject: Subject, mean: Outline) -> Plot:
+    return over_samples(subject, "mean", "Mean trace", "Sample value", mean.series("mean"))

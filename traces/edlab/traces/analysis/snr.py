@@ -71,12 +71,12 @@ def check(study: Study, by: str, *, decides: bool = True) -> Check:
     """Without `decides`, the label only stands in for secrets that the set does not have."""
     label = labels.resolve(study.view, by)
     classes = label.classes()
-    data = {**study.data, "by": by, "max": None}
+    data = {**study.subject.data, "by": by, "max": None}
     levels = thresholds(classes, FALSE_ALARM / (study.view.samples * len(label.names)))
     usable = np.flatnonzero(np.isfinite(levels))
     if not len(usable):
         cause = "needs more traces than values" if classes.any() else "never changes"
-        summary = f"no SNR from {study.scope}: {by} {cause}"
+        summary = f"no SNR from {study.subject.scope}: {by} {cause}"
         return SNR.result(Status.INCONCLUSIVE, summary, data=data)
     found = peaks(study, classes[:, usable], 1)
     rows = [
@@ -90,25 +90,36 @@ def check(study: Study, by: str, *, decides: bool = True) -> Check:
     top = (leaking or rows)[0]
     data |= {"max": rows[0]["max"], "sample": rows[0]["sample"], "variables": rows}
     peak = f"SNR {top['max']:.3g} for {top['name']} at sample {top['sample']:,}"
-    summary = f"{peak} in {study.scope}; noise alone could give {top['threshold']:.3g}"
-    findings = [study.leak(by, summary, top["sample"], why=_WHY, fix=_FIX)] if leaking else []
+    summary = f"{peak} in {study.subject.scope}; noise alone could give {top['threshold']:.3g}"
+    findings = (
+        [study.subject.leak(by, summary, top["sample"], why=_WHY, fix=_FIX)] if leaking else []
+    )
     status = Status.INFO
-    # A hedged signer's values are not the ones that the lab works out.
-    is_guess = labels.source_of(by) in values.INTERMEDIATES and values.is_hedged(study.view)
+    # A hedged signer hashes more than the lab knows, and may multiply by shares of its nonce.
+    is_guess = labels.source_of(by).startswith(("schedule", "digit")) and values.is_hedged(
+        study.view
+    )
     is_sharp = study.view.count >= _LEAST_TO_CONCLUDE and levels[classes.any(0)].max() <= _BLUNTEST
     data["conclusive"] = bool(decides and is_sharp and not is_guess)
     if not findings and not (found.envelope.is_finite and found.envelope.points[1].any()):
         status, summary = Status.INCONCLUSIVE, f"{summary}; samples are constant or not finite"
     table = Table(
-        title=f"SNR by {by}: {study.scope}",
+        title=f"SNR by {by}: {study.subject.scope}",
         columns=["Value", "SNR", "Sample", "Place"],
         rows=[
-            [r["name"], f"{r['max']:.3g}", f"{r['sample']:,}", str(study.locate(r["sample"]) or "")]
+            [
+                r["name"],
+                f"{r['max']:.3g}",
+                f"{r['sample']:,}",
+                str(study.subject.locate(r["sample"]) or ""),
+            ]
             for r in leaking[:_ROWS_SHOWN]
         ],
     )
     level = {"noise": top["threshold"]}
-    plot = plots.over_samples(study, "snr", f"SNR by {by}", "SNR", found.envelope.series(by), level)
+    plot = plots.over_samples(
+        study.subject, "snr", f"SNR by {by}", "SNR", found.envelope.series(by), level
+    )
     return SNR.result(
         status,
         summary,

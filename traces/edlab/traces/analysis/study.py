@@ -7,7 +7,7 @@ cuts depend on the set alone, so any number of workers gives the same digits.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -15,9 +15,9 @@ import numpy as np
 
 from edlab.core.context import Context
 from edlab.core.errors import InputError
-from edlab.report.model import Finding, Location, Status
 from edlab.traces.analysis import kernel
 from edlab.traces.analysis.moments import Accumulator, Moments
+from edlab.traces.analysis.subject import Subject
 from edlab.traces.analysis.view import Block, View
 from edlab.traces.parallel import Workers
 from edlab.traces.store import Array
@@ -44,34 +44,10 @@ class Study:
     def on(self, view: View) -> "Study":
         return replace(self, view=view)
 
-    @property
-    def scope(self) -> str:
-        """The traces in words; emulated ones always say so."""
-        return self.view.traces.describe_count(self.view.count)
-
-    @property
-    def data(self) -> dict[str, Any]:
-        """The fields that every check has."""
-        view = self.view
-        origin = view.traces.info.origin
-        return {"traces": view.count, "samples": view.samples, "origin": origin}
-
-    def locate(self, sample: int) -> Location | None:
-        sample_map = self.view.traces.sample_map
-        return sample_map.locate(sample) if sample_map else None
-
-    def leak(self, key: str, summary: str, sample: int | None, *, why: str, fix: str) -> Finding:
-        return Finding(
-            kind="leak",
-            status=Status.INFO,
-            key=key,
-            summary=summary,
-            why=why,
-            fix=fix,
-            repeat=self.repeat,
-            location=None if sample is None else self.locate(sample),
-            data={} if sample is None else {"sample": sample},
-        )
+    @cached_property
+    def subject(self) -> Subject:
+        view, traces = self.view, self.view.traces
+        return Subject(traces.info, view.count, view.spans, traces.sample_map, self.repeat)
 
     def moments(
         self,

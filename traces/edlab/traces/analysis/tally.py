@@ -10,7 +10,7 @@ import numpy as np
 
 from edlab.traces.analysis.moments import UNBOUNDED
 from edlab.traces.analysis.plots import Outline
-from edlab.traces.analysis.view import View
+from edlab.traces.analysis.subject import Subject
 from edlab.traces.store import Array
 
 OUTSIDE = "(no phase)"
@@ -64,16 +64,17 @@ class _Phase:
 class Tally:
     """`t`, `highest` and `leaking` have an entry for each order."""
 
-    def __init__(self, view: View) -> None:
-        self.t = [Outline(view.samples), Outline(view.samples)]
-        self.mean = Outline(view.samples)
+    def __init__(self, subject: Subject) -> None:
+        self.t = [Outline(subject.samples), Outline(subject.samples)]
+        self.mean = Outline(subject.samples)
         self.highest = [Peak(), Peak()]
         self.highest_bounded = 0.0
         self.leaking, self.leaking_at_all = [Counted(), Counted()], Counted()
+        self.public = Counted()
         self.not_finite, self.constant, self.unconfirmed = Counted(), Counted(), Counted()
-        self._spans = view.traces.info.phases
+        self._spans = subject.info.phases
         self.phases = {name: _Phase() for name in (*(span.name for span in self._spans), OUTSIDE)}
-        self._map = view.traces.sample_map
+        self._map = subject.sample_map
         sites = len(self._map.sites) if self._map else 0
         self._site_leaks = np.zeros(sites, np.int64)
         self._site_strength, self._site_sample = np.zeros(sites), np.zeros(sites, np.int64)
@@ -88,10 +89,14 @@ class Tally:
         self.highest_bounded = float(size.max(initial=self.highest_bounded, where=size < UNBOUNDED))
         is_leaking = leaking.any(axis=0)
         self.leaking_at_all.add(samples[is_leaking])
+        self.public.add(samples[is_leaking & self.is_public(samples)])
         # A leak of the first order moves the second too, and is ranked by the first.
         strength = np.where(leaking[0], size[0], size[1]) * is_leaking
         self._add_to_phases(samples, size, strength)
         self._add_to_sites(samples[is_leaking], strength[is_leaking])
+
+    def is_public(self, samples: Array) -> Array:
+        return self._map.is_public(samples) if self._map else np.zeros(len(samples), np.bool_)
 
     def by_phase(self) -> list[dict[str, Any]]:
         return [
@@ -108,7 +113,7 @@ class Tally:
         ]
 
     def by_site(self, *, lines: bool) -> list[dict[str, Any]]:
-        """The leaking functions or lines, the strongest first, each with its strongest sample."""
+        """The leaking functions or lines, each with its strongest sample. Public ones are last."""
         if self._map is None:
             return []
         rows: dict[object, dict[str, Any]] = {}
@@ -119,10 +124,11 @@ class Tally:
                 "max_t": float(self._site_strength[index]),
                 "sample": int(self._site_sample[index]),
                 "leaking": 0,
+                "public": bool(self.is_public(self._site_sample[[index]])[0]),
             }
             key = (site.function, site.file, site.line) if lines else site.function
-            rows.setdefault(key, row)["leaking"] += int(self._site_leaks[index])
-        return list(rows.values())
+            rows.setdefault((key, row["public"]), row)["leaking"] += int(self._site_leaks[index])
+        return sorted(rows.values(), key=lambda row: row["public"])
 
     def _add_to_phases(self, samples: Array, size: Array, strength: Array) -> None:
         masks: dict[str, Array] = {}

@@ -65,10 +65,10 @@ def _truth(study: Study, by: str) -> Array | None:
 def check(study: Study, profile: Study, by: str) -> Check:
     label = labels.resolve(profile.view, by)
     classes = label.classes()
-    data: dict[str, Any] = {**study.data, "by": by, "accuracy": None}
+    data: dict[str, Any] = {**study.subject.data, "by": by, "accuracy": None}
 
     def undecided(cause: str) -> Check:
-        summary = f"no template for {by} on {study.scope}: {cause}"
+        summary = f"no template for {by} on {study.subject.scope}: {cause}"
         return TEMPLATE.result(Status.INCONCLUSIVE, summary, data=data)
 
     levels = snr.thresholds(classes, 1 / (1 + profile.view.samples))
@@ -86,12 +86,12 @@ def check(study: Study, profile: Study, by: str) -> Check:
         return undecided("its samples are not all finite")
     data["predictions"] = predicted[: _PREDICTIONS_KEPT // len(usable)].tolist()
     title = f"SNR by {by} in the profile"
-    plot = plots.over_samples(profile, "snr", title, "SNR", found.envelope.series(by))
+    plot = plots.over_samples(profile.subject, "snr", title, "SNR", found.envelope.series(by))
     result = TEMPLATE.result(Status.INFO, "", data=data, plots=[plot])
     truth = _truth(study, by)
     if truth is None or truth.shape[1] != len(label.names):
         result.summary = (
-            f"read {by} from {study.scope} into the report's `predictions`; "
+            f"read {by} from {study.subject.scope} into the report's `predictions`; "
             "the set does not give the true values, so the accuracy is unknown"
         )
     else:
@@ -112,11 +112,11 @@ def _judge(result: Check, study: Study, predicted: Array, truth: Array, sample: 
     by, parts = result.data["by"], right.shape[1]
     result.summary = (
         f"one trace gives {by} with accuracy {accuracy:.1%} (chance {chance:.1%}) "
-        f"over {study.scope}"
+        f"over {study.subject.scope}"
     )
     if parts > 1:
         result.summary += f"; all {parts} parts are right in {whole:.1%} of the traces"
     if (truth == truth[0]).all():
         result.summary += "; its value never changes in this set, so that may be luck"
     elif stats.binom.sf(right.sum() - 1, right.size, chance) < FALSE_ALARM:
-        result.findings = [study.leak(by, result.summary, sample, why=_WHY, fix=_FIX)]
+        result.findings = [study.subject.leak(by, result.summary, sample, why=_WHY, fix=_FIX)]

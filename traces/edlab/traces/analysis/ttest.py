@@ -6,13 +6,14 @@ threshold with the same sign, which a burst of interference in one half does not
 of Goodwill, Jun, Jaffe and Rohatgi (2011); it shows that traces differ, not that a key can be had.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import special
 
 from edlab.traces.analysis.moments import Moments, welch
 from edlab.traces.analysis.study import FALSE_ALARM, Study
+from edlab.traces.analysis.subject import Subject
 from edlab.traces.analysis.tally import Tally
 from edlab.traces.store import Array
 
@@ -25,7 +26,7 @@ def threshold(samples: int, smaller_class: int) -> float:
     return float(-special.stdtrit(smaller_class - 1, FALSE_ALARM / (2 * samples)))
 
 
-def _finish(moments: list[Moments]) -> Array:
+def finish(moments: list[Moments]) -> Array:
     halves = moments[0][:2], moments[0][2:]
     both = halves[0] + halves[1]
     total = both[:1] + both[1:]
@@ -40,16 +41,23 @@ def strips(study: Study, group: Array) -> Iterator[Array]:
     Two rows are t at each order. Two more are the t of the weaker half, signed as t; each class's
     later traces make its second half. The last are all traces' mean and sum of squares about it.
     """
+    return study.moments("t-test", halved(group)[:, None], finish, order=4)
+
+
+def halved(group: Array) -> Array:
+    """The classes 0 and 1 for the first halves, and 2 and 3 for the second."""
     classes = group.astype(np.uint8)
     for side in (0, 1):
         members = np.flatnonzero(group == side)
         classes[members[len(members) // 2 :]] += 2
-    return study.moments("t-test", classes[:, None], _finish, order=4)
+    return classes
 
 
-def measure(study: Study, group: Array, level: float, smaller_class: int) -> Tally:
-    tally = Tally(study.view)
-    for samples, strip in study.view.numbered(strips(study, group)):
+def tally_of(
+    subject: Subject, numbered: Iterable[tuple[Array, Array]], level: float, smaller_class: int
+) -> Tally:
+    tally = Tally(subject)
+    for samples, strip in numbered:
         t, confirming, (mean, squares) = np.split(strip, 3)
         crossed = np.abs(t) > level
         crossed[1] &= smaller_class >= LEAST_TO_PASS  # Squares are too far from normal in fewer.
@@ -58,5 +66,5 @@ def measure(study: Study, group: Array, level: float, smaller_class: int) -> Tal
         tally.mean.add(samples, mean)
         tally.not_finite.add(samples[~np.isfinite(t).all(axis=0)])
         tally.constant.add(samples[squares == 0])
-        tally.unconfirmed.add(samples[(crossed & ~leaking).any(axis=0)])
+        tally.unconfirmed.add(samples[(crossed & ~leaking).any(axis=0) & ~tally.is_public(samples)])
     return tally

@@ -1,18 +1,21 @@
 """`power.tvla`, test vector leakage assessment: the verdict and evidence of a t-test."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from edlab.core.errors import InputError
 from edlab.report.checks import TVLA
-from edlab.report.model import Check, Finding, Plot, Status, Table, status_of
+from edlab.report.model import Check, Finding, Plot, Status, Table
 from edlab.report.verdict import count
-from edlab.traces.analysis import labels, plots
+from edlab.traces.analysis import labels, plots, ttest, values
 from edlab.traces.analysis.moments import UNBOUNDED
 from edlab.traces.analysis.study import Study
+from edlab.traces.analysis.subject import Subject
 from edlab.traces.analysis.tally import OUTSIDE, Tally
-from edlab.traces.analysis.ttest import LEAST_TO_PASS, LEAST_TO_TEST, measure, threshold
+from edlab.traces.analysis.ttest import LEAST_TO_PASS, LEAST_TO_TEST
+from edlab.traces.capture.plans import Plan
 from edlab.traces.store import Array
 
 _ROWS_SHOWN = 10
@@ -31,18 +34,43 @@ _FIX = "If the device can be measured, mask or blind the secrets that this code 
 
 
 def check(study: Study, by: str | None = None) -> Check:
-    by = by or "group"
-    group, sizes = _two_classes(study, by)
-    data: dict[str, Any] = {**study.data, "classes": sizes, "max_t": None}
-    if min(sizes) < LEAST_TO_TEST:
-        summary = (
-            f"{study.scope}, {sizes[0]:,} in one class and {sizes[1]:,} in the other: "
-            f"a t-test needs {LEAST_TO_TEST} in each, and a pass {LEAST_TO_PASS}"
-        )
-        return TVLA.result(Status.INCONCLUSIVE, summary, data=data)
-    level = threshold(study.view.samples, min(sizes))
-    tally = measure(study, group, level, min(sizes))
-    data |= {
+    group, sizes = _two_classes(study, by or "group")
+    if refusal := too_few(study.subject, sizes):
+        return refusal
+    level = ttest.threshold(study.view.samples, min(sizes))
+    subject = study.subject
+    if by not in (None, "group"):  # What the plan can tell says nothing of the user's classes.
+        subject = replace(subject, info=subject.info.model_copy(update={"plan": None}))
+    tally = ttest.tally_of(
+        subject, study.view.numbered(ttest.strips(study, group)), level, min(sizes)
+    )
+    is_hedged = by in (None, "group") and values.is_hedged(study.view)
+    result = conclude(subject, tally, sizes, level, is_hedged=is_hedged)
+    if result.data["secret"] and not _is_interleaved(group):
+        result.summary += "; the classes are not interleaved, so it may be drift"
+    return result
+
+
+def too_few(subject: Subject, sizes: list[int]) -> Check | None:
+    if min(sizes) >= LEAST_TO_TEST:
+        return None
+    summary = (
+        f"{subject.scope}, {sizes[0]:,} in one class and {sizes[1]:,} in the other: "
+        f"a t-test needs {LEAST_TO_TEST} in each, and a pass {LEAST_TO_PASS}"
+    )
+    data = {**subject.data, "classes": sizes, "max_t": None}
+    return TVLA.result(Status.INCONCLUSIVE, summary, data=data)
+
+
+def conclude(
+    subject: Subject, tally: Tally, sizes: list[int], level: float, *, is_hedged: bool
+) -> Check:
+    """A leaking sample counts as secret unless twin runs showed that it is public."""
+    data: dict[str, Any] = {
+        **subject.data,
+        "classes": sizes,
+        "secret": tally.leaking_at_all.count - tally.public.count,
+        "public": tally.public.count,
         "max_t": tally.highest[0].value,
         "max_t_sample": tally.highest[0].sample,
         "max_t2": tally.highest[1].value,
@@ -53,24 +81,30 @@ def check(study: Study, by: str | None = None) -> Check:
         "functions": tally.by_site(lines=False),
         "lines": tally.by_site(lines=True)[:_LINES_KEPT],
     }
-    findings = _findings(study, data, tally)
-    doubts = _doubts(tally, min(sizes))
-    status = status_of(findings) if findings or not doubts else Status.INCONCLUSIVE
+    findings, doubts = (
+        _findings(subject, data, tally),
+        _doubts(subject, tally, min(sizes), is_hedged),
+    )
+    status = Status.INFO if data["secret"] else Status.INCONCLUSIVE if doubts else Status.PASS
+    summary = _summary(subject, data, doubts)
+    if status is Status.PASS and subject.info.plan == Plan.FIXED_VS_FIXED:
+        data["conclusive"] = False
+        summary = f"the classes are alike, so only the set-up was tested: {summary}"
     return TVLA.result(
         status,
-        _summary(study, data, tally.leaking_at_all.count, doubts, _is_interleaved(group)),
+        summary,
         data=data,
         findings=findings,
-        tables=_tables(study, data) if findings else [],
-        plots=_plots(study, tally, level),
+        tables=_tables(subject, data) if findings else [],
+        plots=_plots(subject, tally, level),
     )
 
 
 def _two_classes(study: Study, by: str) -> tuple[Array, list[int]]:
     label = labels.resolve(study.view, by)
-    values, group = np.unique(label.values, return_inverse=True)
-    if len(label.names) > 1 or len(values) > 2:
-        raise InputError(f"a t-test needs two classes, and {by!r} has {len(values):,} values")
+    seen, group = np.unique(label.values, return_inverse=True)
+    if len(label.names) > 1 or len(seen) > 2:
+        raise InputError(f"a t-test needs two classes, and {by!r} has {len(seen):,} values")
     return group.ravel(), np.bincount(group.ravel(), minlength=2).tolist()
 
 
@@ -80,9 +114,13 @@ def _is_interleaved(group: Array) -> bool:
     return bool(np.count_nonzero(np.diff(group)) > expected / 4)
 
 
-def _doubts(tally: Tally, smaller_class: int) -> list[str]:
+def _doubts(subject: Subject, tally: Tally, smaller_class: int, is_hedged: bool) -> list[str]:
     """The reasons why no leak found would still not be a pass."""
     doubts = []
+    if is_hedged:
+        doubts.append("the signer's nonce is random in both classes, so no leak of it can show")
+    if subject.sample_map and (subject.sample_map.site[subject.spans[-1][-1]] < 0):
+        doubts.append("the traces ran different instructions, which can hide a leak")
     if smaller_class < LEAST_TO_PASS:
         doubts.append(f"one class has {smaller_class} traces, and a pass needs {LEAST_TO_PASS}")
     for bad, cause in (
@@ -100,44 +138,54 @@ def _shown(t: float) -> str:
     return "unbounded" if t >= UNBOUNDED else f"{t:,.1f}"
 
 
-def _summary(
-    study: Study, data: dict[str, Any], leaking: int, doubts: list[str], interleaved: bool
-) -> str:
+def _summary(subject: Subject, data: dict[str, Any], doubts: list[str]) -> str:
     figures = (
         f"max |t| {_shown(data['max_t'])} (second order {_shown(data['max_t2'])}), "
         f"threshold {data['threshold']:.1f}"
     )
-    if leaking:
-        drift = "" if interleaved else "; the classes are not interleaved, so it may be drift"
-        return f"{leaking:,} of {data['samples']:,} samples leak in {study.scope}: {figures}{drift}"
+    if data["public"]:
+        figures += f"; {count(data['public'], 'more sample')} follow only public values"
+    if data["secret"]:
+        return (
+            f"{data['secret']:,} of {data['samples']:,} samples leak in {subject.scope}: {figures}"
+        )
     if doubts:
-        return f"no verdict from {study.scope}: {'; '.join(doubts)}; {figures}"
+        return f"no verdict from {subject.scope}: {'; '.join(doubts)}; {figures}"
     reach = data["threshold"] * np.sqrt(sum(1 / size for size in data["classes"]))
     return (
-        f"no leakage in {study.scope}: {figures}; "
+        f"no {'secret ' * bool(data['public'])}leakage in {subject.scope}: {figures}; "
         f"a difference below {reach:.2g} standard deviations could be missed"
     )
 
 
-def _findings(study: Study, data: dict[str, Any], tally: Tally) -> list[Finding]:
-    """One for each function, or without a map one for each phase."""
-    places = [(row["function"] or "unknown code", row) for row in data["functions"]]
-    places = places or [(row["phase"], row) for row in data["phases"] if row["leaking"]]
+def _findings(subject: Subject, data: dict[str, Any], tally: Tally) -> list[Finding]:
+    """One for each function, or without a map for each phase; and one for all that is public."""
+    public = [row for row in data["functions"] if row["public"]]
+    rows = [row for row in data["functions"] if not row["public"]]
+    places = [(row["function"] or "unknown code", row) for row in rows]
+    if data["secret"] and not places:
+        places = [(row["phase"], row) for row in data["phases"] if row["leaking"]]
     findings = []
     for name, row in places:
-        t = row["max_t"] if data["functions"] else tally.phases[name].strength
+        t = row["max_t"] if rows else tally.phases[name].strength
         place = "the trace" if name == OUTSIDE else name
         summary = (
             f"{place} leaks at {count(row['leaking'], 'sample')}"
-            f" of {study.scope}, with |t| {_shown(t)} at sample {row['sample']:,}"
+            f" of {subject.scope}, with |t| {_shown(t)} at sample {row['sample']:,}"
         )
-        findings.append(study.leak(name, summary, row["sample"], why=_WHY, fix=_FIX))
+        findings.append(subject.leak(name, summary, row["sample"], why=_WHY, fix=_FIX))
+    if public:
+        names = ", ".join(str(row["function"]) for row in public[:_ROWS_SHOWN])
+        summary = (
+            f"{count(data['public'], 'sample')} follow only the message, A, R and S, in {names}"
+        )
+        findings.append(Finding(kind="public", status=Status.PASS, key="public", summary=summary))
     return findings
 
 
-def _tables(study: Study, data: dict[str, Any]) -> list[Table]:
+def _tables(subject: Subject, data: dict[str, Any]) -> list[Table]:
     phases = Table(
-        title=f"Leakage by phase: {study.scope}",
+        title=f"Leakage by phase: {subject.scope}",
         columns=["Phase", "Samples", "Leaking", "Max |t|", "Second order", "What it handles"],
         rows=[
             [
@@ -150,22 +198,23 @@ def _tables(study: Study, data: dict[str, Any]) -> list[Table]:
         ],
     )
     lines = Table(
-        title=f"The lines that leak most: {study.scope}",
+        title=f"The lines that leak most: {subject.scope}",
         columns=["Max |t|", "Leaking samples", "Place"],
         rows=[
-            [_shown(row["max_t"]), f"{row['leaking']:,}", str(study.locate(row["sample"]))]
+            [_shown(row["max_t"]), f"{row['leaking']:,}", str(subject.locate(row["sample"]))]
             for row in data["lines"][:_ROWS_SHOWN]
+            if not row["public"]
         ],
     )
     return [phases, lines] if lines.rows else [phases]
 
 
-def _plots(study: Study, tally: Tally, level: float) -> list[Plot]:
+def _plots(subject: Subject, tally: Tally, level: float) -> list[Plot]:
     levels = {f"+{level:.1f}": level, f"−{level:.1f}": -level}
     top = 1.2 * max(level, tally.highest_bounded)
     titles = {"t": "First-order t-test", "t2": "Second-order t-test"}
     drawn = [
-        plots.over_samples(study, name, title, "Welch's t", t.series("t", top), levels)
+        plots.over_samples(subject, name, title, "Welch's t", t.series("t", top), levels)
         for (name, title), t in zip(titles.items(), tally.t, strict=True)
     ]
-    return [*drawn, plots.mean_trace(study, tally.mean)]
+    return [*drawn, plots.mean_trace(subject, tally.mean)]

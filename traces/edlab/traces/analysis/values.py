@@ -76,8 +76,12 @@ def scalar(view: View) -> Array:
 
 
 def nonce(view: View) -> Array:
-    """r as RFC 8032 derives it. A hedged signer's is another."""
-    return _hashed(view, prefix(view), byte_column(view, "message"))
+    """r as RFC 8032 derives it, or for a hedged signer S − h·a."""
+    if not is_hedged(view):
+        return _hashed(view, prefix(view), byte_column(view, "message"))
+    columns = byte_column(view, "signature")[:, 32:], challenge(view), scalar(view)
+    numbers = ([curve.to_int(part.tobytes()) for part in row] for row in zip(*columns, strict=True))
+    return _rows((curve.to_bytes((s - h * a) % curve.L) for s, h, a in numbers), view)
 
 
 def challenge(view: View) -> Array:

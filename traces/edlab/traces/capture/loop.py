@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from edlab.core.curve import keys_of
 from edlab.core.errors import LabError
+from edlab.report.model import Check
 from edlab.traces import store
 from edlab.traces.capture.plans import Inputs, Schedule
 from edlab.traces.firmware.device import RefusedError
 from edlab.traces.firmware.simpleserial import GlitchError
+from edlab.traces.store.info import ALIGNED
 
 Samples = NDArray[np.int16]
 Result = TypeVar("Result")
@@ -60,24 +62,47 @@ class TraceError(LabError):
 
 
 @dataclass(frozen=True)
+class Parting:
+    """A signature that first runs another instruction than the map's at this sample."""
+
+    sample: int
+    inputs: Inputs
+
+
+@dataclass(frozen=True)
 class Batch:
-    """Good traces, and the error that came after them, if one did."""
+    """Good traces, and the error that came after them, if one did.
+
+    `partings` has the first trace that left the usual path at each branch, by its address.
+    """
 
     traces: list[Samples] = field(default_factory=list)
     columns: dict[str, list[Any]] = field(default_factory=dict)
     counters: Counter[str] = field(default_factory=Counter)
     errors: list[LabError] = field(default_factory=list)
+    partings: dict[int, Parting] = field(default_factory=dict)
+
+    def added_to(self, counters: dict[str, int]) -> dict[str, int]:
+        aligned = [max(0, parting.sample) for parting in self.partings.values()]
+        aligned += [counters[ALIGNED]] if ALIGNED in counters else []
+        total = dict(Counter(counters) + self.counters)
+        return total | {ALIGNED: min(aligned)} if aligned else total
 
 
 @dataclass(frozen=True)
 class Source:
-    """A board that is ready, what a set should record of it, and its traces by their indices."""
+    """A board that is ready, what a set should record of it, and its traces by their indices.
+
+    `path_check` is given the counters and the command, once the traces have been taken.
+    """
 
     batches: Callable[[range], Generator[Batch, None, None]]
     scope: dict[str, Any]
     phases: list[store.Phase]
     notes: list[str]
     sample_map: store.SampleMap | None = None
+    path_check: Callable[[dict[str, int], str], Check] | None = None
+    planes: int = 1
 
 
 def capture_batch(board: Board, schedule: Schedule, indices: range) -> Batch:

@@ -12,6 +12,7 @@ FIXED, RANDOM = 0, 1
 class Plan(StrEnum):
     FIXED_VS_RANDOM_KEY = "fixed-vs-random-key"
     FIXED_VS_RANDOM_MESSAGE = "fixed-vs-random-message"
+    FIXED_VS_OTHER_KEY = "fixed-vs-other-key"
     FIXED_VS_FIXED = "fixed-vs-fixed"
     RANDOM_MESSAGE = "random-message"
     RANDOM_KEY = "random-key"
@@ -52,21 +53,27 @@ class Schedule:
     def of(cls, plan: Plan, context: Context, message_length: int) -> "Schedule":
         return cls(plan, context.derive("capture"), message_length)
 
+    def group(self, index: int) -> int:
+        return (
+            self._draw(f"group {self.plan} {index}", 1)[0] & 1 if self.plan.has_groups else RANDOM
+        )
+
     def inputs(self, index: int) -> Inputs:
         def draw(purpose: str, length: int, *, fresh: bool = True) -> bytes:
-            label = f"{self.root} {purpose} {f'{self.plan} {index}' if fresh else 'fixed'}"
-            return hashlib.shake_256(label.encode()).digest(length)
+            return self._draw(f"{purpose} {f'{self.plan} {index}' if fresh else 'fixed'}", length)
 
-        group = draw("group", 1)[0] & 1 if self.plan.has_groups else RANDOM
+        varies = (group := self.group(index)) == RANDOM
+        key = "other key" if varies and self.plan is Plan.FIXED_VS_OTHER_KEY else "key"
         return Inputs(
             group,
-            draw("key", 32, fresh=group == RANDOM and self.plan.varies_key),
-            draw(
-                "message", self.message_length, fresh=group == RANDOM and self.plan.varies_message
-            ),
+            draw(key, 32, fresh=varies and self.plan.varies_key),
+            draw("message", self.message_length, fresh=varies and self.plan.varies_message),
             draw("entropy", 32),
             int.from_bytes(draw("noise", 16)),
         )
+
+    def _draw(self, label: str, length: int) -> bytes:
+        return hashlib.shake_256(f"{self.root} {label}".encode()).digest(length)
 
     def probes(self, count: int) -> list[Inputs]:
         """Inputs like the plan's, for measuring a board before the first trace."""

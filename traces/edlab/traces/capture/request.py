@@ -24,7 +24,10 @@ _MEASURED_ONLY = ("fit", "gain", "serial")
 
 @dataclass(frozen=True)
 class Request:
-    """None asks for the default. `offset` and `samples` choose a part of the phase."""
+    """None asks for the default. `offset` and `samples` choose a part of the phase.
+
+    With `apart`, a trace of full leakage holds each component's samples, one after another.
+    """
 
     count: int
     plan: Plan = Plan.FIXED_VS_RANDOM_KEY
@@ -44,6 +47,7 @@ class Request:
     fit: Fit | None = None
     gain: float | None = None
     serial: str | None = None
+    apart: bool = False
 
     def __post_init__(self) -> None:
         if self.board not in BOARDS:

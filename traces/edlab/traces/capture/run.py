@@ -1,16 +1,18 @@
 """From a request to a set: prepare the board, and store the traces that are missing."""
 
-from collections import Counter
-from contextlib import AbstractContextManager, ExitStack, closing
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from edlab.core.context import Context
 from edlab.core.errors import InputError, LabError
+from edlab.report.checks import CAPTURE
 from edlab.report.model import Check
 from edlab.traces.capture import emulated, measured, summary
 from edlab.traces.capture.loop import Source, TraceError
 from edlab.traces.capture.plans import Schedule
-from edlab.traces.capture.request import EMULATED, Request
+from edlab.traces.capture.request import DEFAULT_MESSAGE_BYTES, EMULATED, Request
 from edlab.traces.firmware.chips import DEFAULT_CHIP
 from edlab.traces.firmware.image import Firmware, FirmwareSource, firmware_of
 from edlab.traces.hardware.scopes import SCOPES
@@ -24,30 +26,66 @@ def firmware_for(signer: FirmwareSource, request: Request, chip: str | None = No
     return firmware_of(signer, chip, default)
 
 
-def capture(signer: FirmwareSource, request: Request, path: Path, context: Context) -> Check:
-    """Capture into the set at `path`. The check fails if emulated firmware signs wrongly.
+def capture(signer: FirmwareSource, request: Request, path: Path, context: Context) -> list[Check]:
+    """Capture into the set at `path`: `power.capture`, and for an emulated board `power.path`.
 
-    Raises MissingToolError if the target cannot be firmware that signs, and LabError if a real
-    board stops giving good traces. All that was captured until then stays in the set.
+    The first fails if emulated firmware signs wrongly. Raises MissingToolError if the target cannot
+    be firmware that signs, and LabError if a real board stops giving good traces. All that was
+    captured until then stays in the set.
     """
     SetWriter.check_destination(path, resume=request.resume, overwrite=request.overwrite)
     schedule = Schedule.of(request.plan, context, request.message_length)
+    with context.progress("Preparing the board", None):
+        firmware = firmware_for(signer, request)
+    repeat = context.repeat(
+        "capture", firmware.argument, *_options(firmware, request), "-o", f"{path}.again"
+    )
+    earlier = open_set(path) if request.resume and is_set(path) else None
+    scope = earlier.info.scope if earlier and earlier.count else {}
     try:
-        with ExitStack() as stack:
-            with context.progress("Preparing the board", None):
-                firmware = firmware_for(signer, request)
-                source = stack.enter_context(_source(firmware, request, schedule, path))
-            info = _describe(firmware, request, source, context)
+        with prepared(firmware, request, schedule, context, scope) as (source, info):
             _store(source, info, request, path, context)
+            traces = open_set(path)
+            paths = [source.path_check(traces.counters, repeat)] if source.path_check else []
     except TraceError as error:
-        if request.board != EMULATED:
-            raise LabError(f"{error}. {measured.advice(error.kind)}") from None
-        return summary.failure(error, firmware, request, path, context)
-    return summary.success(open_set(path), path, source.notes)
+        return [failure(error, firmware, request, repeat)]
+    return [summary.success(traces, path, source.notes), *paths]
+
+
+def _options(firmware: Firmware, request: Request) -> list[str]:
+    options = ["--chip", firmware.chip.name, "--plan", request.plan, "-n", str(request.count)]
+    chosen = {"phase": request.phase, "offset": request.offset, "samples": request.samples}
+    if request.message_length != DEFAULT_MESSAGE_BYTES:
+        chosen["message-length"] = request.message_length
+    return options + [
+        w for name, value in chosen.items() if value for w in (f"--{name}", str(value))
+    ]
+
+
+def failure(error: TraceError, firmware: Firmware, request: Request, repeat: str) -> Check:
+    """Emulated firmware that gives no good trace is at fault. On a board, the set-up may be."""
+    if request.board != EMULATED:
+        raise LabError(f"{error}. {measured.advice(error.kind)}") from None
+    return summary.broken_signer(CAPTURE, error, firmware, repeat)
+
+
+@contextmanager
+def prepared(
+    firmware: Firmware,
+    request: Request,
+    schedule: Schedule,
+    context: Context,
+    scope: dict[str, Any] | None = None,
+) -> Iterator[tuple[Source, SetInfo]]:
+    """A board that is ready. `scope` has the settings of a capture that is resumed."""
+    with ExitStack() as stack:
+        with context.progress("Preparing the board", None):
+            source = stack.enter_context(_source(firmware, request, schedule, scope or {}))
+        yield source, _describe(firmware, request, source, context)
 
 
 def _source(
-    firmware: Firmware, request: Request, schedule: Schedule, path: Path
+    firmware: Firmware, request: Request, schedule: Schedule, scope: dict[str, Any]
 ) -> AbstractContextManager[Source]:
     if request.message_length > firmware.chip.input_bytes:
         raise InputError(
@@ -56,8 +94,6 @@ def _source(
         )
     if request.board == EMULATED:
         return emulated.source(firmware, request, schedule)
-    earlier = open_set(path) if request.resume and is_set(path) else None
-    scope = earlier.info.scope if earlier and earlier.count else {}
     return measured.source(firmware, request, schedule, scope)
 
 
@@ -94,7 +130,7 @@ def _store(source: Source, info: SetInfo, request: Request, path: Path, context:
             closing(source.batches(missing)) as batches,
         ):
             for batch in batches:
-                writer.counters = dict(Counter(writer.counters) + batch.counters)
+                writer.counters = batch.added_to(writer.counters)
                 if batch.traces:
                     writer.append(batch.traces, batch.columns)
                 if batch.errors:

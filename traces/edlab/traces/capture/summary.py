@@ -4,16 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edlab.core.context import Context
 from edlab.report.checks import CAPTURE, Definition
 from edlab.report.model import Check, Finding, Plot, Series, Span, Status, Table
 from edlab.report.verdict import count
-from edlab.traces.capture.emulated import OTHER_PATHS
 from edlab.traces.capture.loop import TraceError
-from edlab.traces.capture.request import DEFAULT_MESSAGE_BYTES, Request
 from edlab.traces.firmware.image import Firmware
 from edlab.traces.hardware.rig import CLIPPED, FAINT
 from edlab.traces.store import TraceSet
+from edlab.traces.store.info import ALIGNED, OTHER_PATHS
 
 _PLOT_POINTS = 2000
 # For each counter of traces that were kept: what happened to them, why it matters, and the remedy.
@@ -30,15 +28,16 @@ _WARNINGS = {
     ),
     OTHER_PATHS: (
         "ran other instructions than the sample map's",
-        "The code's path depends on its inputs. The traces are not aligned, and after the first "
-        "branch that differs, a sample's source line is only approximate.",
-        "`edlab ct` tells whether a secret decides the branch.",
+        "The code's path depends on its inputs. After the first branch that differs, the traces "
+        "are not aligned, and no sample is given a source line.",
+        "`power.path` says whether a secret decides the branch.",
     ),
 }
 
 
 def success(traces: TraceSet, path: Path, notes: list[str]) -> Check:
-    info, counters = traces.info, traces.counters
+    info = traces.info
+    counters = {name: number for name, number in traces.counters.items() if name != ALIGNED}
     retries = {name: number for name, number in counters.items() if name not in _WARNINGS}
     sentence = (
         f"{path} holds {count(traces.count, f'{info.origin} trace')} of "
@@ -56,7 +55,7 @@ def success(traces: TraceSet, path: Path, notes: list[str]) -> Check:
             "samples": traces.samples,
             "phases": [phase.model_dump() for phase in info.phases],
             "scope": info.scope,
-            "counters": dict(counters),
+            "counters": counters,
         },
         findings=[
             Finding(
@@ -73,16 +72,6 @@ def success(traces: TraceSet, path: Path, notes: list[str]) -> Check:
         tables=[Table(title="Retries", columns=["Cause", "Count"], rows=rows)] if rows else [],
         plots=[_first_trace(traces)],
     )
-
-
-def failure(
-    error: TraceError, firmware: Firmware, request: Request, path: Path, context: Context
-) -> Check:
-    options = ["--chip", firmware.chip.name, "--plan", request.plan, "-n", str(request.count)]
-    if request.message_length != DEFAULT_MESSAGE_BYTES:
-        options += ["--message-length", str(request.message_length)]
-    repeat = context.repeat("capture", firmware.argument, *options, "-o", f"{path}.again")
-    return broken_signer(CAPTURE, error, firmware, repeat)
 
 
 def broken_signer(check: Definition, error: TraceError, firmware: Firmware, repeat: str) -> Check:

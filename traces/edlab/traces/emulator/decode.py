@@ -16,6 +16,8 @@ _SINGLE = re.compile(r"(ld|st)r(?:ex)?s?([bhd]?)t?")
 _MULTIPLE = re.compile(r"(ld|st)m.*|push|pop")
 _WIDTHS = {"b": 1, "h": 2}
 _DECODED = 1 << 63
+_NONE = 15
+_NO_STORE = _NONE << 16 | _NONE << 20
 
 
 def _mask(registers: Iterable[int]) -> int:
@@ -36,6 +38,13 @@ class Decoder:
             written, moved, width = _effect(instruction)
             return _DECODED | width << 32 | moved << 16 | written
         return _DECODED
+
+    def detail(self, address: int) -> int:
+        offset = address - self._start
+        found = self._capstone.disasm(self._image[offset : offset + 4], address, 1)
+        ports, store = next(((_ports(one), _store(one)) for one in found), ([], _NO_STORE))
+        ports += [_NONE] * (4 - len(ports))
+        return _DECODED | store | sum(number << 4 * port for port, number in enumerate(ports))
 
     def transfers(self, address: int) -> int:
         return (self.effect(address) >> 16 & 0x7FFF).bit_count()
@@ -64,3 +73,37 @@ def _effect(instruction: Any) -> tuple[int, int, int]:
             moved = _mask(registers[1:])
         return base | (moved if name.startswith(("ld", "pop")) else 0), moved, 4
     return _mask(instruction.regs_access()[1]), 0, 4
+
+
+def _ports(instruction: Any) -> list[int]:
+    """The registers at the ALU's ports: two operands, and then what a multiplication adds."""
+    name = instruction.insn_name()
+    if _SINGLE.fullmatch(name) or _MULTIPLE.fullmatch(name):
+        return []
+    operands = [operand for operand in instruction.operands if operand.type == arm.ARM_OP_REG]
+    read = [_NUMBERS.get(one.reg, _NONE) for one in operands if one.access & capstone.CS_AC_READ]
+    if name in ("umaal", "umlal", "smlal"):
+        numbers = [_NUMBERS.get(one.reg, _NONE) for one in operands]
+        return numbers[2:] + numbers[:2]
+    # A move, a shift and the like take their one register as the second operand.
+    has_immediate = any(operand.type == arm.ARM_OP_IMM for operand in instruction.operands)
+    is_first = has_immediate and name not in ("lsl", "lsr", "asr", "ror")
+    return [_NONE, *read] if len(read) == 1 and not is_first else read[:4]
+
+
+def _store(instruction: Any) -> int:
+    name, operands = instruction.insn_name(), instruction.operands
+    numbers = [_NUMBERS.get(one.reg, _NONE) for one in operands if one.type == arm.ARM_OP_REG]
+    index, shift, is_reversed = _NONE, 0, False
+    if name.startswith("str") and _SINGLE.fullmatch(name):
+        (place,) = (operand for operand in operands if operand.type == arm.ARM_OP_MEM)
+        base, index = _NUMBERS.get(place.mem.base, _NONE), _NUMBERS.get(place.mem.index, _NONE)
+        offset = 0 if "]," in instruction.op_str else place.mem.disp
+        shift, is_reversed = place.shift.value, name == "strd" and numbers[0] > numbers[1]
+    elif name == "push":
+        base, offset = _NUMBERS[arm.ARM_REG_SP], -4 * len(numbers)
+    elif name.startswith("stm"):
+        base, offset = numbers[0], -4 * len(numbers[1:]) * name.endswith("db")
+    else:
+        return _NO_STORE
+    return int(base << 16 | index << 20 | shift << 24 | is_reversed << 26 | (offset & 0xFFFF) << 32)

@@ -31,6 +31,20 @@ _STACK_GUARD = 1 << 16
 class Leakage(StrEnum):
     WEIGHT = "weight"
     DISTANCE = "distance"
+    FULL = "full"
+
+
+# The kinds of leakage, in the order of emulator/machine.h.
+COMPONENTS = ("weight", "register", "bus", "cell", "operand")
+_KINDS = {Leakage.WEIGHT: 0b1, Leakage.DISTANCE: 0b110, Leakage.FULL: 0b11111}
+
+
+@dataclass(frozen=True)
+class Apart:
+    """Full leakage, with a row of samples for each of its components."""
+
+
+Model = Leakage | Apart
 
 
 class Stop(IntEnum):
@@ -93,6 +107,7 @@ class Machine:
             phase_hook=firmware.phase_hook or 0,
             peripheral=native.PeripheralCallback(self.peripherals.access),
             decode=native.DecodeCallback(self.decoder.effect),
+            detail=native.DecodeCallback(self.decoder.detail),
             **asdict(self.peripherals.ports),
         )
         self._c = native.library()
@@ -142,7 +157,7 @@ class Machine:
     def record(
         self,
         limit: int = MAX_RECORDED,
-        leakage: Leakage = Leakage.WEIGHT,
+        leakage: Model = Leakage.WEIGHT,
         *,
         keep: bool = True,
         flip: Flip | None = None,
@@ -150,9 +165,11 @@ class Machine:
         """Run until the trigger's next edge, or for `limit` instructions and the rest of their IT
         block. The memory for them is touched only as it is used."""
         room = limit if keep else 0
-        samples, addresses = np.empty(room, np.int16), np.empty(room, np.uint32)
-        slots = np.empty(room, np.uint8)
-        raw = native.RawRecording(limit, room, leakage is Leakage.DISTANCE)
+        is_apart = isinstance(leakage, Apart)
+        samples = np.zeros((len(COMPONENTS), room) if is_apart else room, np.int16)
+        addresses, slots = np.empty(room, np.uint32), np.empty(room, np.uint8)
+        kinds = _KINDS[Leakage.FULL if isinstance(leakage, Apart) else leakage]
+        raw = native.RawRecording(limit, room, kinds, is_apart)
         raw.samples, raw.addresses, raw.slots = (a.ctypes.data for a in (samples, addresses, slots))
         if flip:
             raw.flip_index, raw.flip_register = flip.index, flip.register
@@ -160,7 +177,9 @@ class Machine:
         with _interrupts_deferred():
             stop = Stop(self._c.machine_record(self._handle, raw))
         kept = slice(raw.count)
-        return Recording(stop, raw.count, samples[kept], addresses[kept], slots[kept], _phases(raw))
+        return Recording(
+            stop, raw.count, samples[..., kept], addresses[kept], slots[kept], _phases(raw)
+        )
 
     def skip(self, place: int = 0) -> None:
         """Leave out the next instruction, or else that at a place in the IT block that is next."""
@@ -168,6 +187,9 @@ class Machine:
 
     def register(self, number: int) -> int:
         return int(self._c.machine_register(self._handle, number))
+
+    def holds(self, value: bytes) -> bool:
+        return value in self._ram.tobytes()
 
     def replace_in_ram(self, old: bytes, new: bytes) -> None:
         self._ram[:] = np.frombuffer(self._ram.tobytes().replace(old, new), np.uint8)

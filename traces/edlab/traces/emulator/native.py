@@ -44,13 +44,13 @@ class Config(ctypes.Structure):
         *((port.name, c_uint32) for port in fields(Ports)),
         ("phase_hook", c_uint32),
         ("peripheral", PeripheralCallback),
-        ("decode", DecodeCallback),
+        *_typed(DecodeCallback, "decode detail"),
     )
 
 
 class RawRecording(ctypes.Structure):
     _fields_ = (
-        *_typed(c_uint32, "limit capacity use_distance flip_index flip_register flip_mask"),
+        *_typed(c_uint32, "limit capacity kinds apart flip_index flip_register flip_mask"),
         *_typed(c_void_p, "samples addresses slots"),
         *_typed(c_uint32, "count mark_count"),
         ("marks", c_uint32 * 3 * 64),

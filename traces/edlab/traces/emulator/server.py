@@ -10,13 +10,14 @@ from edlab.target.seam import SeamStatus
 from edlab.traces.emulator.machine import Machine
 from edlab.traces.firmware import image
 from edlab.traces.firmware.device import Device, RefusedError
+from edlab.traces.firmware.simpleserial import GlitchError
 
 _LONGEST_FIELD = 255
 
 
 class Server:
     def __init__(self, firmware: image.Firmware) -> None:
-        machine = Machine(firmware)
+        machine = self._machine = Machine(firmware)
         machine.boot()
         self._chip = firmware.chip
         self._device = Device(machine)
@@ -37,7 +38,15 @@ class Server:
             return f"error {error}" if error.is_status else str(error)
 
     def _signs(self) -> bool:
-        return self.answer(f"sign {bytes(range(32)).hex()} 00") != "unsupported"
+        """Glue declares that it only verifies by declining to load a key."""
+        start = self._machine.save()
+        try:
+            self._device.load(bytes(range(32)))
+        except (RefusedError, GlitchError) as error:
+            return getattr(error, "code", None) != SeamStatus.UNSUPPORTED
+        finally:
+            self._machine.restore(start)
+        return True
 
     def _serve(self, operation: str, fields: list[bytes]) -> str:
         """What does not fit the firmware's buffer is unsupported."""

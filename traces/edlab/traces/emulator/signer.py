@@ -7,7 +7,15 @@ import threading
 from functools import lru_cache
 
 from edlab.target.protocol import Signed
-from edlab.traces.emulator.machine import MAX_RECORDED, Leakage, Machine, Recording, Snapshot, Stop
+from edlab.traces.emulator.machine import (
+    MAX_RECORDED,
+    Leakage,
+    Machine,
+    Model,
+    Recording,
+    Snapshot,
+    Stop,
+)
 from edlab.traces.firmware.device import Device, Phase
 from edlab.traces.firmware.image import Firmware
 
@@ -28,12 +36,16 @@ class Signer:
     def public_key(self, seed: bytes) -> bytes:
         return self._with_key(seed)[0]
 
-    def start(self, seed: bytes, message: bytes, entropy: bytes) -> None:
-        """Ask for a signature, and run until the trigger rises."""
+    def request(self, seed: bytes, message: bytes, entropy: bytes) -> None:
+        """Ask for a signature, and run none of it."""
         self.machine.restore(self._with_key(seed)[1])
         if self.identity.has_reseed:
             self.device.reseed(entropy)
         self.device.start_signing(message)
+
+    def start(self, seed: bytes, message: bytes, entropy: bytes) -> None:
+        """Ask for a signature, and run until the trigger rises."""
+        self.request(seed, message, entropy)
         self.machine.expect(self.machine.run(stop_at_edge=True), Stop.EDGE)
 
     def start_verifying(self, signed: Signed) -> None:
@@ -42,7 +54,7 @@ class Signer:
         self.device.start_verifying(signed.public_key, signed.signature, signed.message)
         self.machine.expect(self.machine.run(stop_at_edge=True), Stop.EDGE)
 
-    def record(self, limit: int, leakage: Leakage = Leakage.WEIGHT) -> Recording:
+    def record(self, limit: int, leakage: Model = Leakage.WEIGHT) -> Recording:
         """After `start`: at most `limit` samples, until the trigger falls."""
         recording = self.machine.record(limit, leakage)
         self.machine.expect(recording.stop, Stop.EDGE, Stop.FULL)

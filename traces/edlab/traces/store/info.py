@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from edlab.core.errors import InputError
 from edlab.report.model import Location
+from edlab.report.verdict import count
 
 Array = NDArray[Any]
 
@@ -21,6 +22,9 @@ MAP_GROUP = "edlab_map"
 MAP_ARRAY = f"{MAP_GROUP}/site"
 METADATA = "zarr.json"
 STAGED = ".staged"
+# Counters: the traces that left the map's path, and the samples that all traces have in common.
+OTHER_PATHS = "other_paths"
+ALIGNED = "aligned_samples"
 
 MAX_SAMPLES = 1 << 28
 LONG_TRACE_BYTES = 1 << 25
@@ -51,13 +55,30 @@ class SetInfo(BaseModel):
     scope: dict[str, Any] = Field({}, description="The scope's settings, or the emulator's.")
     settings: dict[str, Any] = Field({}, description="Whatever else decides the traces.")
 
+    def describe(self, traces: int) -> str:
+        """So many traces in words; emulated ones always say so."""
+        return count(traces, "trace" if self.origin == "unknown" else f"{self.origin} trace")
+
 
 @dataclass(frozen=True)
 class SampleMap:
-    """Sample i comes from the instruction `sites[site[i]]`; a negative index means none."""
+    """Sample i comes from the instruction `sites[site[i]]`; a negative index means none.
+
+    The sites from `public_from` on are those of the samples that were shown to be public.
+    """
 
     site: Array
     sites: list[Location]
+    public_from: int | None = None
+
+    def is_public(self, samples: Array) -> Array:
+        return np.asarray(self.site[samples] >= (self.public_from or len(self.sites)))
+
+    def up_to(self, aligned: int | None) -> "SampleMap":
+        """Without the samples from `aligned` on, where the traces ran different instructions."""
+        if aligned is None:
+            return self
+        return replace(self, site=np.where(np.arange(len(self.site)) < aligned, self.site, -1))
 
     def locate(self, sample: int) -> Location | None:
         index = int(self.site[sample])

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import zarr
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from edlab.core.errors import InputError, LabError
 from edlab.core.textfile import invalid
@@ -17,6 +17,7 @@ from edlab.report.model import Location
 from edlab.report.verdict import count
 from edlab.traces.store import chunks
 from edlab.traces.store.info import (
+    ALIGNED,
     ATTRIBUTE,
     FORMAT_VERSION,
     LONG_TRACE_BYTES,
@@ -24,6 +25,7 @@ from edlab.traces.store.info import (
     MAP_GROUP,
     MAX_SAMPLES,
     METADATA,
+    OTHER_PATHS,
     TRACES,
     Array,
     LongTrace,
@@ -125,12 +127,8 @@ class TraceSet:
     def column_names(self) -> list[str]:
         return list(self._arrays)
 
-    def describe_count(self, number: int) -> str:
-        origin = self.info.origin
-        return count(number, "trace" if origin == "unknown" else f"{origin} trace")
-
     def describe(self) -> str:
-        return f"{self.describe_count(self.count)} of {count(self.samples, 'sample')}"
+        return f"{self.info.describe(self.count)} of {count(self.samples, 'sample')}"
 
     def without_keys(self, columns: Collection[str]) -> Self:
         """The set less these columns, and less the number from which a capture drew its keys."""
@@ -187,9 +185,11 @@ class TraceSet:
             array = zarr.open_array(self.folder / MAP_ARRAY, mode="r")
             described: Any = array.attrs["sites"]
             sites = [Location.model_validate(site) for site in described]
+            public_from = TypeAdapter(int | None).validate_python(array.attrs.get("public_from"))
         site = self._read(MAP_ARRAY, array, (ALL,))
         fits = site.shape == (self.samples,) and site.max() < len(sites)
-        return SampleMap(site, sites) if fits else None
+        aligned = self.counters.get(ALIGNED, 0) if self.counters.get(OTHER_PATHS) else None
+        return SampleMap(site, sites, public_from).up_to(aligned) if fits else None
 
     def check_present(self, rows: slice = ALL, samples: slice = ALL) -> None:
         """Look for these traces' chunks as `read` would, without reading them."""

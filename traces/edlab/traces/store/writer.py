@@ -277,6 +277,7 @@ def _lay_out(
         array = chunks.create_array(group, MAP_ARRAY, site.shape, site, (width,))
         array[:] = site
         array.attrs["sites"] = [place.model_dump(exclude_none=True) for place in sample_map.sites]
+        array.attrs["public_from"] = sample_map.public_from
     for path in (*folder.rglob("*"), folder):
         sync(path)
 

@@ -1,0 +1,130 @@
+"""`edlab tvla`, the sorting of leaks into secret and public, and `power.path`."""
+
+import json
+from pathlib import Path
+
+import pytest
+from firmware_kit import firmware, planted
+from in_process import run
+
+from edlab.core.context import Context
+from edlab.traces.analysis import methods, snr, tvla
+from edlab.traces.analysis.study import Study
+from edlab.traces.analysis.view import select
+from edlab.traces.capture.plans import Plan
+from edlab.traces.capture.request import Request
+from edlab.traces.capture.run import capture
+from edlab.traces.emulator.machine import Leakage
+from edlab.traces.firmware.device import Phase
+from edlab.traces.parallel import Workers
+from edlab.traces.store import open_set
+from edlab.traces.streaming.run import assess
+
+SHARES = Path(__file__).parent / "glue/shares.toml"
+
+
+def streamed(built, request, state=None):
+    return next(assess(built, request, state, Context(), "repeat"))
+
+
+def analysed(path):
+    with Workers(jobs=1) as workers:
+        return tvla.check(Study(select(open_set(path)), workers, Context()))
+
+
+@pytest.mark.parametrize("kind", ["clean", "register", "bus", "cell", "operand"])
+def test_each_way_in_which_two_shares_meet_is_named(kind):
+    request = Request(260, phase=Phase.NONCE, leakage=Leakage.FULL, apart=True)
+    check = streamed(firmware(f"{SHARES}:{kind}"), request)
+    found = {(one.data["component"], one.location.function) for one in check.findings}
+    assert found == ({(kind, f"shares_{kind}")} if kind != "clean" else set())
+    assert check.status == ("pass" if kind == "clean" else "info")
+
+
+def test_its_t_is_that_of_the_stored_traces_and_it_resumes(tmp_path):
+    request = Request(130, phase=Phase.RESPONSE)
+    capture(firmware(), request, tmp_path / "set", Context())
+    stored, state = analysed(tmp_path / "set"), tmp_path / "sums.npz"
+    streamed(firmware(), Request(40, phase=Phase.RESPONSE), state)
+    resumed = streamed(firmware(), Request(130, phase=Phase.RESPONSE, resume=True), state)
+    assert resumed.data["classes"] == stored.data["classes"]
+    for name in ("max_t", "max_t2"):
+        assert resumed.data[name] == pytest.approx(stored.data[name], rel=1e-9)
+    assert resumed.plots[0].series[0].x[0] <= 40 < resumed.plots[0].series[0].x[-1] == 130
+
+
+def test_sums_are_resumed_only_with_their_settings_and_never_lost(tmp_path):
+    command = ("tvla", "edlab", "--samples", 50, "-n", 10, "-o", tmp_path)
+    assert run(*command, "--json", tmp_path / "r.json")[0] == 4
+    assert (
+        json.loads((tmp_path / "r.json").read_text())["targets"][0]["checks"][0]["id"]
+        == "power.tvla"
+    )
+    before = (tmp_path / "tvla-sums.npz").read_bytes()
+    assert "give --resume or --overwrite" in run(*command)[1]
+    assert "made with another noise" in run(*command, "--resume", "--noise", 3)[1]
+    assert (tmp_path / "tvla-sums.npz").read_bytes() == before
+    (tmp_path / "tvla-sums.npz").write_bytes(before[:200])
+    assert "damaged" in run(*command, "--resume")[1]
+
+
+def test_the_challenge_hash_is_public_and_the_response_is_secret():
+    built = firmware()
+    check = streamed(built, Request(130, phase=Phase.ALL, offset=300_000))
+    rows = {(row["function"], row["public"]) for row in check.data["functions"]}
+    assert ("sha512_rounds", True) in rows and ("sha512_rounds", False) not in rows
+    assert check.data["public"] > 10 * check.data["secret"] > 0
+    assert [finding.kind for finding in check.findings][-2:] == ["leak", "public"]
+
+
+def test_a_window_of_public_work_alone_passes():
+    check = streamed(firmware(), Request(130, phase=Phase.ALL, offset=305_000, samples=3000))
+    assert (check.status, check.data["secret"], check.data["public"] > 0) == ("pass", 0, True)
+
+
+def test_a_hedged_signer_gets_no_pass_and_its_true_nonce_is_found_by_default(tmp_path):
+    request = Request(220, phase=Phase.SCALARMULT, samples=34_000)
+    capture(firmware("edlab:hardened"), request, tmp_path / "set", Context())
+    with Workers(jobs=1) as workers:
+        study = Study(select(open_set(tmp_path / "set")), workers, Context())
+        t_test, by_nonce = (
+            c for step in methods.steps(study, methods.Choices()) for c in step.work()
+        )
+    assert t_test.status == "inconclusive" and "random in both classes" in t_test.summary
+    assert by_nonce.findings[0].location.function == "words_sub"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("variant", "leaks"), [("hardened", False), ("hardened+no-shares", True)])
+def test_the_nonces_digits_show_in_the_comb_only_without_shares(tmp_path, variant, leaks):
+    request = Request(600, Plan.RANDOM_MESSAGE, Phase.SCALARMULT, offset=30_000, samples=20_000)
+    capture(firmware(f"edlab:{variant}"), request, tmp_path / "set", Context())
+    with Workers(jobs=1) as workers:
+        check = snr.check(
+            Study(select(open_set(tmp_path / "set")), workers, Context()), "digit[0:4]"
+        )
+    assert bool(check.findings) == leaks
+
+
+@pytest.mark.parametrize(
+    ("variant", "plan", "traces", "status"),
+    [
+        ("plain", Plan.RANDOM_KEY, 5, "pass"),
+        ("branchy", Plan.RANDOM_MESSAGE, 10, "pass"),
+        ("branch-on-s", Plan.RANDOM_KEY, 10, "pass"),
+        ("secret-branch", Plan.RANDOM_KEY, 10, "fail"),
+        ("rare-branch", Plan.RANDOM_KEY, 100, "fail"),
+    ],
+)
+def test_a_branch_fails_only_if_a_secret_decides_it(tmp_path, variant, plan, traces, status):
+    request = Request(traces, plan, samples=None if variant == "branch-on-s" else 600)
+    _, path = capture(planted(variant), request, tmp_path / "set", Context())
+    assert path.status == status
+    assert [one.kind for one in path.findings] == ["leak" if status == "fail" else "public"] * (
+        variant != "plain"
+    )
+    if status == "fail":
+        assert path.findings[0].location.function == "branch_on"
+    sample_map = open_set(tmp_path / "set").sample_map
+    assert sample_map.locate(0)
+    assert (sample_map.locate(len(sample_map.site) - 1) is None) == (variant != "plain")

@@ -1,0 +1,1 @@
+"""A t-test that runs during capture, and stores no traces."""
