@@ -1,5 +1,6 @@
 /* All of the field but its products, for both layouts of field/limbs.h. */
 #include "field/limbs.h"
+#include "field/worst_case.h"
 
 #if FE_LIMBS != WORDS
 
@@ -40,7 +41,7 @@ void fe_add(fe *r, const fe *a, const fe *b) {
     UNROLL for (int i = 0; i < FE_LIMBS; i++) {
         r->limb[i] = a->limb[i] + b->limb[i];
     }
-    CHECK(fe_is_loose(r));
+    CHECK(mark_as_loose(r));
 }
 
 /* r = a + multiple p - b, where the multiple keeps every limb from going negative. */
@@ -53,7 +54,7 @@ INLINE void subtract(word r[FE_LIMBS], const fe *a, const fe *b, word multiple) 
 void fe_sub(fe *r, const fe *a, const fe *b) {
     CHECK(fe_is_tight(a) && fe_is_tight(b));
     subtract(r->limb, a, b, 2);
-    CHECK(fe_is_loose(r));
+    CHECK(mark_as_loose(r));
 }
 
 void fe_sub_loose(fe *r, const fe *a, const fe *b) {
@@ -61,6 +62,7 @@ void fe_sub_loose(fe *r, const fe *a, const fe *b) {
     word t[FE_LIMBS];
     subtract(t, a, b, 8);
     carry_once(r, t);
+    CHECK(mark_as_loose(r));
 }
 
 #endif

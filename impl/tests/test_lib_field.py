@@ -111,3 +111,18 @@ def test_the_checked_build_stops_at_a_limb_out_of_bounds(build):
     )
     assert done.returncode == -signal.SIGABRT
     assert b"fe_is_tight" in done.stderr
+
+
+@pytest.mark.parametrize("build", ["field51", "field25"])
+@pytest.mark.parametrize("name", ["add", "sub", "sub_loose"])
+def test_the_checked_build_refuses_a_loose_result_as_tight_whatever_its_value(build, name):
+    calls = (
+        f"c = CDLL({str(load(build).path)!r}); r = create_string_buffer(40); "
+        f"c.shim_fe_{name}(r, bytes(40), bytes(40)); "
+        "c.shim_fe_mul(create_string_buffer(40), r, r); print('loose', flush=True); "
+        "c.shim_fe_add(r, r, r)"
+    )
+    command = [sys.executable, "-Sc", f"from ctypes import *; {calls}"]
+    done = subprocess.run(command, capture_output=True)
+    assert (done.returncode, done.stdout) == (-signal.SIGABRT, b"loose\n")
+    assert b"fe_is_tight" in done.stderr

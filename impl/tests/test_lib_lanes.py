@@ -1,12 +1,15 @@
 """The vector fields and the formulas over them hold up to the bounds of their contract."""
 
 import random
+import signal
+import subprocess
 from dataclasses import replace
 
 import pytest
-from lib_builds import load_lanes
+from lib_builds import BUILDS, COMMON, IMPL, load_lanes, need_cpu
 from lib_layouts import EDGES, LAYOUTS
 
+from edlab.build.toolchain import Toolchain
 from edlab.core.curve import P, to_int
 
 TEN = replace(LAYOUTS[25], size=8)
@@ -93,3 +96,15 @@ def test_one_point_is_added_and_doubled_across_four_lanes(build):
     for _ in range(ROUNDS):
         (point, p), (addend, q) = field.draw(field.product), field.draw(field.loose)
         assert field.call("parallel_formulas", 8, p, q) == sum_and_double(point, addend)
+
+
+@pytest.mark.parametrize("build", ["avx2", "ifma"])
+@pytest.mark.parametrize(("planted", "ending"), [((), 0), (("-DPLANTED_BIAS",), -signal.SIGABRT)])
+def test_the_formulas_keep_to_the_contract_in_the_worst_case(build, planted, ending):
+    need_cpu(build)
+    field = ["-DLANES_IFMA"] if build == "ifma" else []
+    flags = [*COMMON, "-O1", "-ffunction-sections", *BUILDS[build], *field, *planted]
+    objects = Toolchain().compile([IMPL / "tests/worst_lanes.c", IMPL / "src/tables.c"], flags)
+    program = Toolchain().link(objects, ["-Wl,--gc-sections"])
+    done = subprocess.run([program], capture_output=True)
+    assert done.returncode == ending, done.stderr
