@@ -27,3 +27,7 @@ LANES_TARGET void alone_carry(lanes_fe *r, const lanes_fe *a) {
 LANES_TARGET void alone_pack(lanes words[4], const lanes_fe *a) {
     lanes_fe_pack(words, a);
 }
+
+LANES_TARGET void alone_unpack(lanes_fe *r, const lanes words[4]) {
+    lanes_fe_unpack(r, words);
+}

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 
 declare -A builds=(
     [x86-64]="field51 field25 field32 adx avx2 avx512 ifma4 ifma8 scalar64"
-    [aarch64]="field51 field25 field32"
+    [aarch64]="field51 field25 field32 scalar64"
     [cortex-m4]="field32 field25 field32+small scalar32"
 )
 # A symbolic run is checked against a real one, so this processor must have the instructions.

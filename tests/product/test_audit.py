@@ -42,6 +42,7 @@ def test_an_audit_writes_every_report(edlab, tmp_path):
     found = statuses(run.report)
     assert found.keys() == EVERY_CHECK | {"prove.arithmetic"}
     assert (found["ct.taint"], found["ct.trace"]) == ("pass", "pass")
+    assert found["prove.arithmetic"] == "pass"
     assert (found["ct.timing"], found["power.tvla"]) == ("skipped", "skipped")
     (target,) = run.report["targets"]
     assert all((target["version"], target["hash"], target["compiler"], run.report["cpu"]))

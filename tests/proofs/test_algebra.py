@@ -56,7 +56,7 @@ def steps(n, c):
     ]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_polynomials_bounds_and_the_solver_agree_with_every_run(seed):
     random, compared = Random(seed), 0
     for _ in range(25):

@@ -21,6 +21,7 @@ FAULTS = [
     ("field51", "fe_pack", "field_limbs.c", "word carry = 19;", "word carry = 18;"),
     ("field51", "fe_mul", "field_51.c", "carry_once(r, t);", "__builtin_memcpy(r, t, 40);"),
     ("field25", "fe_sub_loose", "field_limbs.c", "subtract(t, a, b, 8)", "subtract(t, a, b, 2)"),
+    ("field25", "fe_sub", "field_limbs.c", "r->limb, a, b, 2)", "r->limb, a, b, 1)"),
     ("scalar64", "scalar_reduce", "scalar.c", "scalar_sub(r, r, &group_order);", ""),
 ]
 
@@ -52,9 +53,9 @@ def test_the_witness_of_a_dropped_carry_is_a_wrong_product(tmp_path):
         pytest.param("adx", "fe_mul", None, marks=needs("adx")),
         pytest.param("adx", "fe_add", None, marks=needs("adx")),
         pytest.param("ifma4", "square", None, marks=needs("avx512ifma")),
-        pytest.param("avx2", "pack", None, marks=needs("avx2")),
+        pytest.param("avx2", "_pack", None, marks=needs("avx2")),
         ("field51", "fe_pack", None),
-        ("scalar64", "scalar_reduce", None),
+        pytest.param("scalar64", "scalar_reduce", None, marks=pytest.mark.slow),
         ("field51", "fe_mul", "aarch64"),
         ("field32", "fe_mul", "cortex-m4"),
     ],
@@ -108,6 +109,20 @@ RARE = "(a[0] * 3 == 0x123456789abcdul * 3)"
 def test_what_is_not_modelled_is_never_proved(tmp_path, body, before, outcome, reason):
     found = verdict(small(tmp_path, body, before), "f")
     assert (found.outcome, reason in found.reason) == (outcome, True), found
+
+
+@pytest.mark.parametrize(("condition", "outcome"), [("cs", "proved"), ("cc", "refuted")])
+def test_a_conditional_thumb_instruction_is_modelled(tmp_path, condition, outcome):
+    (tmp_path / "f.s").write_text(
+        ".syntax unified\n.thumb\n.type f, %function\nf: ldr r3, [r1]; ldr r12, [r2]\n"
+        "ldr r1, [r1, #4]; ldr r2, [r2, #4]; add r1, r2; adds r3, r12\n"
+        f"it {condition}; add{condition} r1, #1; strd r3, r1, [r0]; bx lr\n"
+    )
+    (tmp_path / "target.toml").write_text(
+        'sources = ["f.s"]\n[[prove]]\nfunction = "f"\ncomputes = "a + b"\nlimbs = [32, 32]\n'
+        'input_max = ["2^32 - 1", 1000]'
+    )
+    assert verdict(catalog.resolve(str(tmp_path)), "f", "cortex-m4").outcome == outcome
 
 
 def test_a_contract_may_rule_out_aliasing(tmp_path):

@@ -74,13 +74,22 @@ def test_a_function_that_is_not_there_is_no_pass(prove):
     assert run.check("prove.arithmetic")["status"] == "inconclusive"
 
 
+@pytest.mark.slow
+def test_a_target_may_leave_its_contracts_to_another(edlab, tmp_path):
+    (tmp_path / "fe.c").write_text(SOURCE)
+    (tmp_path / "fe.toml").write_text('sources = ["fe.c"]' + CONTRACT)
+    (tmp_path / "target.toml").write_text('command = ["true"]\nproofs = ["fe.toml"]')
+    assert counts(edlab("prove", ".", report=True)) == (0, 1, 0, 0)
+
+
 def test_a_target_without_contracts_is_told_so(edlab):
     run = edlab("prove", "nettle")
     assert (run.code, "has no [[prove]] table" in run.said) == (2, True)
 
 
 @needs("adx")
-@pytest.mark.parametrize("name", ["libsodium", pytest.param("openssl", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["libsodium", "openssl"])
+@pytest.mark.slow
 def test_the_systems_libraries_are_proved_from_their_archives(edlab, name):
     run = edlab("prove", name, report=True)
     code, proved, *others = counts(run)

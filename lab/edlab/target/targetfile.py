@@ -85,6 +85,7 @@ class Variant(_Section):
     command: list[_Word] = []
     build: list[Annotated[list[_Word], Field(min_length=1)]] = []
     prove: list[Contract] = []
+    proofs: list[_Word] = []
 
 
 class Bench(_Section):
@@ -134,6 +135,7 @@ class TargetFile(Variant):
         description = variant.description or self.description
         backend = self.backend or variant.backend
         others = {"description": description, "backend": backend, "bench": Bench()}
+        lists["proofs"] = variant.proofs or self.proofs
         return self.model_copy(update=lists | others)
 
 

@@ -159,13 +159,16 @@ class Algebra:
         normal, inexact = separate(self.normal(a), bits)
         if inexact:
             raise StuckError("the prover's own division was not exact", self.at)
-        if normal.keys() <= {()}:
-            return normal
-        if (key := frozenset(normal.items())) not in self._quotients:
-            low, high = self.bounds(a)
-            interval = -(-low >> bits), high >> bits
-            self._quotients[key] = self._new("quotient", interval, normal, a, bits)
-        return self._quotients[key]
+        offset = number(normal.get((), 0))
+        if not (varying := add(normal, offset, -1)):
+            return offset
+        for sign in (1, -1):  # A variable that differs by a sign and a constant will do.
+            if known := self._quotients.get(frozenset(combine([(sign, varying)]).items())):
+                return add(offset, known, sign)
+        low, high = self.bounds(a)
+        variable = self._new("quotient", (-(-low >> bits), high >> bits), normal, a, bits)
+        self._quotients[frozenset(varying.items())] = add(variable, offset, -1)
+        return variable
 
     def _find_remainder(self, a: Polynomial, normal: Polynomial, bits: int) -> Polynomial:
         """In terms of the variables that there are, if that can be done."""

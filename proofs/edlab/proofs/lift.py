@@ -8,12 +8,14 @@ path, and its result is one term for each limb. Whatever is not listed here is r
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import pypcode
 
 from edlab.binary.symbols import Architecture, Binary, Symbol
 from edlab.proofs import terms, vector
+from edlab.proofs.polynomials import twos
 from edlab.proofs.state import Memory, Space, read_only
 from edlab.proofs.terms import (
     OutsideError,
@@ -185,24 +187,38 @@ class Function:
 
     def _decode(self, address: int) -> tuple[int, Any]:
         architecture = self.binary.architecture
-        if not (code := read_only(self.binary, address, 16)):
+        if not (code := read_only(self.binary, address, 20)):
             raise OutsideError("it calls code that is not in its file")
         if architecture is Architecture.X86_64 and (found := vector.decode(code, address)):
             return found.len, found
-        if architecture is Architecture.ARM and code[1:2] == b"\xbf" and code[0] & 15:
-            raise StuckError("IT blocks are not modelled")
+        sleigh, count = _sleigh(architecture), 1
+        if architecture is Architecture.ARM and code[1:2] == b"\xbf" and (pattern := code[0] & 15):
+            # IT is taken as one with the instructions that it governs. SLEIGH remembers their
+            # conditions by address, so they get a translator of their own.
+            sleigh, count = _sleigh.__wrapped__(architecture), 5 - twos(pattern)
         try:
-            mark, *rest = _sleigh(architecture).translate(code, address, max_instructions=1).ops
+            listed = sleigh.translate(code, address, max_instructions=count).ops
         except (pypcode.BadDataError, pypcode.UnimplError, pypcode.LowlevelError) as error:
             raise StuckError("the instruction is not modelled") from error
-        operations = []
-        for one in rest:
-            name, output = one.opcode.name, one.output and _place(one.output)
-            inputs = one.inputs
-            if name == "CALLOTHER":  # An operation that SLEIGH only names.
-                name, inputs = inputs[0].getUserDefinedOpName(), inputs[1:]
-            operations.append(_Operation(name, output, [*map(_place, inputs)]))
-        return mark.inputs[0].size, operations
+        marks = [index for index, one in enumerate(listed) if one.opcode.name == "IMARK"]
+        if len(marks) != count:
+            raise StuckError("the instruction is not modelled")
+        operations, following = [], address
+        for start, end in pairwise([*marks, len(listed)]):
+            following += listed[start].inputs[0].size
+            for index in range(start + 1, end):
+                operations.append(_operation(listed[index], following, end - index))
+        return following - address, operations
+
+
+def _operation(one: Any, following: int, to_end: int) -> _Operation:
+    """A conditional branch to the following instruction becomes a skip of `to_end` operations."""
+    name, inputs = one.opcode.name, [*map(_place, one.inputs)]
+    if name == "CALLOTHER":  # An operation that SLEIGH only names.
+        name, inputs = one.inputs[0].getUserDefinedOpName(), inputs[1:]
+    if name == "CBRANCH" and inputs[0][:2] == ("ram", following):
+        inputs[0] = _Place("const", to_end, 4)
+    return _Operation(name, one.output and _place(one.output), inputs)
 
 
 class _Run:
@@ -267,8 +283,6 @@ class _Run:
             if name in _JUMPS:
                 taken = part(self._read(inputs[1]), 0, 1) if name == "CBRANCH" else constant(1, 1)
                 goal = index + inputs[0].offset if inputs[0].space == "const" else None
-                if name == "CBRANCH" and inputs[0][:2] == ("ram", following):
-                    goal = len(operations)
                 if skip or (goal is not None and not index < goal <= len(operations)):
                     raise StuckError("the instruction is not modelled")
                 if goal is not None and taken.kind != "constant":

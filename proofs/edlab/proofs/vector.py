@@ -116,6 +116,13 @@ def _result(name: str, old: Term, sources: list[Term], operands: list[Term]) -> 
         lanes = _lanes(operands[0], _WIDTHS[found[1]])
         lanes[last.number % len(lanes)] = operands[1]
         return join(lanes)
+    if re.fullmatch(r"insert[if](128|32x[48]|64x[24])", name):
+        lanes = _lanes(first, sources[1].width)
+        lanes[last.number % len(lanes)] = sources[1]
+        return join(lanes)
+    if re.fullmatch(r"extract[if](128|32x[48]|64x[24])", name):
+        lanes = _lanes(first, old.width)
+        return lanes[last.number % len(lanes)]
     if name in ("movhps", "movhpd"):
         return part(first, 64, 64) if old.width == 64 else join([part(operands[0], 0, 64), last])
     if name == "pshufd":

@@ -109,11 +109,8 @@ class Words:
             return _from_and(term, x, y, {} if exclusive else multiply(x, y))
         for leaf in _leaves(term, _MAX_DEPTH):  # A choice by a mask of all zeros or all ones.
             if (bit := self._mask_bit(leaf)) is not None:
-                clear, full = (
-                    self.unsigned(_replace(term, leaf, terms.constant(n, term.width), _MAX_DEPTH))
-                    for n in (0, -1)
-                )
-                return add(clear, multiply(bit, add(full, clear, -1)))
+                masks = (terms.constant(n, term.width) for n in (0, -1))
+                return self._choice(bit, *(_replace(term, leaf, m, _MAX_DEPTH) for m in masks))
         for below, above in ((a, b), (b, a)):  # Two fields of bits that do not meet.
             high = self.congruent(above)
             if cut := min(map(twos, high.values()), default=term.width):
@@ -121,6 +118,13 @@ class Words:
                 if not algebra.bounds(low)[1] >> cut:
                     return _from_and(term, low, high, {})
         raise StuckError(f"the bitwise {term.kind} of two variables is not modelled", algebra.at)
+
+    def _choice(self, bit: Polynomial, if_clear: Term, if_set: Term) -> Polynomial:
+        """A conditional increment stays linear. Any other choice is between exact values."""
+        clear, full = self.congruent(if_clear), self.congruent(if_set)
+        if add(full, clear, -1).keys() - {()}:
+            clear, full = self.unsigned(if_clear), self.unsigned(if_set)
+        return add(clear, multiply(bit, add(full, clear, -1)))
 
     def _mask_bit(self, term: Term) -> Polynomial | None:
         """The bit of which the term is minus one times, if it is a mask."""

@@ -1,5 +1,6 @@
 """`edlab prove`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -12,6 +13,8 @@ from edlab.report.checks import ARITHMETIC
 from edlab.report.gate import Gate
 from edlab.report.model import File, TargetReport
 from edlab.resolve import files_of, resolve
+from edlab.runner import Runner
+from edlab.target.target import Target
 
 _PLATFORM_HELP = f"Compile for this processor: {', '.join(suite.PLATFORM_NAMES)}."
 _CC_HELP = "Compile with gcc, or with the clang of this name."
@@ -30,16 +33,21 @@ def command(
         raise InputError(
             f"--platform: {platform!r} is not one of {', '.join(suite.PLATFORM_NAMES)}"
         )
-    subject = resolve(target)
-    if not subject.file.prove:
-        raise InputError(f"{subject.name} has no [[prove]] table; docs/proofs.md shows one")
-    with reporting(seed, json, output, inputs=files_of(subject)) as runner:
-        entry = TargetReport(
-            name=subject.name, path=subject.path, description=subject.file.description
-        )
-        steps = suite.steps(subject, runner.context, platform=platform, compiler=cc)
-        runner.measure(entry, steps, Gate(named=[ARITHMETIC.id]))
-        entry.files = [File(**file) for file in entry.checks[0].data.get("files", ())]
-        if subject.file.sources and entry.files:
-            entry.compiler = suite.toolchains(subject, platform, cc)[0].version
-            entry.flags = ["-O2", *subject.file.cflags]
+    named = resolve(target)
+    others = [resolve(os.path.normpath(named.folder / word)) for word in named.file.proofs]
+    subjects = [named, *others] if named.file.prove or not others else others
+    if bare := [subject.name for subject in subjects if not subject.file.prove]:
+        raise InputError(f"{bare[0]} has no [[prove]] table; docs/proofs.md shows one")
+    with reporting(seed, json, output, inputs=files_of(named, *others)) as runner:
+        for subject in subjects:
+            _prove(runner, subject, platform, cc)
+
+
+def _prove(runner: Runner, subject: Target, platform: str | None, compiler: str | None) -> None:
+    entry = TargetReport(name=subject.name, path=subject.path, description=subject.file.description)
+    steps = suite.steps(subject, runner.context, platform=platform, compiler=compiler)
+    runner.measure(entry, steps, Gate(named=[ARITHMETIC.id]))
+    entry.files = [File(**file) for file in entry.checks[0].data.get("files", ())]
+    if subject.file.sources and entry.files:
+        entry.compiler = suite.toolchains(subject, platform, compiler)[0].version
+        entry.flags = ["-O2", *subject.file.cflags]
