@@ -16,6 +16,7 @@ from edlab.binary.symbols import Binary, Symbol
 from edlab.build.assets import asset
 from edlab.build.cache import cached
 from edlab.build.toolchain import Toolchain, run_step
+from edlab.core import process
 from edlab.core.errors import MissingToolError
 from edlab.core.hashes import file_hash
 from edlab.target.contract import Contract
@@ -41,6 +42,8 @@ class Programs:
     def __init__(self, target: Target, compiler: Toolchain, linker: Toolchain) -> None:
         self._target, self._compiler, self._linker = target, compiler, linker
         self.files: dict[Path, None] = {}
+        for program in ("ar", "nm"):
+            process.require(program, "binutils")
 
     def copies(self, contract: Contract) -> list[Copy]:
         """A static function has a copy in each object that uses it."""
