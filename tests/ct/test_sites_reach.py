@@ -15,6 +15,7 @@ TASKS = """
     #include <sys/wait.h>
     static __attribute__((noipa)) void *work(void *unused) { %s; return NULL; }
 """
+LOOK = "static __attribute__((noipa)) void look(const uint8_t *s) { sink = table[*s]; }"
 IN_THREAD = "pthread_t t; pthread_create(&t, NULL, work, NULL); pthread_join(t, NULL);"
 IN_CHILD = "pid_t child = fork(); if (!child) work(NULL), _exit(0); waitpid(child, NULL, 0);"
 
@@ -175,6 +176,25 @@ def test_a_crash_at_one_length_is_a_failure_with_that_message(tmp_path):
 def test_what_every_sampled_run_does_alike_may_still_leak(tmp_path, sign, thorough):
     taint, _ = examine(signer(tmp_path, sign=sign), thorough=thorough)
     assert (taint.status, functions("leak", taint)) == ("fail", {"edlab_target_sign"})
+
+
+@slow
+@pytest.mark.parametrize(
+    ("condition", "keys"),
+    [("secret[32] < 8", 64), ("signature[32] == 0 && signature[33] < 64", 4)],
+    ids=["one of the sampled keys", "a key that only the search finds"],
+)
+def test_a_leak_behind_a_rare_public_branch_is_found(tmp_path, condition, keys):
+    path = signer(tmp_path, top=LOOK, sign=f"if ({condition}) look(secret);")
+    taint, _ = examine(path, keys=keys)
+    assert (taint.status, functions("leak", taint)) == ("fail", {"look"})
+
+
+@slow
+def test_public_work_behind_a_rare_public_branch_passes(tmp_path):
+    checks = examine(signer(tmp_path, top=LOOK, sign="if (!signature[0]) look(signature + 1);"))
+    assert (statuses(checks), functions("leak", *checks)) == (["pass", "pass"], set())
+    assert "look" in functions("public", *checks)
 
 
 @slow

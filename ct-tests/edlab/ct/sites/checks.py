@@ -47,7 +47,7 @@ def check(
     if found or not gap:
         opening = f"{_tally(found, has_doubts=bool(doubts))} {_method(tool, builds[0], case_set)}."
         sentences = [opening, *sentences, *coverage.sentences(tool, builds, covered)]
-    kinds = Counter(finding.kind for finding in found)
+    kinds, runs = Counter(finding.kind for finding in found), coverage.runs_of(tool, builds[0])
     return _CHECKS[tool].result(
         status_of(found + doubts),
         " ".join(sentences),
@@ -55,7 +55,7 @@ def check(
         data={
             "sites": {kind.value: kinds[kind] for kind in SiteKind},
             "coverage": covered.model_dump(),
-            "sequences": [str(case.sequence) for case in coverage.runs_of(tool, builds[0])],
+            "sequences": list(dict.fromkeys(str(case.sequence) for case in runs)),
             "builds": [build.label or "default" for build in builds if build.processors],
             "features": {name: cpu.present for name, cpu in builds[0].processors.items()},
             "hidden_features": _hidden(tool, builds[0]),

@@ -12,7 +12,7 @@ from edlab.report.verdict import count
 
 
 def runs_of(tool: str, build: Examination) -> Mapping[Case, RunResult]:
-    """One for each sequence that the tool saw through."""
+    """The leading cases that the tool saw through."""
     if tool == TAINT:
         return {case: run for taint in build.taints for case, run in taint.outcomes.items()}
     study = None if tool in build.gaps else build.study

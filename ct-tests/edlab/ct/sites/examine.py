@@ -31,6 +31,7 @@ from edlab.target.target import Target
 _WHERE = {TAINT: "Under valgrind", TRACE: "Under the tracer"}
 # What depends on where the stack happens to lie does not show in every process.
 _PROCESSES = 3
+_ROUNDS_FOR_STRAYS = 3
 
 
 def examine(
@@ -169,18 +170,33 @@ class _Examiner:
             main.look_ahead()
             self._look_for_more_code(main)
             self.advance(0.1)
-            self._run_memcheck([*self.case_set.samples, *main.cases])
-            self._run_shadow(main)
-            self.advance(0.3)
-            studies = self._compare(main, engines)
-            for study in reversed(studies):
-                guards.find(study.tracer, study.sites)
-            if any(site.tainted for site in result.sites.values()):
-                with self._natively() as harness:
-                    harness.warm_up(self.case_set.warm_up)
-                    result.searched = search.run(main, harness)
-            for study in reversed(studies):
+            paths = _ValgrindsPath(self, main, engines)
+            self._judge(main, paths, self.advance)
+            for rounds_left in range(_ROUNDS_FOR_STRAYS, -1, -1):
+                if not main.strays or any(site.witness for site in result.sites.values()):
+                    break
+                if not rounds_left:
+                    result.untraced += main.strays.values()
+                    break
+                main.adopt_strays()
+                self.memcheck = None
+                self._judge(main, paths, lambda _: None)
+            for study in filter(None, (paths.study, main)):
                 study.explain_leaks()
+
+    def _judge(self, main: SiteStudy, paths: "_ValgrindsPath", advance: Advance) -> None:
+        """Taint the leading cases, compare the pairs, and sort the sites."""
+        result = self.result
+        self._run_memcheck([*self.case_set.samples, *main.cases])
+        self._run_shadow(main)
+        advance(0.3)
+        self._compare(main, paths, advance)
+        for study in filter(None, (paths.study, main)):
+            guards.find(study.tracer, study.sites)
+        if any(site.tainted for site in result.sites.values()):
+            with self._natively() as harness:
+                harness.warm_up(self.case_set.warm_up)
+                result.searched = max(result.searched, search.run(main, harness))
 
     def _look_for_more_code(self, study: SiteStudy) -> None:
         result, engine = self.result, study.tracer.engine
@@ -254,17 +270,16 @@ class _Examiner:
         for site in self.result.sites.note_all(taint.sightings):
             site.tainted = True
 
-    def _compare(self, main: SiteStudy, engines: ExitStack) -> list[SiteStudy]:
-        """Compare the traces, and learn which taint is public. Returns the studies that it took."""
-        result, paths = self.result, _ValgrindsPath(self, main, engines)
+    def _compare(self, main: SiteStudy, paths: "_ValgrindsPath", advance: Advance) -> None:
+        """Compare the traces, and learn which taint is public."""
+        result = self.result
         if result.shadow:
             self._mark(self._beside_memcheck(result.shadow, result.memcheck, paths))
-        main.run(lambda share: self.advance(0.6 * share))
+        main.run(lambda share: advance(0.6 * share))
         paths.study_sites()
         if any(site.tainted and not site.witness for site in result.sites.values()):
             with _attempt(result, TAINT):
                 self._declassify(main, paths)
-        return [main, *filter(None, [paths.study])]
 
     def _declassify(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
         """Taint again, with public values losing their taint as soon as they stand in memory."""

@@ -113,7 +113,7 @@ def of_untraced(places: Sequence[Place], hidden: Sequence[str], repeat: str) -> 
             kind=SiteKind.UNRESOLVED,
             status=Status.INCONCLUSIVE,
             key=f"untraced {owner}",
-            summary=f"This CPU runs code in {owner} that the tracer never ran.{cause}",
+            summary=f"This CPU runs code in {owner} that the tools did not examine.{cause}",
             why="A path that really signs here went unchecked.",
             fix="Force that path in a variant with `backend = true`, or use a newer valgrind.",
             repeat=repeat,

@@ -13,7 +13,7 @@ from edlab.ct.sites.wire import Place, Probe
 
 
 class Operands:
-    """Those of the instructions that have run by now. `sites` has the places that it has named."""
+    """Those of the instructions that had run by `find`. `sites` has the places it has named."""
 
     def __init__(self, tracer: Tracer, twins: Twins) -> None:
         self._tracer, self._twins = tracer, twins
@@ -21,8 +21,12 @@ class Operands:
         self.unreadable: list[Place] = []
         self.sites: set[Place] = set()
         self._digests = cache(self._run)
-        for place in code.unseen(tracer.first_runs):
-            if (probe := code.operand_probe(place)) and tracer.engine.can_read(probe):
+
+    def find(self) -> None:
+        self.probes, self.unreadable = [], []
+        self._digests.cache_clear()
+        for place in code.unseen(self._tracer.first_runs):
+            if (probe := code.operand_probe(place)) and self._tracer.engine.can_read(probe):
                 self.probes.append(probe)
             else:
                 self.unreadable.append(place)

@@ -1,7 +1,7 @@
 """The tracer's whole study of a build: what varies, whether with a secret, and with which."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from edlab.core.context import Advance
@@ -21,6 +21,7 @@ _PAIRS_TO_EXPLAIN = 8
 _PAIRS_TO_MATCH_A_BIT = 64
 # A run with a probe on each division is slow, and an operand that follows a secret shows at once.
 _RANDOM_PAIRS_PROBED = 12
+_STRAYS_AT_ONCE, _PAIRS_OF_A_STRAY = 6, 3
 
 
 @dataclass
@@ -40,8 +41,10 @@ class SiteStudy:
     refused_seeds: int = 0
     repeatable: bool = True
     aligned: bool = True
+    _adopted: list[Case] = field(default_factory=list)
     _unsteady: set[CallSequence] = field(default_factory=set)
     _ahead: dict[Pair, TraceDiff] = field(default_factory=dict)
+    _compared: set[Pair] = field(default_factory=set)
     _twinned: set[Pair] = field(default_factory=set)
 
     @cached_property
@@ -54,8 +57,19 @@ class SiteStudy:
 
     @property
     def cases(self) -> list[Case]:
-        """The first of each sequence."""
-        return [pairs[0][0] for pairs in self.pairs.values()]
+        """Those that lead, and that the taint runs: the first of each sequence, and past strays."""
+        return [*(pairs[0][0] for pairs in self.pairs.values()), *self._adopted]
+
+    @property
+    def strays(self) -> dict[Case, Place]:
+        """The cases that went where no leading case did, as a branch on A, R or S may send one.
+
+        Nothing has looked there: a comparison skips what only one run does, and a twin goes the way
+        of its pair's first.
+        """
+        leading = set(self.cases)
+        ways = self.tracer.ways.items()
+        return {one: at for one, at in ways if one not in leading and one.sequence in self.pairs}
 
     def begin(self, sequences: Iterable[CallSequence] = ()) -> None:
         """Prove that the tracer can see, and take on these sequences or else the usual."""
@@ -89,13 +103,23 @@ class SiteStudy:
                     raise
                 self.refused_seeds += 1
                 self.pairs[BASIC].remove(pair)
+        self.adopt_strays()
+
+    def adopt_strays(self) -> None:
+        """Let each lead pairs of its own, in which twins take its way with other secrets."""
+        for case in list(self.strays)[:_STRAYS_AT_ONCE]:
+            self._adopted.append(case)
+            seeds = [seed for seed in self.case_set.seeds if seed != case.seed][:_PAIRS_OF_A_STRAY]
+            pairs = [*self.pairs[case.sequence], *((case, replace(case, seed=s)) for s in seeds)]
+            self.pairs[case.sequence] = list(dict.fromkeys(pairs))
 
     def run(self, advance: Advance) -> None:
         """`advance` is told of shares of the work that add up to 1."""
-        if not self._ahead:
+        if not (self._ahead or self._compared):
             self.look_ahead()
         for pairs in self.pairs.values():
-            varying = {pair: self._compare(pair) for pair in pairs}
+            varying = {pair: self._compare(pair) for pair in pairs if pair not in self._compared}
+            self._compared.update(varying)
             for pair, differing in varying.items():
                 self._compare_twin(pair, differing)
             advance(0.8 / len(self.pairs))
@@ -203,6 +227,7 @@ class SiteStudy:
                 site.public_bit = f"bit {bit % 256} of {'ARS'[bit // 256]}"
 
     def _compare_operands(self) -> None:
+        self.operands.find()
         for site in self._note_probed(self.operands.unreadable):
             site.obstacle = "the lab cannot read its operands"
         chosen = self.pairs[BASIC][self.case_set.keys - 1 :]
@@ -210,6 +235,7 @@ class SiteStudy:
             for site in self._note_probed(self.operands.unsteady(pairs[0][0])):
                 site.unstable = True
             some = pairs[:_RANDOM_PAIRS_PROBED] + chosen * (sequence is BASIC)
+            some += [pair for pair in pairs if pair[0] in self._adopted]
             for pair in dict.fromkeys(some):
                 self._compare_operands_in(pair)
 

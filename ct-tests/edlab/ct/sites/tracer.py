@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code
+from edlab.ct.sites import code, runtime
 from edlab.ct.sites.buffer import (
     MAX_NOTES,
     WAS_RUN,
@@ -70,7 +70,8 @@ class Tracer:
     """`first_runs` has each instruction that has run, with the first case that ran it.
 
     `events` is the length of each case's trace, and `tainted_divisions` the ways in which the
-    native taint came to each division.
+    native taint came to each division. `ways` has each case that was the first to run some of the
+    target's code, or to take one of its branches another way, with such a place.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -80,7 +81,9 @@ class Tracer:
         self.first_runs: dict[Place, Case] = {}
         self.events: dict[Case, int] = {}
         self.tainted_divisions: dict[Place, list[Sighting]] = {}
+        self.ways: dict[Case, Place] = {}
         self._indices: dict[Place, int] = {}
+        self._forks: set[int] = set()
         self._reference: Case | None = None
         self.place = cache(self._place_of)
         self.stacks_at = cache(self._stacks_at)
@@ -216,10 +219,15 @@ class Tracer:
         if head.finished != len(case.sequence.watched) or head.event_count < _FEWEST_EVENTS:
             raise BreakdownError("ran too little code to have signed: is the work done elsewhere?")
         self.events[case] = head.event_count
+        forks = set(np.flatnonzero(self.buffer.instructions["successors"][:, 1]).tolist())
+        new, self._forks = list(map(self.place, sorted(forks - self._forks))), forks | self._forks
         if np.count_nonzero(self.buffer.instructions["flags"] & WAS_RUN) > len(self._indices):
             for index in self.buffer.with_flag(WAS_RUN):
-                self._indices.setdefault(place := self.place(index), index)
-                self.first_runs.setdefault(place, case)
+                if (place := self.place(index)) not in self._indices:
+                    self._indices[place], self.first_runs[place] = index, case
+                    new.append(place)
+        if way := next(filter(runtime.is_targets, new), None):
+            self.ways.setdefault(case, way)
 
     def _sighting_of(self, kind: int, *indices: int) -> Sighting:
         stack = [self.place(index) for index in indices if index]
