@@ -2,10 +2,14 @@
 
 import platform
 import subprocess
+from itertools import pairwise, product
 from pathlib import Path
 
 import pytest
 from sites_helpers import HEDGED, examine, functions, kinds, signer
+
+from edlab.ct.sites import sequences
+from edlab.ct.sites.wire import MAX_STEPS
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs the native engine")
 slow = pytest.mark.slow
@@ -103,6 +107,45 @@ def test_a_path_behind_an_indirect_jump_is_found_at_its_length(tmp_path, dispatc
     path = signer(tmp_path, top=top, sign=dispatch, libs=shared_library(tmp_path, "far", source))
     for check in examine(path, keys=4, thorough=True):
         assert functions("leak", check) == {"look"} and 703 in check.data["coverage"]["lengths"]
+
+
+@slow
+@pytest.mark.parametrize(
+    ("load", "sign"),
+    [
+        pytest.param(
+            "static uint8_t ids[16][32], used; int at = 0;"
+            "while (at < used && memcmp(ids[at], public_key, 32)) at++;"
+            "if (at == 16) look(secret); else used += at == used, memcpy(ids[at], public_key, 32);",
+            "",
+            id="a cache of keys that fills",
+        ),
+        pytest.param("", "if (length >> 20) look(secret);", id="a mebibyte"),
+        pytest.param(
+            "",
+            "if (length > 64 && message[0] == 32 && message[9] == 32 && message[63] == 32)"
+            "look(secret);",
+            id="a message of spaces",
+        ),
+        pytest.param(
+            "",
+            "static uint8_t zero[1]; const uint8_t *volatile from[] = {zero, secret};"
+            "look(from[length == 613]);",
+            id="a length that picks a pointer and runs no new code",
+        ),
+    ],
+)
+def test_a_leak_that_needs_an_unusual_call_is_found(tmp_path, load, sign):
+    (taint,) = examine(signer(tmp_path, top=LOOK, load=load, sign=sign), ["taint"], 4, True)
+    assert (taint.status, functions("leak", taint)) == ("fail", {"look"})
+
+
+def test_the_sweep_has_each_call_after_each_and_signs_messages_again():
+    runs = [one.steps for one in sequences.sweeps(sequences.SIGNING_CALLS, MAX_STEPS)]
+    successions = {(first.call, then.call) for steps in runs for first, then in pairwise(steps)}
+    assert successions >= set(product(sequences.SIGNING_CALLS, repeat=2))
+    triples = (steps[at : at + 3] for steps in runs for at in range(len(steps) - 2))
+    assert any(a == c != b and a.call is b.call is sequences.Call.SIGN for a, b, c in triples)
 
 
 @slow

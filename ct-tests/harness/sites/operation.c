@@ -51,7 +51,7 @@ NOINLINE void edlab_ct_call(void) {
         if (edlab_ct_state.step == 0 && edlab_target_reseed) {
             edlab_target_reseed(secrets->entropy);
         }
-        result->status = edlab_target_load(value, secrets->seeds[step->key]);
+        result->status = edlab_target_load(value, secrets->seeds[step->key != 0]);
         public_key = value;
         ct_unpoison(public_key, 32);
         edlab_ct_state.has_loaded = true;
@@ -87,6 +87,11 @@ NOINLINE void edlab_ct_call_unwatched(void) {
 #endif
 }
 
+/* In place, so that it keeps its taint. Doing this twice undoes it. */
+__attribute__((always_inline)) static inline void vary_second_seed(const operation_step *step) {
+    edlab_ct_input.secrets.seeds[1][0] ^= (uint8_t)(step->key - (step->key != 0));
+}
+
 void edlab_ct_operate(void) {
     const operation_input *input = &edlab_ct_input;
     for (uint32_t i = 0; i < input->step_count; i++) {
@@ -101,11 +106,13 @@ void edlab_ct_operate(void) {
         const operation_step *step = &input->steps[i];
         void (*call)(void) = step->is_watched ? edlab_ct_call_watched : edlab_ct_call_unwatched;
         edlab_ct_state.step = i;
+        vary_second_seed(step);
         if (edlab_ct_tracer) {
             edlab_ct_tracer(call, step->is_watched);
         } else {
             call();
         }
+        vary_second_seed(step);
         if (step->call == CALL_LOAD && edlab_ct_output[i].status != EDLAB_OK) {
             break;
         }

@@ -17,10 +17,16 @@
 #define ct_unpoison(pointer, length) ((void)0)
 #endif
 
-enum { MAX_STEPS = 8192, MAX_MESSAGE = 1 << 18 };
+enum { MAX_STEPS = 8192 };
+#ifdef __linux__
+enum { MAX_MESSAGE = 1 << 21 };
+#else /* Firmware has less memory, and gets no sweep. */
+enum { MAX_MESSAGE = 1 << 18 };
+#endif
 enum { CALL_LOAD, CALL_SIGN, CALL_CTX, CALL_PH, CALL_WITH_KEY, CALL_PLANTED };
 
-/* Its message and its context both start at `start` in the input's message. */
+/* Its message and its context both start at `start` in the input's message.
+ * Keys 0 and 1 have the two seeds. Key n after them has the second, its first byte XOR n - 1. */
 typedef struct {
     uint32_t length, start;
     uint8_t call, key, context_length;

@@ -50,11 +50,15 @@ class Case:
             self.message[step.start : step.start + length]
             for length in (step.length, step.context_length)
         )
-        keys = _keys_of(self.secrets[32 * key : 32 * key + 32])
+        keys = _keys_of(self._seed_of(key))
         if step.call is Call.SIGN_PH:
             return Signing(keys, hashlib.sha512(message).digest(), domain(context, prehashed=True))
         has_domain = step.call is Call.SIGN_CTX
         return Signing(keys, message, domain(context, prehashed=False) if has_domain else b"")
+
+    def _seed_of(self, key: int) -> bytes:
+        """As in operation.h."""
+        return bytes([self.secrets[32] ^ key - 1]) + self.secrets[33:64] if key else self.seed
 
     def to_hex(self) -> dict[str, str]:
         fields = {"seed": self.seed, "message": self.message[: self.sequence.text_length]}
@@ -120,7 +124,9 @@ class CaseSet:
 @cache
 def _text(seed: int, length: int) -> bytes:
     """A shorter text is the start of a longer one."""
-    return hashlib.shake_128(seed.to_bytes(16)).digest(length)
+    text = hashlib.shake_128(seed.to_bytes(16)).digest(length)
+    runs = b"".join(bytes([value]) * sequences.RUN_LENGTH for value in range(256))
+    return (text[: sequences.RUNS_AT] + runs + text[sequences.RUNS_AT + len(runs) :])[:length]
 
 
 def case_set(context: Context, keys: int = KEYS, *, is_thorough: bool = True) -> CaseSet:

@@ -1,7 +1,7 @@
 """Put one build of a target through taint and trace, and gather the evidence."""
 
 import signal
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from edlab.binary.symbols import Architecture
 from edlab.core.context import Advance
 from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
-from edlab.ct.sites import guards, hidden, runtime, search, shadow
+from edlab.ct.sites import guards, hidden, runtime, search, sequences, shadow
 from edlab.ct.sites.cases import Case, CaseSet
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.engines.native import Native
@@ -32,6 +32,8 @@ _WHERE = {TAINT: "Under valgrind", TRACE: "Under the tracer"}
 # What depends on where the stack happens to lie does not show in every process.
 _PROCESSES = 3
 _ROUNDS_FOR_STRAYS = 3
+# What the calls of memcheck's scouts may come to, in the blocks and accesses of a trace.
+_SCOUTED_EVENTS = 2 * 10**8
 
 
 def examine(
@@ -171,7 +173,7 @@ class _Examiner:
             self._look_for_more_code(main)
             self.advance(0.1)
             paths = _ValgrindsPath(self, main, engines)
-            self._judge(main, paths, self.advance)
+            self._judge(main, paths, self.advance, self._scouts(main))
             for rounds_left in range(_ROUNDS_FOR_STRAYS, -1, -1):
                 if not main.strays or any(site.witness for site in result.sites.values()):
                     break
@@ -184,10 +186,24 @@ class _Examiner:
             for study in filter(None, (paths.study, main)):
                 study.explain_leaks()
 
-    def _judge(self, main: SiteStudy, paths: "_ValgrindsPath", advance: Advance) -> None:
+    def _scouts(self, study: SiteStudy) -> list[Case]:
+        case_set = self.case_set
+        most = _SCOUTED_EVENTS // study.tracer.events[case_set.base] * case_set.is_thorough
+        return list(map(case_set.case, sequences.scouts(case_set.calls, most)))
+
+    def _judge(
+        self,
+        main: SiteStudy,
+        paths: "_ValgrindsPath",
+        advance: Advance,
+        scouts: Sequence[Case] = (),
+    ) -> None:
         """Taint the leading cases, compare the pairs, and sort the sites."""
         result = self.result
-        self._run_memcheck([*self.case_set.samples, *main.cases])
+        self._run_memcheck([*self.case_set.samples, *main.cases], scouts)
+        for case in scouts:
+            if result.memcheck and case in result.memcheck.outcomes:
+                main.take_on(case.sequence, is_swept=True)
         self._run_shadow(main)
         advance(0.3)
         self._compare(main, paths, advance)
@@ -222,12 +238,12 @@ class _Examiner:
             self.result.crash = Gap(Status.FAIL, reason, error.case)
         return list(untraced)
 
-    def _run_memcheck(self, cases: list[Case]) -> None:
+    def _run_memcheck(self, cases: list[Case], scouts: Sequence[Case] = ()) -> None:
         result = self.result
         if self.memcheck or not self.wants_taint:
             return
         cases = list(dict.fromkeys(cases))
-        self.memcheck = Memcheck(self.target, self.program, cases, self.is_hedged)
+        self.memcheck = Memcheck(self.target, self.program, cases, self.is_hedged, scouts)
         with _attempt(result, TAINT):
             try:
                 result.memcheck = self.memcheck.run()

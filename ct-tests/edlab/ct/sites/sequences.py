@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from itertools import chain, groupby, islice, zip_longest
+from itertools import chain, groupby, islice, product, zip_longest
 from typing import NamedTuple
 
 from edlab.ct.nonces import INPUT_BYTES
@@ -18,6 +18,9 @@ LENGTHS = (0, 1, *_EDGES, 129, 300, 1024, 16_411)
 _BLOCK_CONTEXT = 94
 _SIGNATURES_IN_A_RUN = 6
 _SWEPT_LENGTHS, _SWEPT_SIGNATURES, _SWEPT_LOADS = 1100, 4200, 300
+_MEBIBYTE = 1 << 20
+# A text is random, but for a run of each byte value from here on.
+RUNS_AT, RUN_LENGTH = 1 << 18, 128
 
 
 class Call(IntEnum):
@@ -35,7 +38,7 @@ SIGNING_CALLS = (Call.SIGN, Call.SIGN_CTX, Call.SIGN_PH, Call.SIGN_WITH_KEY)
 
 
 class Step(NamedTuple):
-    """Its message and context both begin at `start` in a case's text. A case has keys 0 and 1.
+    """Its message and context both begin at `start` in a case's text. A case has keys 0 to 255.
 
     A step that is not watched only brings the target into a state.
     """
@@ -48,6 +51,8 @@ class Step(NamedTuple):
     is_watched: bool = True
 
     def __str__(self) -> str:
+        if self.key > 1:
+            return f"load the second key with its first byte XOR {self.key - 1}"
         if self.call is Call.LOAD:
             return "load a second key" if self.key else "load"
         context = f" with {self.context_length} of context" if self.context_length else ""
@@ -132,20 +137,45 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
 
 def sweeps(calls: Collection[Call], most: int) -> list[CallSequence]:
     """Far more calls than a tool could watch, to be run natively: up to `most` in a sequence."""
-    reloads = (
-        step
-        for number in range(_SWEPT_LOADS)
-        for step in (Step(Call.LOAD, key=number // 2 % 2), _signing(Call.SIGN, INPUT_BYTES, number))
-    )
-    every = [*(chain([_LOAD], _swept_steps(call)) for call in calls), reloads]
-    return [CallSequence(tuple(islice(steps, most))).watching(()) for steps in every]
+    every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads()]
+    return [CallSequence((_LOAD, *islice(steps, most - 1))).watching(()) for steps in every]
+
+
+def scouts(calls: Collection[Call], most: int) -> list[CallSequence]:
+    """Up to `most` calls at the sweep's lengths, for memcheck alone to watch."""
+    steps = [_signing(call, length) for length in _swept_lengths() for call in calls][:most]
+    size = MAX_WATCHED_STEPS - 1
+    return [CallSequence((_LOAD, *steps[at : at + size])) for at in range(0, len(steps), size)]
+
+
+def _reloads() -> Iterator[Step]:
+    """Two keys in turn, and then enough others to fill a cache."""
+    others = range(2, 256)
+    in_turn = (number // 2 % 2 for number in range(_SWEPT_LOADS - len(others)))
+    for number, key in enumerate(chain(in_turn, others)):
+        yield from (Step(Call.LOAD, key=key), _signing(Call.SIGN, INPUT_BYTES, number))
+
+
+def _mixed_steps(calls: Collection[Call]) -> Iterator[Step]:
+    """Each call after each, a very long message, ones that come again, and runs of one byte."""
+    yield from (_signing(call, INPUT_BYTES) for pair in product(calls, calls) for call in pair)
+    yield from (_signing(call, _MEBIBYTE + 1) for call in calls)
+    for period in (2, 4, 16, 64):
+        yield from (_signing(Call.SIGN, INPUT_BYTES, at % period) for at in range(2 * period))
+    for value in range(256):
+        yield _signing(Call.SIGN, RUN_LENGTH, RUNS_AT + value * RUN_LENGTH)
+
+
+def _swept_lengths() -> list[int]:
+    """Those that code most often singles out come first."""
+    powers = [2**power + side for power in range(8, 18) for side in (-1, 0, 1)]
+    rounds = [digit * 10**power for power in (3, 4) for digit in range(1, 10)]
+    return [*powers, *rounds, *range(_SWEPT_LENGTHS)]
 
 
 def _swept_steps(call: Call) -> Iterator[Step]:
-    """Each has another message. The lengths that code most often singles out come first."""
-    powers = [2**power + side for power in range(8, 18) for side in (-1, 0, 1)]
-    rounds = [digit * 10**power for power in (3, 4) for digit in range(1, 10)]
-    lengths = [*powers, *rounds, *range(_SWEPT_LENGTHS)]
+    """Each has another message."""
+    lengths = _swept_lengths()
     count = _SWEPT_SIGNATURES if call is Call.SIGN else len(lengths)
     for start, length in zip_longest(range(count), lengths, fillvalue=INPUT_BYTES):
         yield _signing(call, length, start)

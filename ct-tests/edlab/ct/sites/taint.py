@@ -54,12 +54,17 @@ class Taint:
 
 @dataclass(frozen=True)
 class Memcheck:
-    """The first of `cases` is the cold one. `is_hedged` is as in operation.h."""
+    """The first of `cases` is the cold one. `is_hedged` is as in operation.h.
+
+    One of the `scouts` counts as a case only if its taint reaches a new place: a length may send a
+    secret into code that otherwise handles public data, with no new code on the way.
+    """
 
     target: Target
     program: Path
     cases: Sequence[Case]
     is_hedged: bool = False
+    scouts: Sequence[Case] = ()
 
     def run(self, probes: Sequence[Probe] = (), earlier: Taint | None = None) -> Taint:
         """With `probes`, the values that the `earlier` run gave are declassified as they appear."""
@@ -73,14 +78,18 @@ class Memcheck:
                 raise BreakdownError(
                     "showed no sign of its planted leaks; is memcheck.h installed?"
                 )
-            for case in self.cases:
+            for case in earlier.outcomes if earlier else (*self.cases, *self.scouts):
                 harness.arm(probes)  # Again, for a library that is loaded on first use.
                 values = _values(case, earlier.outcomes[case]) if earlier else b""
                 # The first run warms the process up. A fork would leave its threads behind.
                 is_forked = outcomes and harness.threads == 1
                 run = harness.run if is_forked else harness.run_here
-                outcomes[case] = checked(case, run(case, values=values))
-                sightings += logs.read()
+                outcome, seen = run(case, values=values), logs.read()
+                is_new = {one.place for one in seen} - {one.place for one in sightings}
+                # The sweep reports a length that the target crashes on.
+                if earlier or case in self.cases or (is_new and outcome.ending is None):
+                    outcomes[case] = checked(case, outcome)
+                    sightings += seen
             harness.finish()
         return Taint(harness.processor, outcomes, list(dict.fromkeys(sightings)))
 
