@@ -11,7 +11,7 @@ from edlab.core import curve
 from edlab.core.curve import KeyPair, L
 from edlab.malleability import blocklist, limits, state, suite, values
 from edlab.malleability.probes import Examination
-from edlab.vectors import extremes, rule
+from edlab.vectors import extremes, model, rule
 from edlab.vectors.cases import Scheme
 from edlab.vectors.points import SMALL_ORDER
 
@@ -85,6 +85,20 @@ def test_a_known_blocklist_is_a_policy():
 def test_a_blocklist_without_a_reason_does_not_pass():
     odd = policy_with("zip215").changed({"a_small_order": rule.blocklist("a", [ORDER_8])})
     assert probe_list(Modelled(odd)) == [("small-order-a", "inconclusive")]
+
+
+def test_a_point_that_it_accepts_against_its_rule_is_on_no_list():
+    large = curve.to_bytes(curve.P)
+    target = Modelled(
+        policy_with("zip215").changed({"r_small_order": rule.blocklist("r", [large])})
+    )
+    assert probe_list(target) == [("small-order-r", "inconclusive")]
+    verifier, exam = suite.observe(target.transcript()), Examination(target, CONTEXT)
+    with_it = (case for case in verifier.verdicts if case.signed.signature[:32] == large)
+    other = next(c for c in with_it if not model.accepts(policy_with("zip215"), c.facts))
+    verifier.verdicts[other] = True
+    blocklist.probe(exam, verifier)
+    assert not exam.findings
 
 
 def test_a_lost_carry_on_a_small_point_is_a_fault():

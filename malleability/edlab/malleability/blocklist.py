@@ -53,6 +53,8 @@ def probe(exam: Examination, verifier: Verifier) -> None:
             status, cases = Status.INCONCLUSIVE, strays[:1]
             summary = f"No rule explains its verdicts on {len(strays):,} signatures with a "
             summary += f"small-order {name}. That may be a fault in its arithmetic."
+        elif not refused:  # The list only stood in for something that no axis describes.
+            continue
         else:
             status = Status.INFO if _has_a_reason(refused, frozenset(seen)) else Status.INCONCLUSIVE
             cases = [c for c in _valid(verifier, part) if _element(c, part).encoding in refused][:1]
@@ -94,12 +96,17 @@ def _valid(verifier: Verifier, part: str) -> Iterator[Case]:
 
 
 def _seen(verifier: Verifier, part: str) -> dict[bytes, bool]:
-    """Whether it ever accepted each encoding, of those that it had no other reason to refuse."""
-    seen: dict[bytes, bool] = {}
-    for case in _valid(verifier, part):
-        encoding = _element(case, part).encoding
-        seen[encoding] = seen.get(encoding, False) or verifier.verdicts[case]
-    return seen
+    """Whether it ever accepted each encoding, of those that it had no other reason to refuse.
+
+    An acceptance that the rule does not explain counts too: a list would have refused it.
+    """
+    accepted = {
+        case.signed.public_key if part == "a" else case.signed.signature[:32]
+        for case, verdict in verifier.verdicts.items()
+        if verdict
+    }
+    encodings = (_element(case, part).encoding for case in _valid(verifier, part))
+    return {encoding: encoding in accepted for encoding in encodings}
 
 
 def _is_canonical_small(case: Case, part: str) -> bool:
