@@ -45,7 +45,7 @@ def test_address_and_undefined_behaviour_sanitisers_find_nothing(options):
 @pytest.mark.parametrize(
     ("cc", "emulator"),
     [
-        ("i686-linux-gnu-gcc", "qemu-i386"),
+        pytest.param("i686-linux-gnu-gcc", "qemu-i386", marks=pytest.mark.slow),
         ("aarch64-linux-gnu-gcc", "qemu-aarch64"),
         ("arm-linux-gnueabihf-gcc", "qemu-arm"),
     ],

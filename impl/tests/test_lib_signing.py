@@ -32,6 +32,7 @@ def test_sign_input(build):
         assert library.verify(key, signed[:64], message)
 
 
+@pytest.mark.slow
 def test_ten_thousand_random_cases_agree_with_libsodium(tmp_path):
     if not (name := ctypes.util.find_library("sodium")):
         pytest.skip("libsodium is not installed")

@@ -20,9 +20,9 @@ ROWS = {
     "jdk": "VVVVXXXXXXXX",
     "pynacl": "XXXVXXXXXXXX",
     "node": "VVVVXXXXXXXV",
-    "tweetnacl": "VVVVXXVVXXXV",
 }
 SLOW_ROWS = {
+    "tweetnacl": "VVVVXXVVXXXV",
     "dalek:strict": "XXXVXXXXXXXX",
     "dalek:legacy": "VVVVXXVXXXXV",
     "zebra": "VVVVVVXXXVVV",

@@ -14,7 +14,9 @@ PAIR = curve.KeyPair.from_seed(KEY)
 AES_KEY = "2b7e151628aed2a6abf7158809cf4f3c"
 
 
-@pytest.mark.parametrize("lab", ["lab3_3", "lab4_1", "lab4_2"])
+@pytest.mark.parametrize(
+    "lab", ["lab3_3", pytest.param("lab4_1", marks=pytest.mark.slow), "lab4_2"]
+)
 def test_cpa_recovers_the_key_from_measured_traces(tmp_path, lab):
     folder = importlib.metadata.distribution("cwtraces").locate_file("cwtraces/sca101")
     traces, texts = (np.load(folder / f"{lab}_{name}.npy") for name in ("traces", "textin"))

@@ -82,6 +82,7 @@ def test_a_referee_that_makes_a_wrong_case_takes_the_blame_itself(tmp_path, plan
     assert list(arena.faults) == [referee]
 
 
+@pytest.mark.slow
 def test_a_hedged_signer_is_ranked_though_its_signatures_differ(tmp_path):
     checks, _ = bench(tmp_path, catalog.resolve("edlab:hardened"), parts=(SIGN,))
     assert checks["bench.sign"].data["peer"] == "libsodium"

@@ -109,6 +109,7 @@ def test_jitter_shifts_each_trace_and_a_window_cuts_it(take, tmp_path):
     assert {shifts[trace[10:-10].tobytes()] for trace in shaken} == {-2, -1, 0, 1, 2}
 
 
+@pytest.mark.slow
 def test_traces_depend_on_neither_resuming_nor_the_workers(take, tmp_path, monkeypatch):
     options = {"built": firmware("edlab:hardened"), "phase": "response", "leakage": "distance"}
     take(12, "whole", **options)

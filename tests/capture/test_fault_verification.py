@@ -110,6 +110,7 @@ def test_a_sample_that_misses_instructions_is_no_pass():
     assert run(firmware("edlab:hardened"), count=20).status == "inconclusive"
 
 
+@pytest.mark.slow
 def test_callees_are_faulted_only_on_request():
     built, name = firmware("edlab:verify-only"), "edlab_point_has_small_order"
     alone, whole = (run(built, function=name, callees=c, count=5).data for c in (False, True))

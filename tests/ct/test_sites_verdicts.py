@@ -45,6 +45,7 @@ def test_without_valgrind_taint_is_skipped(edlab, tmp_path):
     assert "apt-get install valgrind" in run.said
 
 
+@pytest.mark.slow
 def test_a_tainted_site_is_sorted_with_no_qemu_and_the_report_names_the_engine(edlab, tmp_path):
     path, env = signer(tmp_path / "target", load=LOOKUP), without(tmp_path, "qemu")
     run = edlab("ct", path, "--tool", "taint,trace", report=True, env=env)

@@ -25,6 +25,7 @@ def examine(monkeypatch):
     return examine
 
 
+@pytest.mark.slow
 def test_our_strict_policy_has_no_counterexample_singly_or_in_batches(edlab):
     run = edlab("classify", "edlab", "--policy", "strict", report=True)
     assert run.code == 0

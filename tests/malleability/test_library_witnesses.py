@@ -14,13 +14,13 @@ from edlab.target.session import Session
 # The name of the rule, whether it leaves cases unexplained, and SUF-CMA, BS and SBS.
 QUICK = {
     "wolfssl": (None, False, [False, False, False]),
-    "dalek": ("openssl", False, [True, False, False]),
     "go": ("openssl", False, [True, False, False]),
     "jdk": (None, False, [False, False, False]),
     "pynacl": ("libsodium", False, [True, True, True]),
     "node": ("openssl", False, [True, False, False]),
 }
 SLOW = {
+    "dalek": ("openssl", False, [True, False, False]),
     "libsodium": ("libsodium", False, [True, True, True]),
     "openssl": ("openssl", False, [True, False, False]),
     "nettle": (None, False, [True, False, False]),

@@ -26,12 +26,13 @@ def properties_of(rule):
     return [suf, not weak_key_passes, not weak_key_passes and exact_key]
 
 
-def test_200_random_rules_are_inferred_and_their_properties_judged():
+@pytest.mark.parametrize("rules", [40, pytest.param(200, marks=pytest.mark.slow)])
+def test_random_rules_are_inferred_and_their_properties_judged(rules):
     unseen = CaseTable(
         [c.facts for c in (*generator.generate(1), *random_cases.generate(1, 256).cases)]
     )
     draws, outcomes = random.Random(2020), set()
-    for _ in range(200):
+    for _ in range(rules):
         target = Modelled(random_rule(draws))
         transcript = target.transcript()
         verifier = suite.observe(transcript)

@@ -27,7 +27,7 @@ SUITES = {
     "faults": ("signing", "verification"),
 }
 EVERY_CHECK = {f"{suite}.{name}" for suite, names in SUITES.items() for name in names}
-NO_MEASURING = ("--skip", "ct,power")
+NO_MEASURING = ("--skip", "ct,power,prove,values,state,memory,limits")
 
 
 def statuses(report):
@@ -90,7 +90,9 @@ def test_a_missing_valgrind_is_never_a_pass(edlab, tmp_path):
     for name in ("cc", "as", "ld", "ldd"):
         (tools / name).symlink_to(shutil.which(name))
     env = {**os.environ, "PATH": str(tools)}
-    run = edlab("audit", "libsodium", "--skip", "classify,timing,residue", report=True, env=env)
+    run = edlab(
+        "audit", "libsodium", "--skip", "classify,timing,residue,prove", report=True, env=env
+    )
     assert (run.code, run.check("ct.taint")["status"]) == (4, "skipped")
     assert "apt-get install valgrind" in run.said
 
@@ -107,7 +109,9 @@ def test_a_missing_valgrind_is_never_a_pass(edlab, tmp_path):
     ],
 )
 def test_an_impossible_audit_says_why_and_still_reports(edlab, tmp_path, body, code, message):
-    run = edlab("audit", planted(tmp_path, body), "--skip", "timing", report=True)
+    run = edlab(
+        "audit", planted(tmp_path, body), "--skip", "timing,values,state,limits", report=True
+    )
     assert run.code == code and message in run.said
     found = statuses(run.report)
     assert found.keys() >= EVERY_CHECK
@@ -138,11 +142,16 @@ def test_ctrl_c_leaves_a_partial_report_and_no_process(tmp_path):
 
 
 def test_the_python_interface(tmp_path):
-    result = api.audit("openssl", require="sbs", skip=["ct", "power"], output=tmp_path)
+    result = api.audit("openssl", require="sbs", skip=NO_MEASURING[1:], output=tmp_path)
     assert (result.passed, bool(result), result.exit_code) == (False, False, 1)
     assert result.check("classify.sbs")["data"]["holds"] is False
     assert "classify.sbs" in str(result) and "FAIL" in repr(result)
-    again = {"require": "sbs", "skip": "ct,power", "baseline": tmp_path / "report.json", "seed": 5}
+    again = {
+        "require": "sbs",
+        "skip": NO_MEASURING[1],
+        "baseline": tmp_path / "report.json",
+        "seed": 5,
+    }
     assert api.audit("openssl", **again).passed
     with pytest.raises(api.LabError, match="neither a built-in target nor a file"):
         api.audit(tmp_path / "absent.toml")

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 LIBRARY = """
 #include <stddef.h>
 typedef unsigned char u8; typedef const u8 *in; typedef unsigned long long big;
@@ -27,6 +29,7 @@ int crypto_sign_verify_detached(in s, in m, big n, in pk) {
 MOVED = "\n\nint unrelated(int x) { return x * x + table[3]; }\n\n"
 
 
+@pytest.mark.slow
 def test_a_rebuild_passes_and_a_new_leak_alone_is_named(edlab, tmp_path):
     def audit(name, *arguments, padding="", more="", level="-O2"):
         folder = tmp_path / name

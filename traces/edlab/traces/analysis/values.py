@@ -39,11 +39,14 @@ def has_keys(view: View) -> bool:
 
 def is_hedged(view: View) -> bool:
     """Whether the first signature is valid under its seed's key, yet not the one of RFC 8032."""
+    assumed = set(view.traces.assumed)
     try:
         names = ("seed", "signature", "message")
         seed, signature, message = (byte_column(view.first(1), name).tobytes() for name in names)
     except InputError:
         return False
+    finally:  # Keys that were zeroed on purpose take nothing from a test that needs none.
+        view.traces.assumed.intersection_update(assumed)
     keys = curve.KeyPair.from_seed(seed)
     return signature != keys.sign(message) and curve.verify(keys.public_key, signature, message)
 
