@@ -65,6 +65,11 @@ def libgcrypt_long_message() -> None:
         libgcrypt_verify(KEY, message)
 
 
+def libgcrypt_cut_message() -> None:
+    for tail in (b"", b"\4", b"\4" * 2**16):
+        libgcrypt_verify(KEY, MESSAGE + tail)
+
+
 def libsodium_sign(signature: Buffer, message: Buffer) -> None:
     library("sodium").crypto_sign_detached(signature, None, message, LENGTH, SEED + KEY)
 
@@ -111,6 +116,7 @@ FINDINGS: dict[str, Callable[[], None]] = {
         botan_state,
         libgcrypt_short_y,
         libgcrypt_long_message,
+        libgcrypt_cut_message,
         overlap,
         pycryptodome_empty_context,
     )

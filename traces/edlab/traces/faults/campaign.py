@@ -83,15 +83,13 @@ def choose(
     seed: int,
     skipped: set[int] | None = None,
 ) -> tuple[Iterator[Fault], int]:
-    """The faults in the order of time, and their number. `skipped` gains those of a sample."""
+    """The faults in the order of time, and their number."""
     if campaign.only is not None:
         return iter([sites.named(campaign.only)]), 1
     possible = sites.count(campaign.models)
     if count is None or count >= possible:
         return sites.every(campaign.models), possible
     faults = sites.sample(campaign.models, count, seed, skipped)
-    if skipped is not None:
-        skipped.update(fault.address for fault in faults if fault.model is FaultModel.SKIP)
     return iter(faults), len(faults)
 
 

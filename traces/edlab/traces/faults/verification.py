@@ -107,11 +107,16 @@ def _plan(
     """The forgeries share the faults. One that is refused early leaves more for the rest."""
     plan, left = {}, campaign.count_for(max(recording.count for recording in runs.values()))
     skipped: set[int] = set()
+    # The first leaves what all have in common to the others.
+    common = set.intersection(*({*one.addresses(campaign.models)} for one in sites.values()))
     for done, name in enumerate(sorted(sites, key=lambda name: runs[name].count)):
         share = None if left is None else left // (len(sites) - done)
         seed = context.derive(f"faults on {name}")
-        plan[name] = campaigns.choose(sites[name], campaign, share, seed, skipped)
-        left = None if left is None else left - plan[name][1]
+        plan[name] = campaigns.choose(sites[name], campaign, share, seed, skipped or common)
+        if left is not None:
+            faults = list(plan[name][0])
+            plan[name], left = (iter(faults), len(faults)), left - len(faults)
+            skipped |= {fault.address for fault in faults if fault.model is FaultModel.SKIP}
     return plan
 
 
