@@ -112,6 +112,7 @@ def test_eight_lanes_are_used_only_if_they_pass_the_self_check(
     assert selftest(toolchain.link(objects)) == (backend, expected_digest())
 
 
+@pytest.mark.slow
 def test_clang_gives_the_same_results():
     clang = "clang-14" if shutil.which("clang-14") else "clang"
     assert selftest(program("selftest.c", "-O2", cc=clang))[1] == expected_digest()

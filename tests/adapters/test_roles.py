@@ -36,6 +36,7 @@ def test_a_target_that_only_verifies_can_pass_but_not_what_it_lacks():
     assert api.audit("edlab:verify-only", skip=skip, require=["taint"]).exit_code == 4
 
 
+@pytest.mark.slow
 def test_a_signer_that_holds_its_key_can_pass(tmp_path):
     result = api.audit(holder(tmp_path))
     assert result.passed, str(result)

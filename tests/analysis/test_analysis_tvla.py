@@ -125,6 +125,7 @@ def test_a_reduced_curve_keeps_its_peaks():
     assert {(123_457, 9), (1_000_002, -7)} <= set(zip(series.x, series.y, strict=True))
 
 
+@pytest.mark.slow
 def test_the_command_reads_a_plain_zarr_group_and_an_npz(edlab, tmp_path):
     group = zarr.open_group(tmp_path / "plain", mode="w", zarr_format=2)
     group["traces"], group["group"] = leaky(), GROUP.astype(bool)

@@ -91,6 +91,7 @@ def test_each_sample_maps_to_its_instruction_and_line(take, tmp_path):
     assert traces.sample_map.locate(sample).file.endswith("known.S")
 
 
+@pytest.mark.slow
 def test_noise_has_its_sigma_and_follows_the_seed(take, tmp_path):
     for name, noise, seed in (("clean", 0, 0), ("noisy", 4, 0), ("again", 4, 0), ("other", 4, 1)):
         take(20, name, noise=noise, seed=seed)
@@ -150,6 +151,7 @@ main()
 
 
 @pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_capture_killed_at_random_moments_equals_an_unbroken_one(take, tmp_path, kills):
     path, draw = tmp_path / "broken", random.Random(kills)
     shutil.copy(firmware().elf, elf := tmp_path / "firmware.elf")

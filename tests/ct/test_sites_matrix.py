@@ -35,6 +35,7 @@ def test_our_library_is_clean(cell):
 
 
 @needs_clang
+@pytest.mark.slow
 def test_the_grid_shows_which_compiler_undoes_a_mask(edlab):
     run = edlab(
         "ct", "control:clang-mask", "--cells", f"gcc/x86-64/O2,{CLANG}/x86-64/O2", report=True

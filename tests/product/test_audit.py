@@ -141,6 +141,7 @@ def test_ctrl_c_leaves_a_partial_report_and_no_process(tmp_path):
     assert not Path("/proc", (tmp_path / "pid").read_text()).exists()
 
 
+@pytest.mark.slow
 def test_the_python_interface(tmp_path):
     result = api.audit("openssl", require="sbs", skip=NO_MEASURING[1:], output=tmp_path)
     assert (result.passed, bool(result), result.exit_code) == (False, False, 1)
