@@ -128,3 +128,9 @@ def test_a_branch_fails_only_if_a_secret_decides_it(tmp_path, variant, plan, tra
     sample_map = open_set(tmp_path / "set").sample_map
     assert sample_map.locate(0)
     assert (sample_map.locate(len(sample_map.site) - 1) is None) == (variant != "plain")
+
+
+def test_one_key_alone_gives_a_secret_branch_no_pass(tmp_path):
+    request = Request(3, Plan.RANDOM_MESSAGE, samples=600)
+    _, path = capture(planted("secret-branch"), request, tmp_path / "set", Context())
+    assert path.status == "skipped"

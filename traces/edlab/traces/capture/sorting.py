@@ -71,6 +71,8 @@ def path_check(
     if counters.get(OTHER_PATHS) and not partings:
         summary = "Some traces from before it resumed ran other instructions: capture them again."
         return PATH.result(Status.INCONCLUSIVE, summary, data=data)
+    if not partings and not (schedule.plan.varies_key or schedule.plan is Plan.FIXED_VS_OTHER_KEY):
+        return PATH.skipped(f"the plan {schedule.plan} has one key, so no two were compared")
     if not partings:
         return PATH.result(
             Status.PASS, "Every emulated trace ran the same instructions.", data=data
