@@ -51,6 +51,8 @@ LEAKY = {
     "long-message": _leak("address", "count_long_message"),
     "one-length": _leak("address", "count_full_record"),
     "late-signature": _leak("address", "count_now_and_then"),
+    "tagged-message": _leak("address", "count_tagged_message"),
+    "distant-refresh": Expected(("unresolved",), ("refresh_after_millions",), "address"),
     "supplied-key": _leak("address", "choose_slot_by_prefix"),
     "slow-path": _leak("branch", "mend_awkward_nonce"),
 }
@@ -58,6 +60,7 @@ LEAKY = {
 CLEAN = {
     "clean": Expected(),
     "public-branch": Expected(("public",), ("branch_on_public_values",), "branch"),
+    "public-gates": Expected(("public",), ("count_public_values",), "address"),
     "public-table": Expected(("public",), ("encode_public_values_by_table",), "address"),
     "public-division": Expected(("public",), ("divide_public_values",), "division"),
     "self-verify": Expected(("public",), ("window_recode_vartime",), "branch"),

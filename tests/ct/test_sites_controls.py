@@ -17,6 +17,7 @@ FOLLOWS = {
 NEED_ALL_KEYS = {"early-reduction", "carry-loop"}
 # The few calls that the matrix makes do not reach these.
 NEED_ALL_CALLS = {"long-message", "one-length", "late-signature"}
+NEED_ALL_CALLS |= {"tagged-message", "distant-refresh", "public-gates"}
 
 
 # Other controls, or other tests, cover what these do. `make test-slow` runs them.
@@ -26,7 +27,7 @@ VARIATIONS = {
     *("clang-mask", "projective-sign", "self-verify", "skip-zero", "variable-inversion"),
     *("long-message", "late-signature", "either-assertion", "public-table", "early-reduction"),
     *("rare-branch", "hex-seed", "nonce-length", "shift-and-add", "second-signature"),
-    *("one-length", "supplied-key"),
+    *("one-length", "supplied-key", "tagged-message", "distant-refresh", "public-gates"),
 }
 
 
@@ -61,7 +62,7 @@ def test_a_leaky_control_is_flagged_in_the_right_function(name, monkeypatch):
 @pytest.mark.parametrize("name", cases(CLEAN))
 def test_a_clean_control_passes(name):
     expected = CLEAN[name]
-    checks = examine(f"control:{name}")
+    checks = examine(f"control:{name}", thorough=name in NEED_ALL_CALLS)
     assert [check.status for check in checks] == ["pass", "pass"]
     assert kinds(*checks) == set(expected.kinds)
     for kind in expected.kinds:

@@ -150,7 +150,8 @@ static int count_threads(void) {
 
 static int count_tainted(const step_result *result) {
     if (edlab_ct_set_taint) {
-        return __builtin_popcountll(edlab_ct_set_taint(result->value, sizeof result->value, false));
+        return __builtin_popcountll(
+            edlab_ct_set_taint(result->value, sizeof result->value, SOURCE_NONE));
     }
     uint8_t shadow[sizeof result->value] = {0};
     int count = 0;

@@ -11,7 +11,7 @@ operation_input edlab_ct_input;
 step_result edlab_ct_output[MAX_STEPS];
 volatile operation_state edlab_ct_state;
 void (*edlab_ct_tracer)(void (*step)(void), bool is_watched);
-uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, bool is_secret);
+uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, taint_source source);
 
 static const uint8_t *public_key;
 
@@ -23,9 +23,13 @@ NOINLINE void edlab_ct_end(void) {
     edlab_ct_state.is_inside = false;
 }
 
-/* A branch, an address and a division that follow the seed. Every run must first find these. */
-NOINLINE edlab_status edlab_ct_planted(const uint8_t seed[32]) {
-    static volatile uint32_t table[256], sink;
+/* A branch, an address and a division that follow the seed. Every run must first find these.
+ * With a message there are two gates too: a branch on it, and one on a counter. */
+NOINLINE edlab_status edlab_ct_planted(const uint8_t seed[32], const uint8_t *text, size_t length) {
+    static volatile uint32_t table[256], sink, calls;
+    if (length && (text[0] || ++calls == 0)) {
+        sink = 0;
+    }
     for (unsigned count = seed[0]; count > 0; count--) {
         sink = table[0];
     }
@@ -46,7 +50,7 @@ NOINLINE void edlab_ct_call(void) {
     result->status = EDLAB_UNSUPPORTED;
     edlab_ct_state.is_running = true;
     if (step->call == CALL_PLANTED) {
-        result->status = edlab_ct_planted(secrets->seeds[0]);
+        result->status = edlab_ct_planted(secrets->seeds[0], text, step->length);
     } else if (step->call == CALL_LOAD) {
         if (edlab_ct_state.step == 0 && edlab_target_reseed) {
             edlab_target_reseed(secrets->entropy);
@@ -99,7 +103,8 @@ void edlab_ct_operate(void) {
     }
     ct_poison(&input->secrets, sizeof input->secrets);
     if (edlab_ct_set_taint) {
-        edlab_ct_set_taint(&input->secrets, sizeof input->secrets, true);
+        edlab_ct_set_taint(&input->secrets, sizeof input->secrets, SOURCE_SECRETS);
+        edlab_ct_set_taint(input->message, input->length, SOURCE_MESSAGE);
     }
     edlab_ct_state.watched_steps = 0;
     for (uint32_t i = 0; i < input->step_count; i++) {
@@ -117,7 +122,7 @@ void edlab_ct_operate(void) {
             break;
         }
         if (step->call == CALL_LOAD && edlab_ct_set_taint) {
-            edlab_ct_set_taint(public_key, 32, false);
+            edlab_ct_set_taint(public_key, 32, SOURCE_NONE);
         }
     }
 }

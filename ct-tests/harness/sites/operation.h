@@ -4,6 +4,8 @@
 #ifndef EDLAB_OPERATION_H
 #define EDLAB_OPERATION_H
 
+#include "source.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -66,10 +68,11 @@ extern volatile operation_state edlab_ct_state;
 void edlab_ct_begin(void);
 void edlab_ct_end(void);
 
-/* The native engine sets these. Each step is called through the first. The second sets the taint of
- * some bytes, and returns a bit for each of them that had it. */
+/* The native engine sets these. Each step is called through the first. The second taints some bytes
+ * if the run follows that source. For SOURCE_NONE it clears them, and returns a bit for each that
+ * had been tainted. */
 extern void (*edlab_ct_tracer)(void (*step)(void), bool is_watched);
-extern uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, bool is_secret);
+extern uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, taint_source source);
 
 /* Fill the output from the input. It stops at a key that does not load. */
 void edlab_ct_operate(void);

@@ -9,6 +9,7 @@
 
 #include "pattern.h"
 #include "rule.h"
+#include "source.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,7 +21,9 @@ enum {
     MAX_NOTES = 1 << 15,
     SEEN_SLOTS = 4 * MAX_NOTES,
     MAX_DEPTH = 256,
-    CALLERS = 10
+    CALLERS = 10,
+    MAX_GATES = 64,
+    GATE_CALLERS = 2
 };
 
 enum { FAMILY_X86_64, FAMILY_I386, FAMILY_AARCH64, FAMILY_ARM };
@@ -82,6 +85,11 @@ typedef struct {
     uint32_t instruction, value;
 } event;
 
+/* A branch that is held to the side that it did not first want, when these calls led to it. */
+typedef struct {
+    uint64_t address, callers[GATE_CALLERS];
+} gate;
+
 #define BLOCK_MARK 0x80000000u
 
 typedef struct {
@@ -89,7 +97,9 @@ typedef struct {
     uint64_t begin, end, focus;
     uint64_t replace_anywhere; /* Patterns that any store replaces. */
     uint32_t family, mode, pattern_count;
-    uint32_t usual_events; /* In the longest run so far. */
+    uint32_t usual_events;       /* In the longest run so far. */
+    uint32_t source, gate_count; /* These and the gates are for MODE_SHADOW. */
+    gate gates[MAX_GATES];
     /* Results. `finished` counts the watched steps. */
     uint64_t stopped_at;
     uint32_t trouble, finished, event_count, reference_count, note_count, instruction_count;

@@ -23,6 +23,7 @@ _MAX_INSTRUCTIONS = 1 << 20
 _MAX_PATTERNS = 64
 _MAX_EVENTS = 1 << 27
 MAX_NOTES = 1 << 15
+MAX_GATES, GATE_CALLERS = 64, 2
 _NOTE_WORDS = 12
 _FAMILIES = (Architecture.X86_64, Architecture.I386, Architecture.AARCH64, Architecture.ARM)
 _INSTRUCTION = np.dtype(
@@ -47,6 +48,14 @@ class Mode(IntEnum):
     LOCATE = 4
     FIND = 5
     SHADOW = 6
+
+
+class Source(IntEnum):
+    """As in source.h."""
+
+    SECRETS = 0
+    MESSAGE = 1
+    PROGRESS = 2
 
 
 class Trouble(IntFlag):
@@ -101,6 +110,8 @@ class _Head(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_uint64) for name in ("begin", "end", "focus", "anywhere")),
         *((name, ctypes.c_uint32) for name in ("family", "mode", "pattern_count", "usual_events")),
+        *((name, ctypes.c_uint32) for name in ("source", "gate_count")),
+        ("gates", ctypes.c_uint64 * (1 + GATE_CALLERS) * MAX_GATES),
         ("stopped_at", ctypes.c_uint64),
         *((name, ctypes.c_uint32) for name in ("trouble", "finished", "event_count")),
         *(
@@ -184,7 +195,7 @@ class TraceBuffer:
         head, table = self.head, self.instructions
         steps, stores, anywhere = patterns or Patterns()
         head.mode, head.focus, head.pattern_count = mode, focus, len(steps[0]) if steps else 0
-        head.trouble = head.finished = head.note_count = 0
+        head.trouble = head.finished = head.note_count = head.source = head.gate_count = 0
         head.anywhere = sum(1 << number for number in anywhere)
         table["replaces"] = table["offsets"] = 0
         table["flags"] &= 0xFF ^ WAS_UNEQUAL
@@ -194,3 +205,9 @@ class TraceBuffer:
         for room, step in zip(head.patterns, steps, strict=False):
             for slot, (old, new, is_point) in zip(room, step, strict=False):
                 _PATTERN.pack_into(slot, 0, min(len(old), len(new)), is_point, old, new)
+
+    def steer(self, source: Source, gates: Sequence[Sequence[int]]) -> None:
+        """Add to an order for the taint. Each gate is the address of a branch, then of calls."""
+        self.head.source, self.head.gate_count = source, len(gates)
+        for slot, addresses in zip(self.head.gates, gates, strict=False):
+            slot[: len(addresses)] = addresses

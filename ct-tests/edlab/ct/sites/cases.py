@@ -103,7 +103,8 @@ class CaseSet:
     def case(self, sequence: CallSequence, number: int = 0) -> Case:
         """The first case of a cold sequence is the warm-up itself."""
         seed = self.warm_up.seed if sequence.is_cold and not number else self.seeds[number]
-        return Case(seed, _text(self.context.derive("ct.text"), sequence.text_length), sequence)
+        text = sequence.text or _text(self.context.derive("ct.text"), sequence.text_length)
+        return Case(seed, text, sequence)
 
     @property
     def samples(self) -> list[Case]:

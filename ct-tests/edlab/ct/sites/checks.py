@@ -40,6 +40,7 @@ def check(
     found = findings.of_sites([one for build in builds for one in _found(tool, build)], repeat)
     for build in builds:
         found += findings.of_untraced(build.untraced, _hidden(TRACE, build), repeat)
+        found += findings.of_gated(build.gated, repeat)
     findings.accept(found, accepted)
     doubts = [doubt for build in builds for doubt in _doubts(tool, build, found, repeat)]
     sentences = [doubt.summary for doubt in doubts]
@@ -59,6 +60,7 @@ def check(
             "builds": [build.label or "default" for build in builds if build.processors],
             "features": {name: cpu.present for name, cpu in builds[0].processors.items()},
             "hidden_features": _hidden(tool, builds[0]),
+            "gates": builds[0].gates,
             **_figures(tool, builds[0], case_set),
         },
     )

@@ -67,6 +67,10 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
         yield f"Paths: {'; '.join(coverage.paths)}."
     if build.swept and not build.untraced:
         yield f"{build.swept:,} more calls, run natively, reached no other code."
+    if build.gates:
+        yield f"The native taint looked behind {count(build.gates, 'gate')}, by forcing."
+    elif build.gates == 0:
+        yield "No branch follows the message's contents alone, a counter or the clock."
     if tool == TAINT and build.searched:
         yield f"A native search tried {count(build.searched, 'more key')}."
     if refused := sum(n for cause, n in coverage.declined.items() if "target refused" in cause):

@@ -129,6 +129,10 @@ class Site:
 
 
 class Sites(dict[Place, Site]):
+    @property
+    def has_leak(self) -> bool:
+        return any(site.witness for site in self.values())
+
     def note(self, sighting: Sighting) -> Site:
         site = self.setdefault(sighting.place, Site(sighting))
         site.effects.add(sighting.effect)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.evidence import Sites
+from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.harness import Processor
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.taint import Taint
@@ -30,7 +31,8 @@ class Examination:
     `memcheck` and `shadow` are the taint under valgrind and on this CPU, and `no_shadow` why the
     second is missing. `untraced` is where this CPU leaves the code that the tracer ran. `swept` is
     the number of calls that looked for such code, and `searched` that of the keys in a search.
-    `crash` is one that those calls met, which did not stop the tools.
+    `crash` is one that those calls met, which did not stop the tools. `gates` is how many were
+    forced, or None if none was looked for, and `gated` is what that left in doubt.
     """
 
     label: str = ""
@@ -46,6 +48,8 @@ class Examination:
     swept: int = 0
     crash: Gap | None = None
     searched: int = 0
+    gates: int | None = None
+    gated: list[Doubt] = field(default_factory=list)
     needs_another_cpu: bool = False
 
     @property

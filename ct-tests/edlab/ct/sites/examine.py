@@ -11,13 +11,14 @@ from edlab.binary.symbols import Architecture
 from edlab.core.context import Advance
 from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
-from edlab.ct.sites import guards, hidden, runtime, search, sequences, shadow
+from edlab.ct.sites import guards, hidden, prefixes, runtime, search, sequences, shadow
 from edlab.ct.sites.cases import Case, CaseSet
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.engines.valgrind import Valgrind
 from edlab.ct.sites.evidence import Effect, Sighting, Sites
 from edlab.ct.sites.examination import TAINT, TRACE, Examination, Gap
+from edlab.ct.sites.gates import Gates
 from edlab.ct.sites.harness import CaseError, Harness, HarnessProcess, checked, is_hedged, unwatched
 from edlab.ct.sites.sequences import EVERY_CALL
 from edlab.ct.sites.study import SiteStudy
@@ -174,17 +175,34 @@ class _Examiner:
             self.advance(0.1)
             paths = _ValgrindsPath(self, main, engines)
             self._judge(main, paths, self.advance, self._scouts(main))
-            for rounds_left in range(_ROUNDS_FOR_STRAYS, -1, -1):
-                if not main.strays or any(site.witness for site in result.sites.values()):
-                    break
-                if not rounds_left:
-                    result.untraced += main.strays.values()
-                    break
-                main.adopt_strays()
-                self.memcheck = None
-                self._judge(main, paths, lambda _: None)
+            self._follow_strays(main, paths)
+            if self.case_set.is_thorough and not (engine.is_emulated or result.sites.has_leak):
+                self._open_gates(main, paths)
             for study in filter(None, (paths.study, main)):
                 study.explain_leaks()
+
+    def _follow_strays(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
+        for _ in range(_ROUNDS_FOR_STRAYS):
+            if main.strays and not main.sites.has_leak:
+                main.adopt_strays()
+                self._judge_again(main, paths)
+        if not main.sites.has_leak:
+            self.result.untraced += main.strays.values()
+
+    def _open_gates(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
+        """With a real message if one can be found, since only that can witness a leak."""
+        gates = Gates(main)
+        gates.find()
+        if prefixes.try_constants(gates):
+            self._judge_again(main, paths)
+            self._follow_strays(main, paths)
+        if not main.sites.has_leak:
+            gates.find()
+            self.result.gated, self.result.gates = gates.force(), len(gates.found)
+
+    def _judge_again(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
+        self.memcheck = None
+        self._judge(main, paths, lambda _: None)
 
     def _scouts(self, study: SiteStudy) -> list[Case]:
         case_set = self.case_set

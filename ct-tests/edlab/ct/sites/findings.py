@@ -8,7 +8,9 @@ from pathlib import Path, PurePath
 
 from edlab.binary import symbols
 from edlab.ct.sites import code
+from edlab.ct.sites.buffer import Source
 from edlab.ct.sites.evidence import Effect, Site, SiteKind
+from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.wire import Place
 from edlab.report.model import Finding, Location, Status
@@ -26,6 +28,7 @@ _SUBJECTS = {
     Effect.DIVISION: "A division",
     Effect.SYSTEM_CALL: "A system call",
 }
+_STEERED_BY = {Source.MESSAGE: "the message", Source.PROGRESS: "a counter or the clock"}
 _WHY = {
     Effect.BRANCH: "Time and the branch predictor show which way it went. A few bits of many "
     "nonces are enough to recover the key.",
@@ -122,6 +125,35 @@ def of_untraced(places: Sequence[Place], hidden: Sequence[str], repeat: str) -> 
         )
         for owner, location in sorted(first.items())
     ]
+
+
+def of_gated(doubts: Sequence[Doubt], repeat: str) -> list[Finding]:
+    """One for each line that a secret reaches behind a gate, or whose gate could not be forced."""
+    places = [(doubt.sighting or doubt.gate).place for doubt in doubts]
+    locator = Locator([*places, *(doubt.gate.place for doubt in doubts)])
+    found: dict[str, Finding] = {}
+    for place, (gate, sighting) in zip(places, doubts, strict=True):
+        location, branch = locator.frames(place)[0], locator.frames(gate.place)[0]
+        steered = f"a branch in {branch.function or branch} that follows {_STEERED_BY[gate.source]}"
+        summary = f"The lab could not see what lies behind {steered}."
+        if sighting:
+            summary = (
+                f"{_SUBJECTS[sighting.effect]} in {location.function or location} is tainted by a "
+                f"secret when {steered} is forced. No input that the lab tried leads there."
+            )
+        key = f"gated {_owner(location)}: {_code_text(place, location)}"
+        found[key] = Finding(
+            kind=SiteKind.UNRESOLVED,
+            status=Status.INCONCLUSIVE,
+            key=key,
+            summary=summary,
+            why="Some other message, or a longer run, may lead there.",
+            fix=_REVIEW,
+            repeat=repeat,
+            location=location,
+            data={"effect": sighting.effect.value if sighting else "untraced", "gate": str(branch)},
+        )
+    return list(found.values())
 
 
 def accept(findings: Iterable[Finding], accepted: Sequence[AcceptedSite]) -> None:

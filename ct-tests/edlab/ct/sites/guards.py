@@ -39,6 +39,10 @@ def find(tracer: Tracer, sites: Sites) -> None:
             site.guard = _guard_at(tracer, place, sites)
 
 
+def is_deliberate(ending: int) -> bool:
+    return ending >= 0 or ending in _DELIBERATE_ENDINGS
+
+
 def _guard_at(tracer: Tracer, place: Place, sites: Sites) -> Guard | None:
     if (side := tracer.untaken_side(place)) is None:
         return None
@@ -51,8 +55,7 @@ def _guard_at(tracer: Tracer, place: Place, sites: Sites) -> Guard | None:
     if not (forced := tracer.force(place)):
         return None
     if forced.ending is not None:
-        is_deliberate = forced.ending >= 0 or forced.ending in _DELIBERATE_ENDINGS
-        return Guard.ENDS if ends and is_deliberate else None
+        return Guard.ENDS if ends and is_deliberate(forced.ending) else None
     suspects = {at for at, site in sites.items() if site.tainted_after_declassifying is not False}
     return Guard.REFUSES if _only_refuses(tracer, place, forced, suspects) else None
 

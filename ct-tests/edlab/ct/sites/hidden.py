@@ -71,6 +71,11 @@ def reached(harness: Harness, case: Case, probes: list[Probe]) -> dict[Place, in
     return {at: step for at, (_, step) in checked(case, harness.run(case, probes)).probes.items()}
 
 
+def most_calls(study: SiteStudy) -> int:
+    """In one sequence of a sweep."""
+    return min(MAX_STEPS, max(_SWEPT_EVENTS // study.tracer.events[study.case_set.base], 2))
+
+
 class Sweep(NamedTuple):
     """`untraced` is the new code that the tracer could not be brought to."""
 
@@ -82,8 +87,7 @@ class Sweep(NamedTuple):
 def sweep(study: SiteStudy, harness: Harness) -> Sweep:
     """Have the study take on each call of the sweeps that runs new code."""
     case_set, tracer = study.case_set, study.tracer
-    most = min(MAX_STEPS, max(_SWEPT_EVENTS // tracer.events[case_set.base], 2))
-    sweeps = [case_set.case(one) for one in sequences.sweeps(case_set.calls, most)]
+    sweeps = [case_set.case(one) for one in sequences.sweeps(case_set.calls, most_calls(study))]
     crashes: list[CaseError] = []
     tried: set[Place] = set()
     for rounds_left in range(_ROUNDS, -1, -1):

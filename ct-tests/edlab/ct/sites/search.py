@@ -35,7 +35,7 @@ def run(study: SiteStudy, harness: HarnessProcess) -> int:
         is_open = not is_public or study.tracer.untaken_side(place)
         if is_open and site.tainted and not site.differs_in and place in study.tracer.first_runs:
             groups[study.tracer.first_runs[place].sequence, is_public].append(site)
-    is_brief = any(site.witness for site in study.sites.values()) or not study.case_set.is_thorough
+    is_brief = study.sites.has_leak or not study.case_set.is_thorough
     alike, tried = Counter(is_public for _, is_public in groups), 0
     for (sequence, is_public), sites in groups.items():
         share = alike[is_public] * (_BRIEF if is_brief or is_public else 1)

@@ -1,10 +1,10 @@
 """The sequences of calls that taint and trace run. Each mirrors what some real program does."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from itertools import chain, groupby, islice, product, zip_longest
+from itertools import accumulate, chain, groupby, islice, product, zip_longest
 from typing import NamedTuple
 
 from edlab.ct.nonces import INPUT_BYTES
@@ -61,10 +61,14 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CallSequence:
-    """A cold one runs in a process that has not called the target yet."""
+    """A cold one runs in a process that has not called the target yet.
+
+    Its messages are taken from `text` if it has one, and otherwise from a random text.
+    """
 
     steps: tuple[Step, ...]
     is_cold: bool = False
+    text: bytes = b""
 
     @cached_property
     def watched(self) -> list[int]:
@@ -78,7 +82,7 @@ class CallSequence:
         """The same calls up to the last of these steps, with only those watched."""
         steps = self.steps[: max(numbers, default=len(self.steps)) + 1]
         marked = (step._replace(is_watched=at in numbers) for at, step in enumerate(steps))
-        return CallSequence(tuple(marked), self.is_cold)
+        return replace(self, steps=tuple(marked))
 
     def up_to(self, numbers: Collection[int]) -> "CallSequence":
         """The same, with the calls whose results those steps are likely to use watched too."""
@@ -103,6 +107,7 @@ class CallSequence:
 
 _LOAD, _OTHER_LOAD, _SIGN = Step(Call.LOAD), Step(Call.LOAD, key=1), Step(Call.SIGN, INPUT_BYTES)
 PLANTED = CallSequence((Step(Call.PLANTED),), is_cold=True)
+PLANTED_GATES = CallSequence((Step(Call.PLANTED, 1),) * 3)
 BASIC = CallSequence((_LOAD, _SIGN))
 
 
@@ -146,6 +151,24 @@ def scouts(calls: Collection[Call], most: int) -> list[CallSequence]:
     steps = [_signing(call, length) for length in _swept_lengths() for call in calls][:most]
     size = MAX_WATCHED_STEPS - 1
     return [CallSequence((_LOAD, *steps[at : at + size])) for at in range(0, len(steps), size)]
+
+
+def steady(calls: Collection[Call]) -> CallSequence:
+    """Each call comes often enough to show what it counts."""
+    loads = (step for key in (0, 1, 2, 3) for step in (Step(Call.LOAD, key=key), _SIGN))
+    return CallSequence(
+        (*loads, *(_signing(call, INPUT_BYTES) for call in calls for _ in range(4)))
+    )
+
+
+def of_texts(tries: Sequence[tuple[bytes, Call]]) -> CallSequence:
+    """Each call signs its text, which is its context too."""
+    starts = accumulate((len(text) for text, _ in tries), initial=0)
+    steps = (
+        Step(call, len(text), start, context_length=len(text) * (call is Call.SIGN_CTX))
+        for (text, call), start in zip(tries, starts, strict=False)
+    )
+    return CallSequence((_LOAD, *steps), text=b"".join(text for text, _ in tries))
 
 
 def _reloads() -> Iterator[Step]:

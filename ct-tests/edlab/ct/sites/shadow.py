@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edlab.core.process import BreakdownError
-from edlab.ct.sites.buffer import Mode, Patterns, Trouble
+from edlab.ct.sites.buffer import Mode, Patterns, Source, Trouble
 from edlab.ct.sites.cases import PLANTED_PAIR, Case
 from edlab.ct.sites.evidence import Effect, Sighting
 from edlab.ct.sites.harness import checked
@@ -13,7 +13,7 @@ from edlab.ct.sites.rules import rule_of
 from edlab.ct.sites.taint import Taint
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import Twins, public_patterns
-from edlab.ct.sites.wire import RunResult
+from edlab.ct.sites.wire import Place, RunResult
 
 _ATTEMPTS = 3
 
@@ -37,7 +37,13 @@ def run(tracer: Tracer, cases: Sequence[Case], twins: Twins | None = None) -> Ta
     return Taint(tracer.engine.processor, outcomes, list(sightings))
 
 
-def follow(tracer: Tracer, case: Case, patterns: Patterns | None = None) -> RunResult:
+def follow(
+    tracer: Tracer,
+    case: Case,
+    patterns: Patterns | None = None,
+    source: Source = Source.SECRETS,
+    gates: Sequence[Sequence[Place]] = (),
+) -> RunResult:
     """A run that meets new instructions is repeated, once those have their rules."""
     buffer = tracer.buffer
     for _ in range(_ATTEMPTS):
@@ -45,10 +51,11 @@ def follow(tracer: Tracer, case: Case, patterns: Patterns | None = None) -> RunR
         for at in np.flatnonzero(table["rule"] == np.zeros((), table["rule"].dtype)):
             table["rule"][at] = rule_of(table["code"][at].tobytes())
         buffer.order(Mode.SHADOW, patterns)
+        buffer.steer(source, [list(map(tracer.address, stack)) for stack in gates])
         outcome = tracer.engine.run(case)
         tracer.raise_trouble()
         if buffer.head.trouble & Trouble.UNALIGNED:
             raise BreakdownError("had more tainted sites than the recorder can hold")
-        if not buffer.head.trouble:
+        if not buffer.head.trouble & Trouble.NO_RULE:
             return outcome
     raise BreakdownError("kept running new code under the native taint")

@@ -144,7 +144,7 @@ class Tracer:
         if not (patch := code.inverted(place)):
             return None
         case = self.first_runs[place]
-        self.buffer.order(Mode.PATCHED, focus=self._address(place))
+        self.buffer.order(Mode.PATCHED, focus=self.address(place))
         outcome = self.engine.run(case, [patch])
         notes = self.buffer.notes()
         if not notes or self.buffer.head.trouble & Trouble.ABANDONED:
@@ -172,6 +172,9 @@ class Tracer:
     def is_two_sided(self, place: Place) -> bool:
         return bool(self.buffer.instructions["successors"][self._indices.get(place, 0)][1])
 
+    def address(self, place: Place) -> int:
+        return place.offset + (self.engine.bias(place.module) or 0)
+
     def sightings(self) -> list[Sighting]:
         """Those of the last run."""
         return [self._sighting(*note) for note in self.buffer.notes()]
@@ -189,7 +192,7 @@ class Tracer:
 
     def _stacks_at(self, place: Place) -> list[tuple[Place, ...]]:
         """Each way in which the first case to run an instruction came to it, innermost first."""
-        self.buffer.order(Mode.LOCATE, focus=self._address(place))
+        self.buffer.order(Mode.LOCATE, focus=self.address(place))
         self.engine.run(self.first_runs[place])
         stacks = dict.fromkeys(tuple(note[1:]) for note in self.buffer.notes())
         return [tuple(map(self.place, filter(None, stack))) for stack in stacks]
@@ -208,9 +211,6 @@ class Tracer:
         forks = self.buffer.instructions["successors"][:, 1]
         unequal = {self.place(at): bool(forks[at]) for at in self.buffer.with_flag(WAS_UNEQUAL)}
         return TraceDiff(outcome, self.sightings(), unequal, not self.buffer.head.trouble)
-
-    def _address(self, place: Place) -> int:
-        return place.offset + (self.engine.bias(place.module) or 0)
 
     def _accept(self, case: Case, outcome: RunResult) -> None:
         self.raise_trouble()

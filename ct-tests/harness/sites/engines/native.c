@@ -21,6 +21,7 @@ enum { FREE_LIST_BYTES = 16 };
 
 recorder self;
 volatile uint64_t counter;
+bool is_in_vdso;
 uint64_t target_registers[16], target_flags;
 
 static uint64_t address_of(const x86_instruction *one, addressing form) {
@@ -168,7 +169,8 @@ EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *v
     memset(&tainted_registers, 0, sizeof tainted_registers);
     for (bool continues = false; counter != done;) {
         const stretch *now = stretch_at(counter);
-        if (counter - (uint64_t)vdso >= vdso_size) {
+        is_in_vdso = counter - (uint64_t)vdso < vdso_size;
+        if (!is_in_vdso) {
             observe(now, continues);
         }
         if (has_taint && counter == (uint64_t)release) {
@@ -179,6 +181,8 @@ EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *v
         }
         if (now->copy) {
             execute(now);
+        } else if (has_taint && now->lead.flow == JUMPS_IF) {
+            counter = through_gates(now, counter, jump(&now->lead, counter));
         } else {
             counter = jump(&now->lead, counter);
         }

@@ -28,6 +28,7 @@ typedef struct {
 
 extern recorder self;
 extern volatile uint64_t counter; /* The target's next instruction; 0 while it runs freely. */
+extern bool is_in_vdso;
 extern uint64_t target_registers[16], target_flags;
 
 static inline uint64_t thread_pointer(void) {
@@ -56,6 +57,11 @@ void record_system_call(uint32_t index);
 extern register_taint tainted_registers;
 void follow_taint(const stretch *now);
 void declassify(uint64_t address, uint32_t size);
+
+/* From native_gates.c. The first is told of each read, and is true of a word that has now moved by
+ * the same amount between three steps. The second gives the way that a branch is to go. */
+bool is_counter(uint64_t address, uint64_t size);
+uint64_t through_gates(const stretch *now, uint64_t address, uint64_t destination);
 
 /* From native_tasks.c. The first is true if it has dealt with the system call in this stretch. */
 bool switches_task(const stretch *now);

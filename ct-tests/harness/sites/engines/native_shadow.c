@@ -4,7 +4,7 @@
  * memcheck, which knows single bits: it may taint more, and never taints less. */
 #include "native.h"
 
-enum { SHADOW_PAGES = 1 << 16, LONGEST_MOVE = 64 };
+enum { SHADOW_PAGES = 1 << 16, LONGEST_MOVE = 64, VDSO_REACH = 16 * PAGE };
 
 register_taint tainted_registers;
 
@@ -57,12 +57,13 @@ void declassify(uint64_t address, uint32_t size) {
     store(address, size, 0);
 }
 
-EXPORTED uint64_t set_taint(const void *start, size_t size, bool is_secret) {
-    if (self.buffer->mode != MODE_SHADOW) {
+EXPORTED uint64_t set_taint(const void *start, size_t size, taint_source source) {
+    if (self.buffer->mode != MODE_SHADOW ||
+        (source != SOURCE_NONE && source != self.buffer->source)) {
         return 0;
     }
     const uint64_t before = load((uint64_t)start, size);
-    store((uint64_t)start, size, -(uint64_t)is_secret);
+    store((uint64_t)start, size, -(uint64_t)(source != SOURCE_NONE));
     return before;
 }
 
@@ -83,6 +84,19 @@ static uint64_t address_of(const rule_access *access, uint64_t next) {
     return sum + (access->index == NONE ? 0 : target_registers[access->index] * access->scale);
 }
 
+/* All that the vDSO reads from beside its own code is the kernel's account of the time. */
+static uint64_t read_taint(uint64_t address, uint64_t size) {
+    if (self.buffer->source == SOURCE_PROGRESS) {
+        if (is_in_vdso && address - counter + VDSO_REACH < 2 * (uint64_t)VDSO_REACH) {
+            return UINT64_MAX;
+        }
+        if (is_counter(address, size)) {
+            store(address, size, UINT64_MAX);
+        }
+    }
+    return load(address, size);
+}
+
 /* Returns the taint of all that it read. `shift` moves its accesses on, in a string. */
 static uint64_t apply(const taint_rule *rule, uint64_t next, uint64_t shift) {
     uint64_t *registers = tainted_registers.bytes;
@@ -94,7 +108,7 @@ static uint64_t apply(const taint_rule *rule, uint64_t next, uint64_t shift) {
         }
     }
     for (const rule_access *one = rule->accesses; one < rule->accesses + MAX_RULE_ACCESSES; one++) {
-        bits |= one->flags & READS ? load(address_of(one, next) + shift, one->size) : 0;
+        bits |= one->flags & READS ? read_taint(address_of(one, next) + shift, one->size) : 0;
     }
     bits = bits && rule->kind != RULE_MOVES ? UINT64_MAX : bits;
     for (int i = 0; i < MAX_PARTS && parts[i].size; i++) {

@@ -12,6 +12,7 @@ _FILES = (
     "native.c",
     "native_arguments.c",
     "native_copies.c",
+    "native_gates.c",
     "native_shadow.c",
     "native_system.c",
     "native_tasks.c",

@@ -1,0 +1,146 @@
+"""Look behind the gates: branches that the message, a counter or the clock steers, and no secret.
+
+No sweep can try every prefix, or wait for the billionth signature. So the native taint is started
+from those sources to find the branches, and each is then forced while it follows the secrets.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from edlab.binary import flow, symbols
+from edlab.binary.flow import Flow
+from edlab.core.process import BreakdownError
+from edlab.ct.sites import guards, runtime, sequences, shadow
+from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Patterns, Source, Trouble
+from edlab.ct.sites.cases import Case
+from edlab.ct.sites.evidence import Sighting
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.twins import public_patterns
+from edlab.ct.sites.wire import Place
+
+_MOST_FORCED = 128
+_LONGEST_TEST = 32
+_TESTS_RESULT = re.compile(r"([er]ax), \1")
+
+
+class Gate(NamedTuple):
+    """A branch and its nearest callers, so that a helper is forced for one caller at a time."""
+
+    stack: tuple[Place, ...]
+    source: Source
+
+    @property
+    def place(self) -> Place:
+        return self.stack[0]
+
+
+class Doubt(NamedTuple):
+    """A secret reaches `sighting` once the gate is forced. Without one, nothing could be seen."""
+
+    gate: Gate
+    sighting: Sighting | None = None
+
+
+@dataclass
+class Gates:
+    """`found` has each gate with a case that comes to it, after forcing those that go before."""
+
+    study: SiteStudy
+    found: dict[Gate, tuple[Case, tuple[Gate, ...]]] = field(default_factory=dict)
+    _seen: set[Case] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        planted = Case(bytes(32), bytes(1), sequences.PLANTED_GATES)
+        for source in (Source.MESSAGE, Source.PROGRESS):
+            if not self._follow(planted, (), source)[0]:
+                raise BreakdownError("showed no sign of its planted gates")
+
+    def find(self) -> None:
+        """In the leading cases that have not been looked at, and in a run of like calls."""
+        case_set = self.study.case_set
+        steady = case_set.case(sequences.steady(case_set.calls))
+        for case in (*self.study.cases, steady):
+            is_short = len(case.sequence.watched) == len(case.sequence.steps)
+            if is_short and case not in self._seen:
+                self._seen.add(case)
+                self._find(case, Source.PROGRESS if case is steady else Source.MESSAGE)
+
+    def force(self) -> list[Doubt]:
+        """A gate that has gone both ways may still hide code, as one in a comparing loop does."""
+        doubts: dict[Place, Doubt] = {}
+        usual = cache(self._secret_places)
+        for number, gate in enumerate(waiting := list(self.found)):
+            case, before = self.found[gate]
+            forced, known = (*before, gate), len(self.found)
+            if number >= _MOST_FORCED or len(forced) > MAX_GATES:
+                doubts.setdefault(gate.place, Doubt(gate))
+                continue
+            sightings, is_whole = self._follow(case, forced, patterns=self._patterns(case))
+            for one in sightings:
+                if one.place not in usual(case):
+                    doubts.setdefault(one.place, Doubt(gate, one))
+            if not (is_whole or self.study.tracer.is_two_sided(gate.place)):
+                doubts.setdefault(gate.place, Doubt(gate))
+            self._find(case, gate.source, forced)
+            waiting += list(self.found)[known:]
+        return list(doubts.values())
+
+    def _find(self, case: Case, source: Source, forced: tuple[Gate, ...] = ()) -> None:
+        """What a secret reaches too is a site, and has been judged as one."""
+        steered, _ = self._follow(case, forced, source)
+        gates = {
+            one: gate
+            for one in steered
+            for gate in _gates_at(one, source)
+            if gate not in self.found
+        }
+        secret = set(self._follow(case, forced)[0] if gates else ())
+        for one, gate in gates.items():
+            if one not in secret:
+                self.found.setdefault(gate, (case, forced))
+
+    def _patterns(self, case: Case) -> Patterns:
+        stores = self.study.twins.stores(case.sequence)
+        return public_patterns(case, self.study.tracer.outcome(case), stores)
+
+    def _secret_places(self, case: Case) -> set[Place]:
+        return {one.place for one in self._follow(case, (), patterns=self._patterns(case))[0]}
+
+    def _follow(
+        self,
+        case: Case,
+        forced: tuple[Gate, ...],
+        source: Source = Source.SECRETS,
+        patterns: Patterns | None = None,
+    ) -> tuple[list[Sighting], bool]:
+        """With whether the run ended as the target chose. Only a forced one may fail to."""
+        tracer, stacks = self.study.tracer, [gate.stack for gate in forced]
+        try:
+            ending = shadow.follow(tracer, case, patterns, source, stacks).ending
+        except BreakdownError:
+            if not (forced and tracer.buffer.head.trouble):
+                raise
+            return tracer.sightings(), False
+        if ending is not None and not forced:
+            raise BreakdownError("did not come to the end of its calls")
+        is_cut_short = tracer.buffer.head.trouble & Trouble.ABANDONED
+        is_whole = not is_cut_short and (ending is None or guards.is_deliberate(ending))
+        # A run that the target ends is judged as a guard is: it gives no signature.
+        return [] if is_whole and ending is not None else tracer.sightings(), is_whole
+
+
+def _gates_at(one: Sighting, source: Source) -> Iterator[Gate]:
+    """A search such as `memmem` gives an untainted result, so its caller's test is the gate."""
+    if not runtime.is_targets(one.place):
+        return
+    binary = symbols.load(one.place.module)
+    first, *rest = flow.listing(binary, one.place.offset, one.place.offset + _LONGEST_TEST)
+    if first.flow is Flow.CALL and one.inner and source is Source.MESSAGE:
+        end = next((at for at, later in enumerate(rest) if later.flow is not Flow.ON), 0)
+        if any(i.mnemonic == "test" and _TESTS_RESULT.fullmatch(i.operands) for i in rest[:end]):
+            first = rest[end]
+    if first.flow is Flow.BRANCH:
+        yield Gate((one.place._replace(offset=first.address), *one.callers[:GATE_CALLERS]), source)

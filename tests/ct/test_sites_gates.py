@@ -1,0 +1,90 @@
+"""Code that only some message, some count of calls or some time of day leads to."""
+
+import platform
+from contextlib import contextmanager
+
+import pytest
+from sites_helpers import signer
+
+from edlab.core.context import Context
+from edlab.ct.sites import cases, code, examine, harness, prefixes
+from edlab.ct.sites.evidence import Sites
+from edlab.ct.sites.gates import Gates
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.tracer import Tracer
+from edlab.resolve import resolve
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs the native engine")
+slow = pytest.mark.slow
+
+TOP = """
+    #include <time.h>
+    #define APART static __attribute__((noipa))
+    void *memmem(const void *, size_t, const void *, size_t);
+    static uint64_t calls, left = 1 << 30;
+    APART void look(const uint8_t *s) { sink = table[*s]; }
+    APART int begins(const uint8_t *text, const char *tag) {
+        for (; *tag; tag++) if (*text++ != *tag) return 0;
+        return 1;
+    }
+"""
+CONDITIONS = {
+    "bytes_far_apart": "message[3] == 0xf0 && message[9] == 0xf1 && message[30] == 0xf2",
+    "second_caller": 'begins(message, "one") ? sink++ * 0 : begins(message, "two")',
+    "search": 'memmem(message, length, "needle", 6)',
+    "remainder_of_count": "++calls % 987654321 == 0",
+    "budget_of_bytes": "(left -= length) < 1000",
+    "time_of_day": "time(NULL) < 1000",
+}
+
+
+@contextmanager
+def gates_of(folder, **snippets):
+    looks = (f"APART void {name}(const uint8_t *s) {{ sink = table[*s]; }}" for name in CONDITIONS)
+    target = resolve(signer(folder, top=TOP + "".join(looks), **snippets))
+    with examine.start_engine(target, harness.build(target)) as engine:
+        study = SiteStudy(Tracer(engine), cases.case_set(Context(), 2), Sites())
+        study.begin()
+        (gates := Gates(study)).find()
+        yield gates
+
+
+def doubted(gates):
+    return [one.sighting and code.function_name(one.sighting.place) for one in gates.force()]
+
+
+def test_a_secret_behind_a_count_of_signatures_is_noticed(tmp_path):
+    with gates_of(tmp_path, sign="if (++calls % 10000 == 0) look(secret);") as gates:
+        assert doubted(gates) == ["look"]
+
+
+@slow
+def test_a_secret_behind_each_kind_of_gate_is_noticed(tmp_path):
+    sign = "".join(f"if ({one}) {name}(secret);" for name, one in CONDITIONS.items())
+    load = "static int keys; if (++keys > 1 << 20) look(seed);"
+    with gates_of(tmp_path, load=load, sign=sign) as gates:
+        assert set(doubted(gates)) == {"look", *CONDITIONS}
+
+
+@slow
+def test_public_work_and_an_assertion_behind_gates_leave_no_doubt(tmp_path):
+    sign = "".join(f"if ({one}) look(signature);" for one in CONDITIONS.values())
+    with gates_of(tmp_path, sign=f"{sign} assert(calls < 1ull << 60);") as gates:
+        assert doubted(gates) == [] and len(gates.found) > len(CONDITIONS)
+
+
+@slow
+def test_a_gate_that_cannot_be_seen_through_is_a_doubt(tmp_path):
+    with gates_of(tmp_path, sign="if (++calls >> 40) for (;;) sink++;") as gates:
+        assert doubted(gates) == [None]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ['begins(message, "ssh-userauth")', '!memcmp(message, "SSHSIG", 6) || ++calls == 1 << 30'],
+    ids=["a string", "constants in the code"],
+)
+def test_a_message_is_made_from_what_the_target_compares_it_with(tmp_path, condition):
+    with gates_of(tmp_path, sign=f"if ({condition}) look(secret);") as gates:
+        assert prefixes.try_constants(gates)
+        assert "look" in map(code.function_name, gates.study.tracer.first_runs)
