@@ -81,7 +81,8 @@ def test_libsodium_is_clean_and_the_taint_reaches_its_signature(edlab):
         coverage = check["data"]["coverage"]
         assert (coverage["operations"], coverage["declined"]) == (["load", "sign"], {})
         assert {0, 47, 48, 79, 80, 111, 112, 128, 16_411} <= set(coverage["lengths"])
-        assert f"{len(coverage['lengths'])} message lengths" in check["summary"]
+        assert f"{len(coverage['lengths']):,} message lengths" in check["summary"]
+    assert {613, 131_073} <= set(taint["data"]["coverage"]["lengths"])
 
 
 def test_nettle_has_at_most_guards():

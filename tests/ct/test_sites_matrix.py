@@ -129,3 +129,7 @@ def test_an_audit_says_which_compiler_it_lacked(tmp_path, monkeypatch):
 
 def test_the_whole_matrix_has_every_compiler_level_and_architecture():
     assert len(cells.select()) == 30 * len(cells.compilers())
+
+
+def test_a_matrix_of_no_cells_does_not_pass():
+    assert matrix.check(resolve("control:clean"), Context(), []).status == "skipped"

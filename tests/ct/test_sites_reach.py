@@ -185,6 +185,14 @@ def test_a_guard_that_fires_is_a_failure_with_its_input(tmp_path, sign, said):
 
 
 @slow
+def test_a_length_that_memcheck_did_not_survive_is_no_pass(tmp_path):
+    sign = "int *volatile to[2] = {(int *)&sink}; *to[RUNNING_ON_VALGRIND & (length == 613)] = 0;"
+    path = signer(tmp_path, top="#include <valgrind/valgrind.h>", sign=sign)
+    (taint,) = examine(path, ["taint"], 2, thorough=True)
+    assert taint.status == "inconclusive" and 613 not in taint.data["coverage"]["lengths"]
+
+
+@slow
 def test_a_crash_at_one_length_is_a_failure_with_that_message(tmp_path):
     (trace,) = examine(signer(tmp_path, sign="assert(length != 613);"), ["trace"], 2, thorough=True)
     assert (trace.status, trace.findings[0].data["calls"]) == ("fail", "load, sign 613 bytes")

@@ -166,8 +166,12 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
             calls = next(one for one, why in build.study.untraceable.items() if why == reason)
             text = f"The harness {reason}, in these calls: {calls}."
             yield doubt("untraceable", text, "Sign in a way that the tracer can follow.")
-    if any(one.status is Status.FAIL for one in found):  # A leak explains the other two.
+    if any(one.status is Status.FAIL for one in found):  # A leak explains the others.
         return
+    crashed = [case for case, outcome in build.scouted.items() if outcome.ending is not None]
+    if tool == TAINT and crashed and not build.crash:
+        text = f"Under valgrind, the harness crashed in these calls: {crashed[0].sequence}."
+        yield doubt("scout", text, "See that `edlab vectors` passes on the target.")
     if tool == TAINT and (reach := _reach(build) or 0) < _SIGNATURE_BYTES:
         yield doubt(
             "reach",

@@ -21,8 +21,11 @@ def runs_of(tool: str, build: Examination) -> Mapping[Case, RunResult]:
 
 def of(tool: str, builds: Sequence[Examination]) -> Coverage:
     calls, lengths, declined = set[Call](), set[int](), Counter[str]()
-    for case, outcome in runs_of(tool, builds[0]).items():
-        for number in case.sequence.watched:
+    scouted = builds[0].scouted if tool == TAINT else {}
+    for case, outcome in {**scouted, **runs_of(tool, builds[0])}.items():
+        if outcome.ending is not None:
+            declined["a call in a run that crashed under valgrind"] += len(case.sequence.watched)
+        for number in case.sequence.watched if outcome.steps else ():
             step = case.sequence.steps[number]
             if not outcome.steps[number].is_ok:
                 declined[f"the target refused to {step}"] += 1

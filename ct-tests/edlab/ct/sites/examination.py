@@ -9,7 +9,7 @@ from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.harness import Processor
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.taint import Taint
-from edlab.ct.sites.wire import Place
+from edlab.ct.sites.wire import Place, RunResult
 from edlab.report.model import Status
 
 TAINT, TRACE = "taint", "trace"
@@ -29,7 +29,8 @@ class Examination:
     """`label` names the build; it is empty for the default one.
 
     `memcheck` and `shadow` are the taint under valgrind and on this CPU, and `no_shadow` why the
-    second is missing. `untraced` is where this CPU leaves the code that the tracer ran. `swept` is
+    second is missing. `scouted` has the further runs that memcheck alone watched.
+    `untraced` is where this CPU leaves the code that the tracer ran. `swept` is
     the number of calls that looked for such code, and `searched` that of the keys in a search.
     `crash` is one that those calls met, which did not stop the tools. `gates` is how many were
     forced, or None if none was looked for, and `gated` is what that left in doubt.
@@ -41,6 +42,7 @@ class Examination:
     processors: dict[str, Processor] = field(default_factory=dict)
     engine: Engine | None = None
     memcheck: Taint | None = None
+    scouted: dict[Case, RunResult] = field(default_factory=dict)
     shadow: Taint | None = None
     no_shadow: str = ""
     study: SiteStudy | None = None

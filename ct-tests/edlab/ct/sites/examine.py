@@ -53,6 +53,7 @@ def examine_emulated(start: Callable[[], Engine], case_set: CaseSet) -> Examinat
         study = result.study = SiteStudy(Tracer(result.engine), case_set, result.sites)
         study.begin()
         study.run(lambda _: None)
+        result.untraced = _follow_strays(study, lambda: study.run(lambda _: None))
         study.explain_leaks()
     return result
 
@@ -68,6 +69,15 @@ def _offering(case_set: CaseSet, run: Callable[[Case], RunResult]) -> CaseSet:
     results = checked(case := case_set.case(EVERY_CALL), run(case)).steps
     signing = list(zip(EVERY_CALL.steps, results, strict=True))[1:]
     return case_set.offering([s.call for s, r in signing if r.status != SeamStatus.UNSUPPORTED])
+
+
+def _follow_strays(study: SiteStudy, judge: Callable[[], None]) -> list[Place]:
+    """Returns where those went that are still left over."""
+    for _ in range(_ROUNDS_FOR_STRAYS):
+        if study.strays and not study.sites.has_leak:
+            study.adopt_strays()
+            judge()
+    return [] if study.sites.has_leak else list(study.strays.values())
 
 
 @contextmanager
@@ -182,12 +192,7 @@ class _Examiner:
                 study.explain_leaks()
 
     def _follow_strays(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
-        for _ in range(_ROUNDS_FOR_STRAYS):
-            if main.strays and not main.sites.has_leak:
-                main.adopt_strays()
-                self._judge_again(main, paths)
-        if not main.sites.has_leak:
-            self.result.untraced += main.strays.values()
+        self.result.untraced += _follow_strays(main, lambda: self._judge_again(main, paths))
 
     def _open_gates(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
         """With a real message if one can be found, since only that can witness a leak."""
@@ -269,6 +274,7 @@ class _Examiner:
                 self.lacks_instruction = error.ending == -signal.SIGILL
                 raise
             result.processors[TAINT] = result.memcheck.processor
+            result.scouted |= result.memcheck.scouted
             self._mark(result.memcheck)
 
     def _run_shadow(self, study: SiteStudy) -> None:
@@ -281,7 +287,8 @@ class _Examiner:
         except BreakdownError as error:
             result.no_shadow = f"Under the native taint, the harness {error}."
         else:
-            result.gaps.pop(TAINT, None)
+            if self.lacks_instruction:
+                result.gaps.pop(TAINT, None)
 
     def _beside_memcheck(
         self, native: Taint, other: Taint | None, paths: "_ValgrindsPath"

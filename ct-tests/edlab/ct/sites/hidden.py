@@ -20,7 +20,7 @@ from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import CaseError, Harness, checked
 from edlab.ct.sites.sequences import CallSequence
 from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.wire import MAX_STEPS, Place, Probe, ProbeKind
+from edlab.ct.sites.wire import MAX_STEPS, Place, Probe, ProbeKind, RunResult
 
 # What the calls of one sweep may come to, in the blocks and accesses that a trace would hold.
 _SWEPT_EVENTS = 2 * 10**9
@@ -68,7 +68,11 @@ def _function_starts(modules: Collection[Path]) -> Iterator[Place]:
 
 def reached(harness: Harness, case: Case, probes: list[Probe]) -> dict[Place, int]:
     """The watches that a case comes to, each with the first step that does."""
-    return {at: step for at, (_, step) in checked(case, harness.run(case, probes)).probes.items()}
+    return _first_steps(checked(case, harness.run(case, probes)))
+
+
+def _first_steps(outcome: RunResult) -> dict[Place, int]:
+    return {at: step for at, (_, step) in outcome.probes.items()}
 
 
 def most_calls(study: SiteStudy) -> int:
@@ -77,7 +81,7 @@ def most_calls(study: SiteStudy) -> int:
 
 
 class Sweep(NamedTuple):
-    """`untraced` is the new code that the tracer could not be brought to."""
+    """`calls` counts those that succeeded. `untraced` is new code that the tracer did not run."""
 
     calls: int = 0
     untraced: Sequence[Place] = ()
@@ -93,7 +97,8 @@ def sweep(study: SiteStudy, harness: Harness) -> Sweep:
     for rounds_left in range(_ROUNDS, -1, -1):
         probes = watches(study)
         tracer.idle()
-        found = dict(_survived(harness, case, probes, crashes) for case in sweeps)
+        outcomes = dict(_survived(harness, case, probes, crashes) for case in sweeps)
+        found = {case: _first_steps(outcome) for case, outcome in outcomes.items()}
         sweeps = list(found)
         if not rounds_left or all(tried >= places.keys() for places in found.values()):
             break
@@ -105,7 +110,7 @@ def sweep(study: SiteStudy, harness: Harness) -> Sweep:
             tried.update(wanted)
             _take_on(study, case.sequence, wanted, branches)
     left = sorted({place for places in found.values() for place in places})
-    return Sweep(sum(len(case.sequence.steps) for case in sweeps), left, crashes)
+    return Sweep(sum(step.is_ok for one in outcomes.values() for step in one.steps), left, crashes)
 
 
 def _take_on(
@@ -128,10 +133,10 @@ def _take_on(
 
 def _survived(
     harness: Harness, case: Case, probes: list[Probe], crashes: list[CaseError]
-) -> tuple[Case, dict[Place, int]]:
+) -> tuple[Case, RunResult]:
     """A call that ends the process goes to `crashes`, and the sweep stops short of it."""
     try:
-        return case, reached(harness, case, probes)
+        return case, checked(case, harness.run(case, probes))
     except CaseError as error:
         swept = case.sequence
 

@@ -146,7 +146,7 @@ def _gravest(statuses: Sequence[Status]) -> Status:
 def _status(results: Sequence[_Result]) -> Status:
     """A cell that did not run leaves the whole without a verdict."""
     statuses = [result.status for result in results]
-    if set(statuses) == {Status.SKIPPED}:
+    if set(statuses) <= {Status.SKIPPED}:
         return Status.SKIPPED
     gravest = _gravest(statuses)
     return Status.INCONCLUSIVE if gravest in (Status.ERROR, Status.SKIPPED) else gravest

@@ -95,8 +95,11 @@ def _has_varied(tracer: Tracer, site: Site) -> bool:
 
 
 def _give_up(sites: Sequence[Site], reason: str) -> None:
+    """With a reason, a public site is in doubt too: nothing has looked behind it."""
     for site in sites:
         site.guard, site.obstacle = None, reason
+        if reason:
+            site.tainted_after_declassifying = None
 
 
 def _probes(tracer: Tracer, site: Site) -> Iterator[Probe]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,9 +38,12 @@ _REPORT = re.compile(rb"<kind>(\w+)</kind>.*?<stack>(.*?)</stack>", re.DOTALL)
 
 @dataclass(frozen=True)
 class Taint:
+    """`scouted` has the outcomes of the scouts that showed nothing new, or that crashed."""
+
     processor: Processor
     outcomes: dict[Case, RunResult]
     sightings: list[Sighting]
+    scouted: dict[Case, RunResult] = field(default_factory=dict)
 
     @property
     def tainted_bytes(self) -> int:
@@ -69,6 +72,7 @@ class Memcheck:
     def run(self, probes: Sequence[Probe] = (), earlier: Taint | None = None) -> Taint:
         """With `probes`, the values that the `earlier` run gave are declassified as they appear."""
         outcomes: dict[Case, RunResult] = {}
+        scouted: dict[Case, RunResult] = {}
         sightings: list[Sighting] = []
         with TemporaryDirectory(prefix="edlab-") as folder, self._start(folder) as harness:
             harness.is_hedged, logs = self.is_hedged, _Logs(Path(folder), harness)
@@ -86,12 +90,13 @@ class Memcheck:
                 run = harness.run if is_forked else harness.run_here
                 outcome, seen = run(case, values=values), logs.read()
                 is_new = {one.place for one in seen} - {one.place for one in sightings}
-                # The sweep reports a length that the target crashes on.
                 if earlier or case in self.cases or (is_new and outcome.ending is None):
                     outcomes[case] = checked(case, outcome)
                     sightings += seen
+                else:
+                    scouted[case] = outcome
             harness.finish()
-        return Taint(harness.processor, outcomes, list(dict.fromkeys(sightings)))
+        return Taint(harness.processor, outcomes, list(dict.fromkeys(sightings)), scouted)
 
     def _start(self, folder: str) -> HarnessProcess:
         """Each forked process gets a log of its own."""
