@@ -59,7 +59,7 @@ class Audit:
             *ct.steps(target, context),
             ct.slice_step(target, context),
             *power.steps(target, context),
-            *proofs.steps(target, context),
+            *proofs.steps(target.origin, context),
             *faults.steps(target, context),
         ]
         required = _choose("--require", self.require, ([i] for step in steps for i in step.ids))

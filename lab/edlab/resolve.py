@@ -17,13 +17,19 @@ _FIRMWARE = re.compile(r"firmware(?:@([^:]*))?:(.*)", re.DOTALL)
 
 
 def resolve(argument: str) -> Target:
-    prefixed = _prefixed(argument)
-    if not prefixed and not _is_elf(argument):
-        return catalog.resolve(argument)
-    from edlab.traces.firmware.target import as_target  # Most commands never need it.
-
+    if not _prefixed(argument) and not _is_elf(argument):
+        target = catalog.resolve(argument)
+        return _on_a_board(argument, target.name, target) if target.file.is_firmware else target
     source, chip = resolve_firmware(argument)
     name = f"firmware{f'@{chip}' if chip else ''}:{source.name}"
+    return _on_a_board(argument, name, source, chip)
+
+
+def _on_a_board(
+    argument: str, name: str, source: "FirmwareSource", chip: str | None = None
+) -> Target:
+    from edlab.traces.firmware.target import as_target  # Most commands never need it.
+
     return as_target(argument, name, source, chip)
 
 
@@ -48,7 +54,7 @@ def _files_of(source: "FirmwareSource") -> list[Path]:
     if not isinstance(source, Target):
         return [source.elf]
     file, folder = source.file, source.folder
-    patterns = [*file.sources, *(file.build_inputs or ())]
+    patterns = [*file.sources, *(file.build_inputs or ()), *([file.elf.file] if file.elf else [])]
     found = (glob.glob(pattern, root_dir=folder, recursive=True) for pattern in patterns)  # noqa: PTH207
     words = chain([catalog.TARGET_FILE], patterns, *found, file.libs, file.command, *file.build)
     named = {source.argument, source.argument.rpartition(":")[0]}

@@ -25,6 +25,7 @@ from edlab.traces.capture.run import capture, firmware_for
 from edlab.traces.emulator.machine import Leakage
 from edlab.traces.emulator.signer import signer_of
 from edlab.traces.firmware.device import Phase
+from edlab.traces.recodings import COMBS
 from edlab.traces.store import SetInfo
 
 NOISE = 4
@@ -116,7 +117,7 @@ def add_share_digits(target):
         low, high, share = (hashlib.sha512(random + bytes([use])).digest() for use in range(3))
         whole = curve.hash_to_int(low, high[:32], prefix.tobytes(), message)
         shares += [(whole - curve.to_int(share)) % curve.L, curve.to_int(share) % curve.L]
-    digits = values.comb_digits(rows(map(curve.to_bytes, shares)), 17, 5, 3)
+    digits = COMBS["digit"].digits(shares)
     zarr.open_group(view.traces.path)["digit"] = digits.reshape(view.count, -1)
     return study(view.traces.path)
 

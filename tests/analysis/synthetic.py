@@ -36,13 +36,13 @@ def _sigma(x, a, b, c):
 
 
 def schedule_bus(prefix, message):
-    """The 32-bit words that a plain loop moves to make w16 to w19, partial sums included."""
+    """The 32-bit words that a plain loop moves to make w16 to w26, partial sums included."""
     padded = prefix + message + b"\x80" + bytes(96)
     length = 32 + len(message)
     block = padded[:120] + (8 * length).to_bytes(8) if length < 112 else padded[:128]
     w = [int.from_bytes(block[i : i + 8]) for i in range(0, 128, 8)]
     moved = []
-    for t in range(16, 20):
+    for t in range(16, 27):
         early = (w[t - 16] + w[t - 7]) & MASK
         late = _sigma(w[t - 2], 19, 61, 6)
         w.append((early + late + _sigma(w[t - 15], 1, 8, 7)) & MASK)
@@ -50,11 +50,22 @@ def schedule_bus(prefix, message):
     return [half for value in moved for half in (value & 0xFFFFFFFF, value >> 32)]
 
 
-def nonce_set(path, count, seed, *, key=None, leakage="weight", noise=2.0, length=96, hedged=False):
+def nonce_set(
+    path,
+    count,
+    seed,
+    *,
+    key=None,
+    leakage="weight",
+    noise=2.0,
+    length=96,
+    hedged=False,
+    varied=range(96),
+):
     """With a `key` the set has no seeds. Only the first signature is real."""
     rng = np.random.default_rng(seed)
     seeds = [key or rng.bytes(32) for _ in range(count)]
-    messages = [rng.bytes(length) for _ in range(count)]
+    messages = [bytes(b * (i in varied) for i, b in enumerate(rng.bytes(length))) for _ in seeds]
     traces = []
     for private, message in zip(seeds, messages, strict=True):
         prefix = hashlib.sha512(private).digest()[32:]

@@ -78,7 +78,7 @@ def test_cpa_does_not_take_the_public_challenge_for_a_leak(tmp_path, has_keys):
     "options", [{"leakage": "weight"}, {"leakage": "distance"}, {"length": 72}]
 )
 def test_the_prefix_is_recovered_from_public_columns(tmp_path, options):
-    target = study(nonce_set(tmp_path / "target", 1500, 1, key=KEY, **options))
+    target = study(nonce_set(tmp_path / "target", 1000, 1, key=KEY, **options))
     profile = study(nonce_set(tmp_path / "profile", 1000, 2, **options))
     check = required(nonce.check(target, profile))
     assert (check.status, check.data["prefix"]) == (Status.FAIL, PAIR.prefix.hex())
@@ -96,11 +96,11 @@ def test_a_hedged_nonce_gives_no_prefix(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("count", "length", "noise", "cause"),
-    [(10, 96, 1, "at least 30"), (99, 32, 1, "72 bytes"), (99, 96, 500, "no leakage")],
+    ("count", "varied", "noise", "cause"),
+    [(10, 96, 1, "at least 30"), (99, 0, 1, "bytes vary"), (99, 96, 500, "no leakage")],
 )
-def test_a_nonce_analysis_that_cannot_start_says_why(tmp_path, count, length, noise, cause):
-    target = study(nonce_set(tmp_path / "target", count, 1, key=KEY, length=length))
+def test_a_nonce_analysis_that_cannot_start_says_why(tmp_path, count, varied, noise, cause):
+    target = study(nonce_set(tmp_path / "target", count, 1, key=KEY, varied=range(varied)))
     check = nonce.check(target, study(nonce_set(tmp_path / "profile", 99, 2, noise=noise)))
     assert check.status is Status.INCONCLUSIVE
     assert cause in check.summary
@@ -120,7 +120,7 @@ def test_intermediate_values_are_those_of_signing(tmp_path):
         curve.to_int(f(view).tobytes()) for f in (values.nonce, values.challenge, values.scalar)
     )
     assert (r + h * a) % curve.L == curve.to_int(signature[32:])
-    halves = np.reshape(schedule_bus(PAIR.prefix, message), (4, -1))[:, -2:].ravel().tolist()
+    halves = np.reshape(schedule_bus(PAIR.prefix, message), (11, -1))[:4, -2:].ravel().tolist()
     assert labels.resolve(view, "hw32(schedule)").values.tolist() == [
         [x.bit_count() for x in halves]
     ]

@@ -85,7 +85,7 @@ def test_a_planted_leak_is_traced_to_its_line(folder, assess):
 def test_a_clean_start_of_a_longer_signature_is_no_pass(folder, assess):
     check = assess(planted_target(folder, GLUE.replace("(void)secret;", "")))
     assert (check.status, check.findings) == (Status.INCONCLUSIVE, [])
-    assert "only the first 300" in check.summary
+    assert "300 were kept" in check.summary
 
 
 def test_a_target_that_cannot_be_firmware_is_skipped_with_the_reason(assess):

@@ -219,8 +219,14 @@ class Usb:
 
 
 class NanoUsb(Usb):
+    """Each phase of its clock amplifies by another factor. The first is the present one."""
+
+    phases = (1,)
+
     def command(self, request, value, data):
-        if request == 0x29:
+        if (request, value) == (0x22, 0xF0):
+            self.phases = (*self.phases[1:], self.phases[0])
+        elif request == 0x29:
             self.armed, self.adc = True, None
         elif request == 0x25 and data[0] == 0x10 and value != 1:
             self.boot0 = value == 4
@@ -234,7 +240,7 @@ class NanoUsb(Usb):
         return bytearray(self.adc[:length].astype(np.uint8))
 
     def amplification(self):
-        return 1
+        return self.phases[0]
 
     def per_cycle(self):
         return 1

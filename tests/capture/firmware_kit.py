@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edlab.build.assets import asset
 from edlab.target import catalog
-from edlab.traces.firmware.image import firmware_of
+from edlab.traces.firmware.target import firmware_of
 
 # A small library of our own making, with no phase hooks and a variant for each fault.
 PLANTED = str(Path(__file__).parent / "glue/target.toml")

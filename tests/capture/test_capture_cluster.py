@@ -18,6 +18,7 @@ from edlab.traces.capture.run import capture
 from edlab.traces.faults.campaign import Campaign
 from edlab.traces.faults.signing import run_campaign
 from edlab.traces.store import open_set
+from edlab.traces.streaming.run import assess
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,13 @@ def test_a_cluster_captures_the_same_set(tmp_path, scheduler, monkeypatch):
         capture(firmware(), request, tmp_path / name, Context())
         sets.append(open_set(tmp_path / name).read(slice(None), slice(None)))
     np.testing.assert_array_equal(*sets)
+
+
+def test_a_cluster_gives_the_same_t(scheduler, monkeypatch):
+    monkeypatch.setattr(emulated, "_BATCH_SECONDS", 0)
+    requests = (Request(16, samples=200, scheduler=address) for address in (None, scheduler))
+    here, there = (next(assess(firmware(), one, None, Context(), "")) for one in requests)
+    assert here.data["max_t"] == there.data["max_t"] > 0
 
 
 def test_a_cluster_finds_the_same_faults(scheduler):

@@ -24,6 +24,7 @@ from edlab.traces.capture.run import capture
 from edlab.traces.hardware import intelhex, package, window
 from edlab.traces.hardware.scopes import SCOPES
 from edlab.traces.store import open_set
+from edlab.traces.streaming.run import assess
 
 
 class Bench:
@@ -182,6 +183,35 @@ def test_a_pulled_cable_keeps_the_traces_so_far_and_the_capture_resumes(bench, b
     rig.usb.plugged = True
     assert rig.capture(4, resume=True).data["traces"] == 4
     np.testing.assert_array_equal(rig.stored()[:2], kept)
+
+
+def test_a_nano_draws_a_clock_phase_that_does_not_clip_and_resumes_in_the_same(bench):
+    rig = bench("nano")
+    rig.usb.phases = (9, 1, 2)
+    assert not rig.capture(1).findings
+    rig.usb.phases = (2, 9, 1)
+    rig.capture(2, resume=True)
+    assert rig.usb.phases[0] == 1
+
+
+@pytest.mark.slow
+def test_a_nano_neither_mixes_clock_phases_nor_advises_a_gain(bench):
+    rig = bench("nano")
+    rig.usb.phases = (9,)
+    assert "no gain to set" in rig.capture(1).findings[0].fix
+    rig.usb.phases = (1,)
+    with pytest.raises(LabError, match="did not come back to the phase"):
+        rig.capture(2, resume=True)
+    assert len(rig.stored()) == 1
+
+
+@pytest.mark.parametrize("board", ["nano", "lite"])
+def test_a_t_test_streams_from_a_scope_and_resumes(bench, board):
+    rig = bench(board)
+    for count in (12, 16):
+        request = Request(count, phase="response", board=board, samples=300, resume=True)
+        (check,) = assess(rig.firmware, request, rig.path, Context(), "repeat")
+    assert (sum(check.data["classes"]), check.data["origin"]) == (16, "measured")
 
 
 def test_a_trigger_that_never_comes_ends_with_what_to_check(bench):

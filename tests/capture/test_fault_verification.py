@@ -19,8 +19,7 @@ from edlab.core.errors import InputError
 from edlab.target import catalog
 from edlab.target.protocol import Signed
 from edlab.target.session import honest_signature
-from edlab.traces.emulator import calls
-from edlab.traces.emulator.signer import Signer
+from edlab.traces.emulator.signer import Signer, calls_in
 from edlab.traces.faults import suite
 from edlab.traces.faults.campaign import Campaign
 from edlab.traces.faults.sites import FaultModel
@@ -125,11 +124,14 @@ def test_calls_nest_and_each_instruction_is_in_its_own_function():
     board.start_verifying(honest_signature())
     recording = board.record(300_000)
     names = np.full(len(recording.addresses), "", object)
-    for call in calls.of(recording, binary).walk():
+    for call in calls_in(recording, built).walk():
         assert all(call.start <= one.start < one.end <= call.end for one in call.callees)
         names[call.start : call.end] = call.function
     for index in range(100, len(names), 97):
-        assert names[index] == binary.function_at(int(recording.addresses[index])).name
+        assert (
+            names[index]
+            == binary.function_at(int(recording.addresses[index])).name.partition(".")[0]
+        )
 
 
 def test_in_an_audit_a_successful_fault_is_critical_and_fails_only_if_required(monkeypatch):

@@ -19,6 +19,7 @@ from edlab.traces.firmware import image
 from edlab.traces.firmware.chips import chips
 from edlab.traces.firmware.device import Device
 from edlab.traces.firmware.simpleserial import GlitchError, decode_reply, encode_request
+from edlab.traces.firmware.target import firmware_of
 
 
 def booted(built):
@@ -182,7 +183,7 @@ def test_what_cannot_be_firmware_is_refused_with_the_reason(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     (tmp_path / "script.toml").write_text('command = ["true"]')
     with pytest.raises(image.NotPortableError, match=reason):
-        image.firmware_of(catalog.resolve(target))
+        firmware_of(catalog.resolve(target))
 
 
 @pytest.mark.parametrize(
@@ -197,7 +198,7 @@ def test_sources_that_do_not_suit_the_chip_are_refused_with_the_reason(tmp_path,
         f"{source}\nvoid edlab_target_sign(void) {{}}\nvoid edlab_target_verify(void) {{}}\n"
     )
     with pytest.raises(image.NotPortableError, match=f"{reason} the STM32F030"):
-        image.firmware_of(catalog.resolve(str(tmp_path / "glue.c")), "stm32f030")
+        firmware_of(catalog.resolve(str(tmp_path / "glue.c")), "stm32f030")
 
 
 @pytest.mark.parametrize("length", [0, 30, 3000])

@@ -109,7 +109,8 @@ def test_the_nonces_digits_show_in_the_comb_only_without_shares(tmp_path, varian
 @pytest.mark.parametrize(
     ("variant", "plan", "traces", "status"),
     [
-        ("plain", Plan.RANDOM_KEY, 5, "pass"),
+        ("plain", Plan.RANDOM_KEY, 5, "inconclusive"),
+        ("plain", Plan.RANDOM_KEY, 16, "pass"),
         ("branchy", Plan.RANDOM_MESSAGE, 10, "pass"),
         ("branch-on-s", Plan.RANDOM_KEY, 10, "pass"),
         ("secret-branch", Plan.RANDOM_KEY, 10, "fail"),

@@ -24,12 +24,18 @@ typedef struct {
     unsigned block_place, block_length;
 } recorder;
 
+/* The arrivals that are still to come, and then the return address and the stack of the call. */
+typedef struct {
+    uint32_t left, back, stack;
+} watch;
+
 struct machine {
     machine_config config;
     uc_engine *fast, *hooked, *active;
     uc_context *fast_at_reset, *hooked_at_reset;
     queue input, output;
     recorder recorder;
+    watch watch;
     uint64_t budget;
     uint32_t pc;
     int due, ended; /* Why the run should end at the next chance, and why it did. */
@@ -55,6 +61,35 @@ static inline unsigned halfword_at(const machine *m, uint32_t address) {
 
 static inline uint32_t instruction_size(const machine *m, uint32_t address) {
     return halfword_at(m, address) >= 0xe800 ? 4 : 2;
+}
+
+/* Where an address is in the memory that Unicorn has mapped. */
+static inline uint32_t physical(const machine *m, uint32_t address) {
+    for (uint32_t i = 0; i < m->config.window_count; i++) {
+        const machine_window *window = &m->config.windows[i];
+        if (address - window->address < window->size) {
+            return m->config.ram_start + window->offset + (address - window->address);
+        }
+    }
+    return address;
+}
+
+/* Whether the watched call begins or has ended here. Ask once, before the instruction runs. */
+static inline bool is_watched_edge(machine *m, uint32_t pc) {
+    watch *w = &m->watch;
+    if (w->back && pc == w->back && read_register(m->active, SP) >= w->stack) {
+        w->back = 0;
+        return true;
+    }
+    if (pc != m->config.watched || !w->left) {
+        return false;
+    }
+    if (--w->left) {
+        return false;
+    }
+    w->back = read_register(m->active, LR) & ~1u;
+    w->stack = read_register(m->active, SP);
+    return true;
 }
 
 /* From a hook: end the run before the instruction at `address`. */

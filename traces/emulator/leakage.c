@@ -44,7 +44,7 @@ static unsigned cell_leakage(const machine *m, uint64_t effect, uint64_t detail)
     if (DETAIL_INDEX(detail) != NO_REGISTER) {
         at += registers[DETAIL_INDEX(detail)] << DETAIL_SHIFT(detail);
     }
-    at += 4 * DETAIL_IS_REVERSED(detail) - m->config.ram_start;
+    at = physical(m, at) + 4 * DETAIL_IS_REVERSED(detail) - m->config.ram_start;
     unsigned total = 0;
     for (unsigned left = EFFECT_MOVED(effect); left; left &= left - 1) {
         uint32_t old = 0;
@@ -169,6 +169,10 @@ void recorder_on_instruction(uc_engine *engine, uint64_t address, uint32_t size,
     /* Unicorn cannot stop inside an IT block. */
     if (!place && (m->due || out->count >= out->limit)) {
         stop_before(m, pc, m->due ? m->due : MACHINE_FULL);
+        return;
+    }
+    if (m->config.arrival && is_watched_edge(m, pc)) {
+        stop_before(m, pc, MACHINE_EDGE);
         return;
     }
     if (pc == m->config.phase_hook && out->mark_count < MACHINE_MAX_MARKS) {

@@ -6,20 +6,24 @@
 
 #define PERIPHERALS_START 0x40000000u
 #define PERIPHERALS_SIZE  0x20000000u
+#define SYSTEM_CONTROL    0xe000e000u
 #define TRANSLATION_BYTES (64u << 20)
 /* So that a tight loop spends its budget in about the time that other code does. */
 #define BLOCK_COST 16u
 
 /* A context of Unicorn's holds pointers into its engine, so state moves as plain registers. With no
- * interrupts and no floating point, these are all that matter. */
+ * interrupts, these are all that matter. */
+enum { FLOAT_REGISTERS = 16 };
 typedef struct {
-    uint32_t registers[DATA_REGISTERS], status;
+    uint32_t registers[DATA_REGISTERS], status, float_status;
+    uint64_t floats[FLOAT_REGISTERS];
 } cpu_state;
 
 struct machine_snapshot {
     cpu_state cpu;
     uint32_t pc;
     bool trigger;
+    watch watch;
     queue input;
     uint8_t ram[];
 };
@@ -53,9 +57,11 @@ static uint64_t on_read(uc_engine *engine, uint64_t offset, unsigned size, void 
 }
 
 static void set_trigger(machine *m, bool level) {
-    if (m->stop_at_edge && level != m->trigger) {
+    const bool is_edge = m->config.arrival ? m->watch.back != 0 : level != m->trigger;
+    if (m->stop_at_edge && is_edge) {
         m->due = MACHINE_EDGE;
     }
+    m->watch = (watch){.left = level ? m->config.arrival : 0};
     m->trigger = level;
 }
 
@@ -85,8 +91,8 @@ static bool on_translate(uc_engine *engine, uint64_t address, uc_mem_type access
                          uc_tlb_entry *entry, void *context) {
     (void)engine;
     const machine *m = context;
-    const bool in_flash = address - m->config.flash_start < m->config.flash_size;
-    entry->paddr = address;
+    entry->paddr = physical(m, (uint32_t)address);
+    const bool in_flash = entry->paddr - m->config.flash_start < m->config.flash_size;
     entry->perms = in_flash ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_WRITE;
     return in_flash || access != UC_MEM_FETCH;
 }
@@ -99,9 +105,19 @@ static void on_block(uc_engine *engine, uint64_t address, uint32_t size, void *c
     }
     if (m->due || m->budget < size + BLOCK_COST) {
         stop_before(m, (uint32_t)address, m->due ? m->due : MACHINE_HUNG);
+    } else if (m->config.arrival && is_watched_edge(m, (uint32_t)address) && m->stop_at_edge) {
+        stop_before(m, (uint32_t)address, MACHINE_EDGE);
     } else {
         m->budget -= size + BLOCK_COST;
     }
+}
+
+/* The chips also show their flash at address 0, so a null pointer can be read. */
+static bool mirror_flash(uc_engine *engine, const machine_config *c) {
+    return c->flash_start < c->flash_size ||
+           !(uc_mem_map(engine, 0, c->flash_size, UC_PROT_READ | UC_PROT_WRITE) ||
+             uc_mem_write(engine, 0, c->flash, c->flash_size) ||
+             uc_mem_protect(engine, 0, c->flash_size, UC_PROT_READ));
 }
 
 static uc_engine *open_engine(machine *m, uc_hook_type type, uc_cb_hookcode_t callback) {
@@ -112,15 +128,14 @@ static uc_engine *open_engine(machine *m, uc_hook_type type, uc_cb_hookcode_t ca
     if (uc_open(UC_ARCH_ARM, UC_MODE_THUMB, &engine)) {
         return NULL;
     }
-    /* The chips also show their flash at address 0, so a null pointer can be read. */
+    /* Unicorn's floating-point unit is always on, so the store that turns it on goes nowhere. */
     if (uc_ctl_set_cpu_model(engine, model) ||
         uc_ctl_set_tcg_buffer_size(engine, TRANSLATION_BYTES) ||
         uc_ctl_tlb_mode(engine, UC_TLB_VIRTUAL) || uc_ctl_exits_enable(engine) ||
         uc_mem_map_ptr(engine, c->flash_start, c->flash_size, UC_PROT_READ | UC_PROT_EXEC,
                        c->flash) ||
-        uc_mem_map(engine, 0, c->flash_size, UC_PROT_READ | UC_PROT_WRITE) ||
-        uc_mem_write(engine, 0, c->flash, c->flash_size) ||
-        uc_mem_protect(engine, 0, c->flash_size, UC_PROT_READ) ||
+        !mirror_flash(engine, c) ||
+        (c->has_fpu && uc_mem_map(engine, SYSTEM_CONTROL, 0x1000, UC_PROT_READ | UC_PROT_WRITE)) ||
         uc_mem_map_ptr(engine, c->ram_start, c->ram_size, UC_PROT_READ | UC_PROT_WRITE, c->ram) ||
         uc_mmio_map(engine, PERIPHERALS_START, PERIPHERALS_SIZE, on_read, m, on_write, m) ||
         uc_hook_add(engine, &hook, UC_HOOK_TLB_FILL, on_translate, m, 1, 0) ||
@@ -161,7 +176,7 @@ machine *machine_open(const machine_config *config) {
         return NULL;
     }
     uint32_t vectors[2];
-    memcpy(vectors, config->flash, sizeof vectors);
+    memcpy(vectors, config->flash + (config->vectors - config->flash_start), sizeof vectors);
     uc_reg_write(m->active, UC_ARM_REG_SP, &vectors[0]);
     m->pc = vectors[1] & ~1u;
     return m;
@@ -188,27 +203,39 @@ size_t machine_receive(machine *m, uint8_t bytes[MACHINE_UART_BYTES]) {
     return length;
 }
 
-static cpu_state read_state(uc_engine *engine) {
-    cpu_state state;
+static cpu_state read_state(const machine *m) {
+    cpu_state state = {0};
     for (unsigned number = 0; number < DATA_REGISTERS; number++) {
-        state.registers[number] = read_register(engine, number);
+        state.registers[number] = read_register(m->active, number);
     }
-    uc_reg_read(engine, UC_ARM_REG_CPSR, &state.status);
+    uc_reg_read(m->active, UC_ARM_REG_CPSR, &state.status);
+    if (m->config.has_fpu) {
+        uc_reg_read(m->active, UC_ARM_REG_FPSCR, &state.float_status);
+        for (int number = 0; number < FLOAT_REGISTERS; number++) {
+            uc_reg_read(m->active, UC_ARM_REG_D0 + number, &state.floats[number]);
+        }
+    }
     return state;
 }
 
-static void write_state(uc_engine *engine, const cpu_state *state) {
-    uc_reg_write(engine, UC_ARM_REG_CPSR, &state->status);
+static void write_state(machine *m, const cpu_state *state) {
+    uc_reg_write(m->active, UC_ARM_REG_CPSR, &state->status);
     for (unsigned number = 0; number < DATA_REGISTERS; number++) {
-        uc_reg_write(engine, register_id(number), &state->registers[number]);
+        uc_reg_write(m->active, register_id(number), &state->registers[number]);
+    }
+    if (m->config.has_fpu) {
+        uc_reg_write(m->active, UC_ARM_REG_FPSCR, &state->float_status);
+        for (int number = 0; number < FLOAT_REGISTERS; number++) {
+            uc_reg_write(m->active, UC_ARM_REG_D0 + number, &state->floats[number]);
+        }
     }
 }
 
 static void switch_to(machine *m, uc_engine *engine) {
     if (m->active != engine) {
-        const cpu_state state = read_state(m->active);
-        write_state(engine, &state);
+        const cpu_state state = read_state(m);
         m->active = engine;
+        write_state(m, &state);
     }
 }
 
@@ -267,8 +294,9 @@ machine_snapshot *machine_save(machine *m) {
     if (!snapshot) {
         return NULL;
     }
-    snapshot->cpu = read_state(m->active);
+    snapshot->cpu = read_state(m);
     snapshot->pc = m->pc;
+    snapshot->watch = m->watch;
     snapshot->trigger = m->trigger;
     snapshot->input = m->input;
     memcpy(snapshot->ram, m->config.ram, m->config.ram_size);
@@ -279,7 +307,8 @@ void machine_restore(machine *m, const machine_snapshot *snapshot) {
     /* A crash may have left either engine in any mode. */
     uc_context_restore(m->fast, m->fast_at_reset);
     uc_context_restore(m->hooked, m->hooked_at_reset);
-    write_state(m->active, &snapshot->cpu);
+    write_state(m, &snapshot->cpu);
+    m->watch = snapshot->watch;
     m->pc = snapshot->pc;
     m->trigger = snapshot->trigger;
     memcpy(m->config.ram, snapshot->ram, m->config.ram_size);

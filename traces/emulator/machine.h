@@ -31,10 +31,22 @@ enum { PORTS = 4, NO_REGISTER = 15 };
 /* The kinds of leakage. A recording has a bit for each that it wants. */
 enum { LEAK_WEIGHT, LEAK_REGISTER, LEAK_BUS, LEAK_CELL, LEAK_OPERAND, LEAK_KINDS };
 
+/* A part of the RAM, from `offset` on, that also shows at another address, in place of all else. */
+typedef struct {
+    uint32_t address, size, offset;
+} machine_window;
+enum { MACHINE_MAX_WINDOWS = 8 };
+
 typedef struct {
     uint8_t *flash, *ram; /* The caller's, each a whole number of 4 KiB pages. */
     uint32_t flash_start, flash_size, ram_start, ram_size;
-    uint32_t is_armv6;
+    uint32_t vectors; /* The address of the vector table. */
+    uint32_t is_armv6, has_fpu;
+    uint32_t window_count;
+    machine_window windows[MACHINE_MAX_WINDOWS];
+    /* If `arrival` is not 0, a call takes the trigger's place: its edges are that arrival at
+     * `watched`, counted from 1 at the pin's rise, and the return from there. */
+    uint32_t watched, arrival;
     /* The registers that are used too often for a callback. */
     uint32_t uart_status, uart_can_receive, uart_can_transmit, uart_receive, uart_transmit;
     uint32_t trigger_set, trigger_set_mask, trigger_clear, trigger_clear_mask;

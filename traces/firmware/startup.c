@@ -18,6 +18,10 @@ static _Noreturn void halt(void) {
 }
 
 _Noreturn void firmware_reset(void) {
+#ifdef __ARM_FP
+    *(volatile uint32_t *)0xe000ed88 |= 0xfu << 20; /* CPACR: the floating-point unit is off. */
+    __asm__ volatile("dsb\n\tisb" ::: "memory");
+#endif
     const uint32_t *initial = data_image;
     for (volatile uint32_t *word = data_start; word != data_end; word++) {
         *word = *initial++;

@@ -50,6 +50,26 @@ def platform_of(path: Path) -> Platform | None:
     return PLATFORMS[name]
 
 
+@dataclass(frozen=True)
+class CortexM:
+    """What a file's build attributes say. Code may use the FPU and yet pass no argument in it."""
+
+    is_armv6: bool
+    uses_fpu: bool
+    is_hard_float: bool
+
+
+def cortex_m_of(path: Path) -> CortexM | None:
+    """None unless it is an ELF file or an archive for a Cortex-M."""
+    if platform_of(path) is not PLATFORMS["armv7"]:
+        return None
+    tags = _tool("readelf", "-A", path)
+    if "Tag_CPU_arch_profile: Microcontroller" not in tags:
+        return None
+    is_armv6 = set(re.findall(r"Tag_CPU_arch: (\S+)", tags)) <= {"v6-M", "v6S-M"}
+    return CortexM(is_armv6, "Tag_FP_arch" in tags, "Tag_ABI_VFP_args: VFP" in tags)
+
+
 def _tool(name: str, *arguments: str | Path) -> str:
     result = process.run([process.require(name, "binutils"), *arguments], timeout=120)
     if result.problem:

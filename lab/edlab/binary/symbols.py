@@ -6,6 +6,7 @@ addr2line; without that program, locations have a function and disassembly but n
 """
 
 import bisect
+import copy
 import re
 import shutil
 import struct
@@ -132,6 +133,14 @@ class Binary:
                 found.update(self._symbols_in(ELFFile(file)))
         # Among aliases, a look-up finds the last: the one with a size and the plainest name.
         return sorted(found, key=lambda s: (s.address, s.size, -len(s.name), s.name))
+
+    def beside(self, other: "Binary") -> "Binary":
+        """With the code and symbols of a file that shares its memory, but not that file's lines."""
+        both = copy.copy(self)
+        both._frames, both.segments = {}, self.segments + other.segments
+        both.symbols = sorted(self.symbols + other.symbols, key=lambda symbol: symbol.address)
+        vars(both).pop("_functions", None)
+        return both
 
     def symbol(self, name: str) -> Symbol | None:
         return next((symbol for symbol in self.symbols if symbol.name == name), None)

@@ -19,16 +19,27 @@ ChipOption = Annotated[
     str | None, Option(metavar="|".join(chips()), help="By default, the board's own.")
 ]
 PhaseOption = Annotated[
-    Phase | None, Option(help="What the trigger goes around: nonce, if the target marks it.")
+    str | None,
+    Option(
+        metavar=f"{'|'.join(Phase)}|FUNCTION[:N]",
+        help="What the trigger goes around: nonce, if the target marks it.",
+    ),
 ]
 PlanOption = Annotated[Plan, Option(help="What varies between traces.")]
 MessageLengthOption = Annotated[
     int, Option(metavar="BYTES", min=1, help="The length of each message.")
 ]
+MessageTemplateOption = Annotated[
+    str | None, Option(metavar="HEX", help="Fixed bytes and random ones: 'c0de 00{4} ??{32}'.")
+]
 OffsetOption = Annotated[
     int, Option(metavar="N", min=0, help="Leave out the phase's first N samples.")
 ]
 SamplesOption = Annotated[int | None, Option(metavar="N", min=1, help="Keep N samples.")]
+ThinOption = Annotated[
+    int | None,
+    Option(metavar="N", min=1, help="Emulated: keep N samples, by cutting loops short."),
+]
 NoiseOption = Annotated[
     float | None,
     Option(metavar="SIGMA", help=f"Emulated: Gaussian noise in bits ({DEFAULT_NOISE:g})."),

@@ -7,7 +7,18 @@ from edlab.core.authorship import PNG_SOFTWARE
 from edlab.render.text import printable
 from edlab.report.model import Plot
 
-_SPAN_COLOURS = ("#f3e3bd", "#cfe5d3", "#dcd6ee", "#f0d3d3")
+_SPAN_COLOURS = (
+    "#f3e3bd",
+    "#cfe5d3",
+    "#dcd6ee",
+    "#f0d3d3",
+    "#cde3f0",
+    "#e4e4e4",
+    "#e6f0c2",
+    "#f5d9ee",
+    "#e0cfbd",
+    "#bfe8e3",
+)
 
 
 def to_png(plot: Plot) -> bytes:

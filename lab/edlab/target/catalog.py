@@ -50,16 +50,24 @@ def resolve(argument: str) -> Target:
         file = file.with_variant(file.variants[variant])
     if file.command and file.sources:
         raise InputError(f"{path}: give either `sources` or `command`, not both")
-    if not (file.command or file.sources or file.libs or file.prove):
+    if file.elf and (file.command or file.sources or file.libs):
+        raise InputError(f"{path}: `[elf]` is already linked, so give no sources, libs or command")
+    if not (file.command or file.sources or file.libs or file.prove or file.elf):
         if file.variants:
             raise InputError(f"{base} needs a variant, as in {base}:NAME; {_variants_of(file)}")
         raise InputError(f"{path}: give `sources` (C glue) or `command` (any language)")
     name, path = f"{name}:{variants}" if variants else name, path.resolve()
     if file.platform is None:
-        found = filter(None, (library.platform_of(path.parent / word) for word in file.libs))
-        file = file.model_copy(update={"platform": next((one.name for one in found), None)})
+        found = filter(None, (_platform_of(path.parent / word) for word in file.libs))
+        file = file.model_copy(update={"platform": next(found, None)})
     is_guessed = _is_library(path) and not abi.is_seam(file)
     return Target(name, argument, path.parent, file, path=str(path), has_guessed_glue=is_guessed)
+
+
+def _platform_of(path: Path) -> str | None:
+    if library.cortex_m_of(path):
+        return "cortex-m"
+    return platform.name if (platform := library.platform_of(path)) else None
 
 
 def _with_argument(file: TargetFile, path: Path, argument: str) -> Target:

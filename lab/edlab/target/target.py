@@ -46,13 +46,19 @@ class Target:
     @property
     def foreign(self) -> Platform | None:
         """Its platform, if it is native glue for another processor, and so runs under emulation."""
-        platform = PLATFORMS.get(self.file.platform or "") if self.is_native else None
+        name = "cortex-m4" if self.file.is_firmware else self.file.platform
+        platform = PLATFORMS.get(name or "") if self.is_native else None
         return None if platform is None or platform.is_host else platform
 
     @property
     def emulated(self) -> str | None:
         """The processor that an emulator stands in for, whose times mean nothing."""
         return self.foreign.name if self.foreign else None
+
+    @property
+    def origin(self) -> "Target":
+        """The target as its file gives it, before the lab put it on a board."""
+        return self
 
     @property
     def toolchain(self) -> Toolchain:
@@ -84,7 +90,7 @@ class Target:
 
     @property
     def cflags(self) -> list[str]:
-        folders = [asset("adapters"), *(self._path(text) for text in self.file.include)]
+        folders = [asset("adapters"), *(self.path_of(text) for text in self.file.include)]
         return ["-O2", *(f"-I{folder}" for folder in folders), *map(self._expand, self.file.cflags)]
 
     @property
@@ -94,7 +100,7 @@ class Target:
             str(self.folder / flag) if _SHARED_OBJECT.fullmatch(flag) else flag
             for flag in map(self._expand, self.file.libs)
         ]
-        folders = [self._path(flag[2:]) for flag in libs if flag.startswith("-L") and flag[2:]]
+        folders = [self.path_of(flag[2:]) for flag in libs if flag.startswith("-L") and flag[2:]]
         folders += [Path(flag).parent for flag in libs if _SHARED_OBJECT.fullmatch(flag)]
         # DT_RPATH, unlike DT_RUNPATH, goes before LD_LIBRARY_PATH.
         paths = [part for path in folders for part in ("-Xlinker", f"-rpath={path}")]
@@ -137,6 +143,10 @@ class Target:
         self.prepare()
         return [self._expand(word) for word in self.file.command]
 
+    def path_of(self, text: str) -> Path:
+        """A path as the target file gives it."""
+        return (self.folder / self._expand(text)).resolve()
+
     def missing(self) -> list[Need]:
         return [need for need in self.file.needs if not _is_met(need)]
 
@@ -170,12 +180,9 @@ class Target:
     def _expand(self, word: str) -> str:
         return _fill(word, self.prepare() if "{build}" in word else self.folder)
 
-    def _path(self, text: str) -> Path:
-        return (self.folder / self._expand(text)).resolve()
-
     def _matches(self, pattern: str) -> list[Path]:
-        if self._path(pattern).is_file():
-            return [self._path(pattern)]
+        if self.path_of(pattern).is_file():
+            return [self.path_of(pattern)]
         found = glob.glob(self._expand(pattern), root_dir=self.folder, recursive=True)  # noqa: PTH207
         if not found:
             raise InputError(f"{self.argument}: no file {pattern!r} in {self.folder}")

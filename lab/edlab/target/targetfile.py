@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationErr
 from edlab.core import textfile
 from edlab.core.errors import InputError
 from edlab.target.contract import Contract
+from edlab.target.shipped import Shipped
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 20
@@ -101,7 +102,8 @@ class TargetFile(Variant):
     version: str | None = None
     timeout: Annotated[float, Field(gt=0, le=3600)] = DEFAULT_TIMEOUT
     thread_safe: bool = False
-    platform: Literal["x86-64", "i386", "aarch64", "armv7"] | None = None
+    platform: Literal["x86-64", "i386", "aarch64", "armv7", "cortex-m"] | None = None
+    elf: Shipped | None = None
     max_message: Annotated[int, Field(ge=1024)] | None = None
     argument: str | None = None  # For a built-in target that takes one, its form.
     build_inputs: list[_Word] | None = None
@@ -115,6 +117,11 @@ class TargetFile(Variant):
         if unknown := [name for name in self.bench.cortex_m4 if name not in self.variants]:
             raise ValueError(f"bench.cortex_m4: there is no variant {unknown[0]!r}")
         return self
+
+    @property
+    def is_firmware(self) -> bool:
+        """Whether it runs only on a microcontroller."""
+        return self.platform == "cortex-m" or self.elf is not None
 
     @property
     def accepted_sites(self) -> list[AcceptedSite]:

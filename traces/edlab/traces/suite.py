@@ -15,7 +15,7 @@ from edlab.traces.analysis.study import Study
 from edlab.traces.analysis.view import select
 from edlab.traces.capture.plans import Plan
 from edlab.traces.capture.request import Request
-from edlab.traces.capture.run import capture
+from edlab.traces.capture.run import arguments, capture
 from edlab.traces.firmware.device import Phase
 from edlab.traces.firmware.image import Firmware
 from edlab.traces.firmware.target import firmware_for
@@ -42,11 +42,10 @@ def steps(target: Target, context: Context) -> list[Step]:
 
 
 def _assess(firmware: Firmware, context: Context, path: Path) -> Iterator[Check]:
-    request = Request(TRACES, _PLAN, Phase.ALL, samples=MOST_SAMPLES)
+    request = Request(TRACES, _PLAN, Phase.ALL, thin=MOST_SAMPLES)
     captured, *paths = capture(firmware, request, path, context)
-    options = ["--chip", firmware.chip.name, "--phase", Phase.ALL, "--plan", _PLAN]
-    options += ["-n", str(TRACES), "--samples", str(MOST_SAMPLES), "--overwrite", "-o", _KEPT_SET]
-    capturing = context.repeat("capture", firmware.argument, *options)
+    words = [*arguments(firmware, request), "--overwrite", "-o", _KEPT_SET]
+    capturing = context.repeat("capture", *words)
     if captured.status is Status.FAIL:
         # The other suites judge its signatures on the host, for which it may have been written.
         summary = f"no traces: {captured.summary} To see it again: {capturing}"
@@ -60,12 +59,12 @@ def _assess(firmware: Firmware, context: Context, path: Path) -> Iterator[Check]
         finding.repeat = capturing
         if finding.status is Status.FAIL:  # Only --require makes it fail: it may never be firmware.
             finding.status = paths[0].status = Status.INFO
-    for check in (leakage, paths[0]):
-        if traces.samples == MOST_SAMPLES:
-            check.summary = check.summary.rstrip(".")
-            check.summary += (
-                f"; only the first {MOST_SAMPLES:,} instructions of signing were recorded"
-            )
+    if whole := traces.info.scope.get("thinned_from"):
+        leakage.summary += (
+            f"; of signing's {whole:,} instructions {traces.samples:,} were kept, "
+            "with its loops cut short"
+        )
+        for check in (leakage, *paths[: traces.info.scope["lacks_its_end"]]):
             if check.status is Status.PASS:
                 check.status = Status.INCONCLUSIVE
-        yield check
+    yield from (leakage, paths[0])

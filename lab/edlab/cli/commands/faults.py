@@ -14,7 +14,7 @@ from edlab.traces.faults import signing, verification
 from edlab.traces.faults.campaign import DEFAULT_COUNT, Campaign
 from edlab.traces.faults.sites import FaultModel
 from edlab.traces.firmware.chips import DEFAULT_CHIP, chips
-from edlab.traces.firmware.image import firmware_of
+from edlab.traces.firmware.target import firmware_of
 
 Option = typer.Option
 

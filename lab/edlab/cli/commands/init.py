@@ -14,12 +14,13 @@ from edlab.core.errors import InputError
 from edlab.core.files import write_file
 from edlab.target.catalog import TARGET_FILE
 
-Language = Literal["c", "rust", "go", "go-native", "python", "node", "java"]
+Language = Literal["c", "rust", "rust-no-std", "go", "go-native", "python", "node", "java"]
 
 # The folder below adapters/, and its files: the one to edit first.
 _TEMPLATES = {
     "c": ("templates/c", ["glue.c"]),
     "rust": ("templates/rust", ["src/lib.rs", "Cargo.toml"]),
+    "rust-no-std": ("templates/rust-no-std", ["src/lib.rs", "Cargo.toml"]),
     "go": ("go", ["main.go", "server.go", "timing.go", "go.mod"]),
     "go-native": ("templates/go", ["main.go", "glue.c", "go.mod"]),
     "python": ("pyca", ["adapter.py"]),

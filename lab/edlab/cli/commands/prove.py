@@ -33,8 +33,8 @@ def command(
         raise InputError(
             f"--platform: {platform!r} is not one of {', '.join(suite.PLATFORM_NAMES)}"
         )
-    named = resolve(target)
-    others = [resolve(os.path.normpath(named.folder / word)) for word in named.file.proofs]
+    named = resolve(target).origin
+    others = [resolve(os.path.normpath(named.folder / word)).origin for word in named.file.proofs]
     subjects = [named, *others] if named.file.prove or not others else others
     if bare := [subject.name for subject in subjects if not subject.file.prove]:
         raise InputError(f"{bare[0]} has no [[prove]] table; docs/proofs.md shows one")

@@ -1,14 +1,17 @@
-"""What `--by` names: a column or an intermediate value, some of its bytes, or their weights."""
+"""What `--by` names: a column, a computed value or the user's function, or a part of one."""
 
 import re
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from edlab.core.errors import InputError
+from edlab.traces.analysis import user_labels
 from edlab.traces.analysis.schedule import weight
-from edlab.traces.analysis.values import INTERMEDIATES
+from edlab.traces.analysis.values import INTERMEDIATES, combs_of
 from edlab.traces.analysis.view import View
+from edlab.traces.recodings import COMBS
 from edlab.traces.store import Array
 
 MAX_CLASSES = 4096
@@ -43,6 +46,16 @@ def source_of(text: str) -> str:
     return _parse(text)["name"]
 
 
+def is_computed(source: str) -> bool:
+    return source in INTERMEDIATES or user_labels.is_one(source)
+
+
+def may_be_foreign(view: View, text: str) -> bool:
+    """Whether it names libedlab's digits, in a set that does not say what signed."""
+    source = source_of(text)
+    return source in COMBS and source not in view.traces.column_names and combs_of(view) is None
+
+
 def _parse(text: str) -> re.Match[str]:
     found = _LABEL.fullmatch(text.strip())
     if not found:
@@ -74,6 +87,8 @@ def resolve(view: View, text: str) -> Label:
 
 
 def _values(view: View, name: str) -> Array:
+    if user_labels.is_one(name):
+        return user_labels.values(name, view.count, cache(partial(_values, view)))
     columns = view.traces.column_names
     if name not in columns and name not in INTERMEDIATES:
         raise InputError(

@@ -21,7 +21,7 @@ EMULATED = "These traces are emulated: they show a model's leakage, not a device
 
 _STAND_IN = "hw32(message)"  # The SNR's label when the keys are unknown.
 # What is worth an SNR in each phase, when the keys are known.
-_SECRETS = {"nonce": "hw32(schedule)", "scalarmult": "digit[0:4]", "response": "hw32(nonce)"}
+_SECRETS = {"nonce": "hw32(schedule)", "scalarmult": "{}[0:4]", "response": "hw32(nonce)"}
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,14 @@ def _default_label(view: View) -> str:
         raise InputError(f"give --by, one of the columns {names}")
     if not values.has_keys(view):
         return _STAND_IN
-    return next((_SECRETS[name] for name in _phases(view) if name in _SECRETS), _SECRETS["nonce"])
+    label = next((_SECRETS[name] for name in _phases(view) if name in _SECRETS), _SECRETS["nonce"])
+    return label.format(_digits(view))
+
+
+def _digits(view: View) -> str:
+    """Most other libraries take theirs from ref10."""
+    combs = values.combs_of(view)
+    return "digit" if combs is None else next(iter(combs), "radix16")
 
 
 def _prepare(study: Study, request: Choices) -> tuple[Study, Study | None]:
@@ -160,8 +167,9 @@ def _overview(study: Study) -> Check:
     if "message" not in study.view.traces.column_names:
         status = Status.INCONCLUSIVE
         summary += "; a test needs a column `group` or `message`, or one named with --by"
-    plot = plots.mean_trace(study.subject, mean)
-    return MEAN_TRACE.result(status, summary, data=study.subject.data, plots=[plot])
+    return MEAN_TRACE.result(
+        status, summary, data=study.subject.data, plots=plots.mean_trace(study.subject, mean)
+    )
 
 
 def _usual_model(view: View) -> str:
@@ -181,9 +189,11 @@ def _analyse(method: str, study: Study, profile: Study | None, request: Choices)
         case "nonce" if profile:
             return nonce.check(study, profile)
         case "template" if profile:
-            from edlab.traces.analysis import template  # scikit-learn is slow to import.
+            from edlab.traces.analysis import template  # scipy.stats is slow to import.
 
             has_digits = values.has_keys(profile.view)
-            by = request.by or ("digit" if has_digits else _default_label(profile.view))
+            by = request.by or (
+                _digits(profile.view) if has_digits else _default_label(profile.view)
+            )
             return template.check(study, profile, by)
     return _overview(study)

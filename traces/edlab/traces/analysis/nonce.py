@@ -3,13 +3,15 @@
 Only the traces, the messages, the public key and one signature of the set under test are read.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from edlab.report.checks import NONCE, as_recovery
 from edlab.report.model import Check, Status, Table
-from edlab.traces.analysis import nonce_profile, plots, schedule, values
+from edlab.traces.analysis import nonce_plan, nonce_profile, plots, schedule, values
+from edlab.traces.analysis.nonce_plan import Step
 from edlab.traces.analysis.nonce_profile import WordModel
 from edlab.traces.analysis.nonce_search import search
 from edlab.traces.analysis.study import Study, checkpoints
@@ -33,11 +35,13 @@ def check(study: Study, profile: Study) -> Check:
     messages = values.byte_column(study.view, "message")
     data: dict[str, Any] = {**study.subject.data, "prefix": None, "candidate": None}
     result = NONCE.result(Status.INCONCLUSIVE, "", data=data)
-    obstacle = _obstacle(study, messages)
+    steps = nonce_plan.steps_for(messages)
+    obstacle = _obstacle(study, steps)
     if not obstacle:
-        models = nonce_profile.learn(profile)
+        models = nonce_profile.learn(profile, steps)
+        result.data["words"] = [step.word for step in steps]
         result.data["positions"] = [model.samples.tolist() for model in models]
-        obstacle = _attack(result, study, models, messages)
+        obstacle = _attack(result, study, steps, models, messages)
         if result.findings:
             return result
         if values.is_hedged(profile.view):
@@ -54,7 +58,7 @@ def check(study: Study, profile: Study) -> Check:
     return result
 
 
-def _obstacle(study: Study, messages: Array) -> str | None:
+def _obstacle(study: Study, steps: list[Step]) -> str | None:
     view = study.view
     if view.count < LEAST_TRACES:
         return f"the analysis needs at least {LEAST_TRACES}"
@@ -62,12 +66,8 @@ def _obstacle(study: Study, messages: Array) -> str | None:
         keys = view.column("public_key")
         if (keys != keys[0]).any():
             return "it needs one key, and these have several (use --plan random-message)"
-    is_varied = (messages != messages[0]).any(axis=0)
-    if (
-        messages.shape[1] < schedule.LEAST_MESSAGE
-        or not is_varied[40 : schedule.LEAST_MESSAGE].all()
-    ):
-        return f"it needs random messages of at least {schedule.LEAST_MESSAGE} bytes"
+    if not steps:
+        return "it needs messages whose first 96 bytes vary (use --plan random-message)"
     return None
 
 
@@ -80,9 +80,13 @@ def _mismatch(study: Study, profile: Study) -> str | None:
     return None
 
 
-def _attack(result: Check, study: Study, models: list[WordModel], messages: Array) -> str | None:
+def _attack(
+    result: Check, study: Study, steps: list[Step], models: list[WordModel], messages: Array
+) -> str | None:
     """Fill in what was found, or return why the search could not be made or confirmed."""
-    if silent := [f"w{16 + word}" for word, model in enumerate(models) if not len(model.samples)]:
+    if silent := [
+        f"w{s.word}" for s, model in zip(steps, models, strict=True) if not len(model.samples)
+    ]:
         return f"the profile shows no leakage of the schedule's {', '.join(silent)}"
     samples = np.concatenate([model.samples for model in models])
     if not study.view.has(samples):
@@ -95,13 +99,22 @@ def _attack(result: Check, study: Study, models: list[WordModel], messages: Arra
     rankings = []
     with study.context.progress("Searching for the prefix", sum(counts)) as advance:
         for count in counts:
-            rankings.append(search(models, [part[:count] for part in traces], messages[:count]))
+            rankings.append(
+                search(steps, models, [part[:count] for part in traces], messages[:count])
+            )
             advance(count)
-    result.data["candidate"] = schedule.prefix_of(rankings[-1][0]).hex()
+    if len(steps) < schedule.WORDS or not steps[-1].is_whole:
+        return _in_part(result, steps, rankings[-1][0])
+    prefix_of = partial(nonce_plan.prefix_of, messages, steps)
+    result.data["candidate"] = prefix_of(rankings[-1][0]).hex()
     if "signature" not in study.view.traces.column_names:
         return "the set has no signature with which to confirm the candidate"
     signature = values.byte_column(study.view.first(1), "signature")[0]
-    confirmed = [_confirmed(ranking, messages[0], signature) for ranking in rankings]
+
+    def is_right(constants: Array) -> bool:
+        return schedule.gives_commitment(prefix_of(constants), messages[0], signature)
+
+    confirmed = [next(filter(is_right, ranking), None) for ranking in rankings]
     result.data["success"] = [
         {"traces": count, "recovered": found is not None}
         for count, found in zip(counts, confirmed, strict=True)
@@ -109,15 +122,21 @@ def _attack(result: Check, study: Study, models: list[WordModel], messages: Arra
     truth = next((found for found in confirmed if found is not None), None)
     if truth is not None:
         right = [256 - schedule.weight(ranking[0] ^ truth).sum() for ranking in rankings]
-        _report(result, study, schedule.prefix_of(truth), np.array(right), int(samples[0]))
+        _report(result, study, prefix_of(truth), np.array(right), int(samples[0]))
     return None
 
 
-def _confirmed(ranking: list[Array], message: Array, signature: Array) -> Array | None:
-    for constants in ranking:
-        if schedule.gives_commitment(schedule.prefix_of(constants), message, signature):
-            return constants
-    return None
+def _in_part(result: Check, steps: list[Step], constants: Array) -> str:
+    bits = result.data["exposed_bits"] = sum(step.mask.bit_count() for step in steps)
+    result.data["constants"] = [
+        {"word": step.word, "mask": f"{step.mask:016x}", "value": f"{value & step.mask:016x}"}
+        for step, value in zip(steps, constants.tolist(), strict=True)
+    ]
+    return (
+        f"these messages vary only {steps[-1].mask.bit_count()} bits of w{steps[-1].word}, which "
+        f"leaves this analysis {bits} bits of the 256 that make the prefix. Its unconfirmed "
+        "guesses are in `constants`. The hash's rounds may give away the rest"
+    )
 
 
 def _report(result: Check, study: Study, prefix: bytes, right: Array, sample: int) -> None:

@@ -12,8 +12,9 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from edlab.traces.analysis import schedule, values
+from edlab.traces.analysis import nonce_plan, schedule, values
 from edlab.traces.analysis.moments import Accumulator, Moments, significant_r
+from edlab.traces.analysis.nonce_plan import Step, Words
 from edlab.traces.analysis.study import Study
 from edlab.traces.analysis.view import Block
 from edlab.traces.store import Array
@@ -30,11 +31,12 @@ _STRIP = 1 << 13
 
 @dataclass(frozen=True)
 class Half:
-    """Half of `operands(...)[operand]`, to which the secret constant is added if `is_secret`."""
+    """Half of one of a step's operands, to which the secret constant is added if `is_secret`."""
 
     operand: int
     is_secret: bool
     is_high: bool
+    is_varied: bool
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,8 @@ class Feature:
 
     @property
     def tells_the_constant(self) -> bool:
-        """The constant alone, operand 0, is the same in all the traces of one key."""
-        return any(h.is_secret for h in self.halves) and any(h.operand for h in self.halves)
+        """What is the same in all the traces of one key tells nothing."""
+        return any(h.is_secret for h in self.halves) and any(h.is_varied for h in self.halves)
 
 
 @dataclass(frozen=True)
@@ -60,21 +62,18 @@ class WordModel:
     variance: Array
 
 
-def operands(w: Sequence[Array], word: int) -> list[Array]:
-    """Each sum of the known terms, from none to all; then the words that were handled nearby."""
-    terms = schedule.known_terms(w, word)
-    subsets = (part for size in range(len(terms) + 1) for part in combinations(terms, size))
-    return [*(sum(part, np.zeros_like(w[9])) for part in subsets), w[14 + word], w[15 + word]]
-
-
 class _Candidates:
     """Every feature of one schedule word."""
 
-    def __init__(self, w: list[Array], word: int, constant: Array) -> None:
-        self._operands, self._constant = operands(w, word), constant
-        sums = len(self._operands) - 2
-        sources = [*((i, True) for i in range(sums)), *((i, False) for i in range(1, sums + 2))]
-        halves = [Half(*source, is_high) for source in sources for is_high in (False, True)]
+    def __init__(self, w: Words, step: Step) -> None:
+        self._operands, self._constant = step.operands(w), w[step.word] - step.known_sum(w)
+        sums, every = step.sums, len(self._operands)
+        sources = [*((i, True) for i in range(sums)), *((i, False) for i in range(1, every))]
+        halves = [
+            Half(index, is_secret, is_high, step.is_varied[index])
+            for index, is_secret in sources
+            for is_high in (False, True)
+        ]
         whole = [half for half in halves if half.is_secret and half.operand == sums - 1]
         self.features = [
             *(Feature((half,)) for half in halves),
@@ -103,14 +102,12 @@ class _Candidates:
         return schedule.weight(bits & np.uint32(feature.mask))
 
 
-def learn(profile: Study) -> list[WordModel]:
-    """A model for each of the four words. One that does not leak has no samples."""
+def learn(profile: Study, steps: Sequence[Step]) -> list[WordModel]:
+    """A model for each step's word. One that does not leak has no samples."""
     profile = profile.on(profile.view.first(min(profile.view.count, MOST_TRACES)))
-    constants = schedule.constants_of(values.prefix(profile.view))
-    w = schedule.extended(
-        schedule.block_words(values.byte_column(profile.view, "message")), constants
-    )
-    words = [_Candidates(w, word, constant) for word, constant in enumerate(constants)]
+    messages = values.byte_column(profile.view, "message")
+    w = nonce_plan.under(values.prefix(profile.view), messages, steps[-1].word)
+    words = [_Candidates(w, step) for step in steps]
     screens = [_unit(word.centred(word.likeliest)).astype(np.float32) for word in words]
     tests = profile.view.samples * sum(screen.shape[1] for screen in screens)
     level = significant_r(profile.view.count, _CHANCE / tests)

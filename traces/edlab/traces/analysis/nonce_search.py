@@ -1,4 +1,4 @@
-"""Find the four schedule constants from traces, known messages and a learned model.
+"""Find the steps' constants from traces, known messages and a learned model.
 
 An addition's low bits do not depend on its high bits, so each constant is guessed four bits at a
 time from the low end. A guess is scored by how much of the samples' variance its bits explain, and
@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edlab.traces.analysis import schedule
-from edlab.traces.analysis.nonce_profile import Feature, Half, WordModel, operands
+from edlab.traces.analysis import nonce_plan
+from edlab.traces.analysis.nonce_plan import Step
+from edlab.traces.analysis.nonce_profile import Feature, Half, WordModel
 from edlab.traces.store import Array
 
 _BEAM = 16
@@ -28,11 +29,12 @@ class _Path:
     residual: Array
 
 
-def search(models: Sequence[WordModel], traces: Sequence[Array], messages: Array) -> list[Array]:
+def search(
+    steps: Sequence[Step], models: Sequence[WordModel], traces: Sequence[Array], messages: Array
+) -> list[Array]:
     """Candidates for the constants, the likeliest first. `traces` has each model's samples."""
-    block = schedule.block_words(messages)
     best: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
-    for word, (model, samples) in enumerate(zip(models, traces, strict=True)):
+    for step, model, samples in zip(steps, models, traces, strict=True):
         spread = np.sqrt(model.variance)[:, None]
         residual = ((samples - samples.mean(axis=0)).T / spread).astype(np.float32)
         weights = (model.weights / spread).astype(np.float32)
@@ -40,7 +42,7 @@ def search(models: Sequence[WordModel], traces: Sequence[Array], messages: Array
             _Path(
                 score,
                 (*found, 0),
-                operands(schedule.extended(block, _words(found)), word),
+                step.operands(nonce_plan.guessed(messages, steps, found)),
                 residual,
             )
             for score, found in best
@@ -48,11 +50,7 @@ def search(models: Sequence[WordModel], traces: Sequence[Array], messages: Array
         for bit in range(0, 64, 4):
             paths = _extend(paths, model.features, weights, bit)
         best = [(path.score, path.constants) for path in paths]
-    return [_words(constants) for _, constants in best]
-
-
-def _words(constants: tuple[int, ...]) -> Array:
-    return np.array(constants, np.uint64)[:, None]
+    return [np.array(constants, np.uint64) for _, constants in best]
 
 
 def _is_due(feature: Feature, bit: int) -> bool:

@@ -18,7 +18,6 @@ from edlab.core import curve
 from edlab.traces.store import Array
 
 WORDS = 4
-LEAST_MESSAGE = 72
 
 _WEIGHTS = np.array([value.bit_count() for value in range(256)], np.uint8)
 
@@ -42,7 +41,7 @@ def sigma1(x: Array) -> Array:
     return _sigma(x, 19, 61, 6)
 
 
-def _words(rows: Array) -> Array:
+def words_of(rows: Array) -> Array:
     return np.ascontiguousarray(rows).view(">u8").astype(np.uint64).T
 
 
@@ -54,10 +53,10 @@ def block_words(messages: Array) -> list[Array]:
     block[:, length : length + 1] = 0x80
     if length < 112:
         block[:, 120:] = list((8 * length).to_bytes(8))
-    return list(_words(block))
+    return list(words_of(block))
 
 
-def known_terms(w: Sequence[Array], word: int) -> list[Array]:
+def _known_terms(w: Sequence[Array], word: int) -> list[Array]:
     """What is added to constant number `word`. `w` must reach the schedule word two before."""
     terms = [w[9 + word], sigma1(w[14 + word])]
     return [*terms, sigma0(w[4])] if word == 3 else terms
@@ -67,13 +66,13 @@ def extended(w: Sequence[Array], constants: Sequence[Array] | Array) -> list[Arr
     """w0 to w15, and a further word for each constant."""
     w = list(w)
     for word, constant in enumerate(constants):
-        w.append(sum(known_terms(w, word), constant))
+        w.append(sum(_known_terms(w, word), constant))
     return w
 
 
 def constants_of(prefixes: Array) -> Array:
     """4 × traces, from traces × 32 bytes."""
-    w = _words(prefixes)
+    w = words_of(prefixes)
     return np.vstack([w[:3] + sigma0(w[1:]), w[3:]])
 
 

@@ -14,6 +14,7 @@ from edlab.report.checks import SNR
 from edlab.report.model import Check, Status, Table
 from edlab.traces.analysis import labels, moments, plots, values
 from edlab.traces.analysis.study import FALSE_ALARM, Study
+from edlab.traces.recodings import OF_THE_NONCE
 from edlab.traces.store import Array
 
 # To find nothing decides only if a signal as strong as the noise would have shown.
@@ -49,7 +50,7 @@ def peaks(study: Study, classes: Array, kept: int) -> Peaks:
     places: Array = np.empty(best.shape, np.int64)
     envelope = plots.Outline(study.view.samples)
     for samples, strip in study.view.numbered(strips(study, classes)):
-        envelope.add(samples, strip.max(axis=0))
+        envelope.add(samples, highest := strip.max(axis=0), highest)
         best = np.hstack([best, np.nan_to_num(strip)])
         places = np.hstack([places, np.broadcast_to(samples, strip.shape)])
         order = np.argpartition(-best, min(kept, best.shape[1]) - 1, axis=1)[:, :kept]
@@ -96,8 +97,9 @@ def check(study: Study, by: str, *, decides: bool = True) -> Check:
     )
     status = Status.INFO
     # A hedged signer hashes more than the lab knows, and may multiply by shares of its nonce.
-    is_guess = labels.source_of(by).startswith(("schedule", "digit")) and values.is_hedged(
-        study.view
+    is_assumed = labels.source_of(by) in ("schedule", *OF_THE_NONCE)
+    is_guess = (is_assumed and values.is_hedged(study.view)) or labels.may_be_foreign(
+        study.view, by
     )
     is_sharp = study.view.count >= _LEAST_TO_CONCLUDE and levels[classes.any(0)].max() <= _BLUNTEST
     data["conclusive"] = bool(decides and is_sharp and not is_guess)
@@ -117,8 +119,8 @@ def check(study: Study, by: str, *, decides: bool = True) -> Check:
         ],
     )
     level = {"noise": top["threshold"]}
-    plot = plots.over_samples(
-        study.subject, "snr", f"SNR by {by}", "SNR", found.envelope.series(by), level
+    drawn = plots.over_samples(
+        study.subject, "snr", f"SNR by {by}", "SNR", found.envelope, by, level
     )
     return SNR.result(
         status,
@@ -126,5 +128,5 @@ def check(study: Study, by: str, *, decides: bool = True) -> Check:
         data=data,
         findings=findings,
         tables=[table] if len(leaking) > 1 else [],
-        plots=[plot],
+        plots=drawn,
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edlab.report.model import Finding, Location, Status
-from edlab.traces.store import SampleMap, SetInfo
+from edlab.traces.store import Phase, SampleMap, SetInfo
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,16 @@ class Subject:
     def data(self) -> dict[str, Any]:
         """The fields that every check has."""
         return {"traces": self.count, "samples": self.samples, "origin": self.info.origin}
+
+    @property
+    def bands(self) -> list[Phase]:
+        """The longest calls, or if the set knows of none, its phases."""
+        return (self.sample_map.bands if self.sample_map else []) or self.info.phases
+
+    @property
+    def phases(self) -> list[Phase]:
+        """Code that marks none has its longest calls."""
+        return self.info.phases or self.bands
 
     def locate(self, sample: int) -> Location | None:
         return self.sample_map.locate(sample) if self.sample_map else None

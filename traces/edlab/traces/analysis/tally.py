@@ -72,7 +72,7 @@ class Tally:
         self.leaking, self.leaking_at_all = [Counted(), Counted()], Counted()
         self.public = Counted()
         self.not_finite, self.constant, self.unconfirmed = Counted(), Counted(), Counted()
-        self._spans = subject.info.phases
+        self._spans = subject.phases
         self.phases = {name: _Phase() for name in (*(span.name for span in self._spans), OUTSIDE)}
         self._map = subject.sample_map
         sites = len(self._map.sites) if self._map else 0
@@ -82,14 +82,15 @@ class Tally:
     def add(self, samples: Array, t: Array, leaking: Array) -> None:
         """`t` and `leaking` are orders × samples."""
         size = np.nan_to_num(np.abs(t))
+        is_secret = ~self.is_public(samples)
         for order in (0, 1):
-            self.t[order].add(samples, t[order])
+            self.t[order].add(samples, t[order], size[order] * (leaking[order] & is_secret))
             self.highest[order].add(samples, size[order])
             self.leaking[order].add(samples[leaking[order]])
         self.highest_bounded = float(size.max(initial=self.highest_bounded, where=size < UNBOUNDED))
         is_leaking = leaking.any(axis=0)
         self.leaking_at_all.add(samples[is_leaking])
-        self.public.add(samples[is_leaking & self.is_public(samples)])
+        self.public.add(samples[is_leaking & ~is_secret])
         # A leak of the first order moves the second too, and is ranked by the first.
         strength = np.where(leaking[0], size[0], size[1]) * is_leaking
         self._add_to_phases(samples, size, strength)

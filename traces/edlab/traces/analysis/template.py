@@ -1,61 +1,78 @@
 """Templates: learn a label from a profiling set, then read it from single traces of another.
 
-For each variable, the samples with the highest SNR in the profile feed a linear discriminant:
-Gaussian classes with one covariance, shrunk towards its diagonal.
+For each variable, the samples with the highest SNR in the profile feed a linear discriminant, which
+gives each value's probability. The profile's last fifth decides how many samples are used.
 """
 
-import warnings
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import stats
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from threadpoolctl import threadpool_limits
 
 from edlab.report.checks import TEMPLATE
 from edlab.report.model import Check, Status
-from edlab.traces.analysis import labels, plots, snr, values
+from edlab.traces.analysis import discriminant, labels, plots, snr, template_key, values
+from edlab.traces.analysis.enumeration import Odds
 from edlab.traces.analysis.study import FALSE_ALARM, Study
 from edlab.traces.store import Array
 
-_MOST_SAMPLES = 200
-_TRACES_PER_SAMPLE = 5
+_MOST_SAMPLES = 1000
+_TRACES_PER_SAMPLE = 4
+_TRAINING_SHARE = 0.8
 _VALUES_HELD = 1 << 24
 _PREDICTIONS_KEPT = 1 << 16
+# Another recoding of the same nonce never lets templates read this many digits.
+_RIGHT_RECODING = 0.9
 _WHY = "A value that one trace gives away is not protected by changing it for every signature."
 _FIX = "Mask the value where it is used, or add noise or shielding to the device."
 
 
-def _classify(training: Array, known: Array, traces: Array) -> Array:
-    spread = training.std(axis=0)
-    training, traces = ((x - training.mean(axis=0)) / spread for x in (training, traces))
-    # Without some noise in each class the covariance has no inverse.
-    training += np.random.default_rng(0).normal(0, 1e-3, training.shape)
-    names, numbered = np.unique(known, return_inverse=True)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # About classes with a single trace.
-        model = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.02).fit(training, numbered)
-    return np.asarray(names[model.predict(traces)])
+@dataclass(frozen=True)
+class _Reading:
+    """One variable's likeliest value in each trace, and its probability; then all values' odds."""
+
+    samples: int
+    predicted: Array
+    probability: Array
+    first: list[Odds]
+    together: Odds
 
 
-def _predict(study: Study, profile: Study, known: Array, chosen: list[Array]) -> Array | None:
-    """Traces × variables, or None if a chosen sample is not finite."""
-    predicted = np.empty((study.view.count, len(chosen)), known.dtype)
-    step = max(1, _VALUES_HELD // (_MOST_SAMPLES * (study.view.count + profile.view.count)))
-    for first in range(0, len(chosen), step):
+def _reading(templates: discriminant.Templates, traces: Array) -> _Reading:
+    chances, seen = templates.log_probabilities(traces), templates.values
+    return _Reading(
+        templates.samples,
+        seen[chances.argmax(axis=1)],
+        np.exp(chances.max(axis=1)),
+        [Odds(seen, row.copy()) for row in chances[: template_key.TRACES]],
+        Odds(seen, (chances - templates.log_prior).sum(axis=0) + templates.log_prior),
+    )
+
+
+def _read(
+    study: Study, profile: Study, known: Array, chosen: list[Array], training: int
+) -> list[_Reading] | None:
+    """None if a chosen sample is not finite."""
+    readings = []
+    held = max(map(len, chosen)) * (study.view.count + profile.view.count)
+    for first in range(0, len(chosen), step := max(1, _VALUES_HELD // held)):
         samples = np.unique(np.concatenate(chosen[first : first + step]))
-        training, traces = (s.gather("Templates", samples) for s in (profile, study))
-        if not np.isfinite(traces).all():
+        taught, traces = (s.gather("Templates", samples) for s in (profile, study))
+        if not (np.isfinite(traces).all() and np.isfinite(taught).all()):
             return None
         for index in range(first, min(first + step, len(chosen))):
             own = np.searchsorted(samples, chosen[index])
-            predicted[:, index] = _classify(training[:, own], known[:, index], traces[:, own])
-    return predicted
+            templates = discriminant.learn(taught[:, own], known[:, index], training)
+            readings.append(_reading(templates, traces[:, own]))
+    return readings
 
 
 def _truth(study: Study, by: str) -> Array | None:
     source = labels.source_of(by)
-    is_there = source in study.view.traces.column_names or source in values.INTERMEDIATES
+    is_there = source in study.view.traces.column_names or labels.is_computed(source)
     if is_there and (source != "seed" or values.has_keys(study.view)):
         with suppress(values.UnknownKeyError):
             return labels.resolve(study.view, by).values
@@ -63,32 +80,38 @@ def _truth(study: Study, by: str) -> Array | None:
 
 
 def check(study: Study, profile: Study, by: str) -> Check:
-    label = labels.resolve(profile.view, by)
-    classes = label.classes()
+    label, truth = labels.resolve(profile.view, by), _truth(study, by)
+    training = max(1, int(_TRAINING_SHARE * profile.view.count))
+    classes = labels.Label(by, label.names, label.values[:training]).classes()
     data: dict[str, Any] = {**study.subject.data, "by": by, "accuracy": None}
 
     def undecided(cause: str) -> Check:
         summary = f"no template for {by} on {study.subject.scope}: {cause}"
         return TEMPLATE.result(Status.INCONCLUSIVE, summary, data=data)
 
-    levels = snr.thresholds(classes, 1 / (1 + profile.view.samples))
-    usable = np.flatnonzero(np.isfinite(levels))
+    usable = np.flatnonzero(np.isfinite(snr.thresholds(classes, FALSE_ALARM)))
     if not len(usable):
         return undecided("the profile needs several values of it, and more traces than values")
-    kept = int(np.clip(profile.view.count // _TRACES_PER_SAMPLE, 1, _MOST_SAMPLES))
-    found = snr.peaks(profile, classes[:, usable], kept)
+    kept = int(np.clip(training // _TRACES_PER_SAMPLE, 1, _MOST_SAMPLES))
+    found = snr.peaks(profile.on(profile.view.first(training)), classes[:, usable], kept)
     if not found.snr[:, 0].all():
         return undecided("the profile's samples are constant or not finite")
-    counts = np.maximum(1, (found.snr > levels[usable, None]).sum(axis=1))
-    chosen = [samples[:count] for samples, count in zip(found.samples, counts, strict=True)]
-    predicted = _predict(study, profile, label.values[:, usable], chosen)
-    if predicted is None:
+    chosen = [samples[row > 0] for samples, row in zip(found.samples, found.snr, strict=True)]
+    with threadpool_limits(1):  # On matrices this small, threads only wait for one another.
+        readings = _read(study, profile, label.values[:, usable], chosen, training)
+    if readings is None:
         return undecided("its samples are not all finite")
-    data["predictions"] = predicted[: _PREDICTIONS_KEPT // len(usable)].tolist()
+    predicted, shown = (
+        np.array([one.predicted for one in readings]).T,
+        _PREDICTIONS_KEPT // len(usable),
+    )
+    data["predictions"] = predicted[:shown].tolist()
+    data["probabilities"] = np.round([one.probability[:shown] for one in readings], 4).T.tolist()
+    data["samples_used"] = [one.samples for one in readings]
     title = f"SNR by {by} in the profile"
-    plot = plots.over_samples(profile.subject, "snr", title, "SNR", found.envelope.series(by))
-    result = TEMPLATE.result(Status.INFO, "", data=data, plots=[plot])
-    truth = _truth(study, by)
+    drawn = plots.over_samples(profile.subject, "snr", title, "SNR", found.envelope, by)
+    result = TEMPLATE.result(Status.INFO, "", data=data, plots=drawn)
+    each, together = _odds(readings, usable, label.values[0], study.view.count)
     if truth is None or truth.shape[1] != len(label.names):
         result.summary = (
             f"read {by} from {study.subject.scope} into the report's `predictions`; "
@@ -96,7 +119,26 @@ def check(study: Study, profile: Study, by: str) -> Check:
         )
     else:
         _judge(result, study, predicted, truth[:, usable], int(found.samples[0, 0]))
+        template_key.add_rank(result, each, together, truth)
+    template_key.add_key(result, study, each, together)
+    is_confirmed = result.data.get("recovered") or (result.data["accuracy"] or 0) > _RIGHT_RECODING
+    if labels.may_be_foreign(profile.view, by) and not is_confirmed:
+        result.status = Status.INCONCLUSIVE
+        result.summary += "; but the set does not show that its signer has libedlab's digits"
     return result
+
+
+def _odds(
+    readings: list[_Reading], usable: Array, usual: Array, traces: int
+) -> tuple[list[list[Odds]], list[Odds]]:
+    """For each of the first traces, and for all. A variable with no template keeps one value."""
+    read = dict(zip(usable.tolist(), readings, strict=True))
+    fixed = [Odds(np.array([value]), np.zeros(1)) for value in usual]
+    each = [
+        [read[place].first[trace] if place in read else one for place, one in enumerate(fixed)]
+        for trace in range(min(traces, template_key.TRACES))
+    ]
+    return each, [read[place].together if place in read else one for place, one in enumerate(fixed)]
 
 
 def _judge(result: Check, study: Study, predicted: Array, truth: Array, sample: int) -> None:

@@ -214,7 +214,8 @@ def _plots(subject: Subject, tally: Tally, level: float) -> list[Plot]:
     top = 1.2 * max(level, tally.highest_bounded)
     titles = {"t": "First-order t-test", "t2": "Second-order t-test"}
     drawn = [
-        plots.over_samples(subject, name, title, "Welch's t", t.series("t", top), levels)
+        plot
         for (name, title), t in zip(titles.items(), tally.t, strict=True)
+        for plot in plots.over_samples(subject, name, title, "Welch's t", t, "t", levels, top)
     ]
-    return [*drawn, plots.mean_trace(subject, tally.mean)]
+    return drawn + plots.mean_trace(subject, tally.mean)

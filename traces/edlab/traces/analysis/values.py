@@ -13,6 +13,7 @@ from edlab.core import curve
 from edlab.core.errors import InputError
 from edlab.traces.analysis import schedule
 from edlab.traces.analysis.view import View
+from edlab.traces.recodings import COMBS, OF_THE_NONCE
 from edlab.traces.store import Array
 
 _WIDTHS = {"seed": 32, "public_key": 32, "signature": 64}
@@ -99,26 +100,23 @@ def schedule_words(view: View) -> Array:
     return np.stack(words, axis=1).astype("<u8").view(np.uint8)
 
 
-def comb_digits(scalars: Array, combs: int, teeth: int, spacing: int) -> Array:
-    """What libedlab's comb reads at each step, in order: the signs of the terms under its teeth.
-
-    An odd k is the sum of n terms ±2^i, whose signs are the bits of (k + 2^n − 1) / 2.
-    """
-    terms = combs * teeth * spacing
-    numbers = (curve.to_int(row.tobytes()) for row in scalars)
-    signs = b"".join(
-        ((k + (1 - k % 2) * curve.L + 2**terms) // 2).to_bytes(36, "little") for k in numbers
-    )
-    bits = np.unpackbits(np.frombuffer(signs, np.uint8), bitorder="little").reshape(
-        len(scalars), -1
-    )
-    grid = bits[:, :terms].reshape(-1, combs, teeth, spacing)
-    digits = np.packbits(grid, axis=2, bitorder="little")[:, :, 0, ::-1]
-    return digits.transpose(0, 2, 1).reshape(len(scalars), -1)
+def combs_of(view: View) -> list[str] | None:
+    """Those of libedlab's combs that the signer may have, or None if the set does not tell."""
+    combs, sample_map = view.traces.info.combs, view.traces.sample_map
+    if combs is not None or sample_map is None:
+        return combs
+    has_one = any("comb_" in (site.function or "") for site in sample_map.sites)
+    return [*COMBS] * has_one
 
 
-def _digits(shape: tuple[int, int, int], view: View) -> Array:
-    return comb_digits(nonce(view), *shape)
+def _digits(name: str, view: View) -> Array:
+    if name in COMBS and (combs := combs_of(view)) is not None and name not in combs:
+        other = combs[0] if combs else "radix16 for ref10's digits, or --by FILE.py:FUNCTION"
+        raise InputError(
+            f"{view.traces.path}: `{name}` are the digits of a comb of libedlab's, which this "
+            f"signer does not have. Use --by {other}"
+        )
+    return OF_THE_NONCE[name].digits(curve.to_int(row.tobytes()) for row in nonce(view))
 
 
 INTERMEDIATES: dict[str, Callable[[View], Array]] = {
@@ -127,6 +125,5 @@ INTERMEDIATES: dict[str, Callable[[View], Array]] = {
     "nonce": nonce,
     "challenge": challenge,
     "schedule": schedule_words,
-    "digit": partial(_digits, (17, 5, 3)),
-    "digit-small": partial(_digits, (2, 4, 32)),
+    **{name: partial(_digits, name) for name in OF_THE_NONCE},
 }

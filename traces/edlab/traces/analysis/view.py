@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edlab.core.errors import InputError
+from edlab.traces import calls
 from edlab.traces.store import Array, TraceSet, open_set
 
 _TILE_BYTES = 1 << 23
@@ -120,6 +121,9 @@ def select(
     spans = [range(traces.samples)]
     if phase and phase != "all":
         found = sorted((p.start, p.end) for p in traces.info.phases if p.name == phase)
+        if not found and traces.sample_map and traces.sample_map.flow:
+            call = calls.named(traces.sample_map.whole, phase)
+            found = [(call.start, call.end)]
         if not found:
             known = ", ".join(dict.fromkeys(p.name for p in traces.info.phases)) or "none"
             raise InputError(f"{traces.path} has no phase {phase!r}; its phases are: {known}")

@@ -2,22 +2,30 @@
 
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
 
-from edlab.binary import symbols
 from edlab.core.errors import InputError
-from edlab.traces import store
+from edlab.traces import calls, store
 from edlab.traces.capture import loop, sorting
+from edlab.traces.capture.excerpt import Excerpt
 from edlab.traces.capture.loop import Batch, Parting, Samples, Source
 from edlab.traces.capture.plans import Inputs, Schedule
 from edlab.traces.capture.request import DEFAULT_NOISE, Request
-from edlab.traces.emulator.machine import COMPONENTS, MAX_RECORDED, Apart, Leakage, Model, Recording
-from edlab.traces.emulator.signer import Signer, signer_of
+from edlab.traces.emulator.machine import (
+    COMPONENTS,
+    MAX_RECORDED,
+    Apart,
+    Leakage,
+    Model,
+    Recording,
+    Watched,
+)
+from edlab.traces.emulator.signer import Signer, calls_in, signer_of
 from edlab.traces.emulator.twins import Twins, parting
 from edlab.traces.firmware.device import Phase
 from edlab.traces.firmware.image import Firmware
@@ -29,6 +37,7 @@ _BATCH_SECONDS = 0.25
 _BATCH_SAMPLES = 1 << 23
 # Less work than this is done before more processes have started.
 _SERIAL_SECONDS = 2
+_NOTHING = Excerpt(())
 
 
 @dataclass(frozen=True)
@@ -36,12 +45,11 @@ class Settings:
     """`usual` is the signature whose instructions the sample map describes."""
 
     firmware: Firmware
-    phase: Phase
+    phase: Phase | Watched
     leakage: Model = Leakage.WEIGHT
     noise: float = 0
     jitter: int = 0
-    offset: int = 0
-    samples: int = 0
+    excerpt: Excerpt = _NOTHING
     usual: Inputs | None = None
 
 
@@ -64,8 +72,8 @@ class EmulatedBoard:
         settings = self._settings
         usual = _usual_path(settings)
         self._start(inputs)
-        recording = self._signer.record(settings.offset + settings.samples, settings.leakage)
-        if found := _parting(usual, recording.addresses, inputs, settings.offset):
+        recording = self._signer.record(settings.excerpt.stop, settings.leakage)
+        if found := _parting(usual, recording.addresses, inputs, settings.excerpt):
             counters[OTHER_PATHS] += 1
             self.partings = found | self.partings
         return self._signer.device.signature(), _observed(recording, settings, inputs.chance)
@@ -86,89 +94,121 @@ class EmulatedBoard:
 @lru_cache(maxsize=1)
 def _usual_path(settings: Settings) -> store.Array:
     assert settings.usual
-    limit = settings.offset + settings.samples
-    return EmulatedBoard(settings).survey(settings.usual, limit)[1].addresses
+    return EmulatedBoard(settings).survey(settings.usual, settings.excerpt.stop)[1].addresses
 
 
 def _parting(
-    usual: store.Array, own: store.Array, inputs: Inputs, offset: int
+    usual: store.Array, own: store.Array, inputs: Inputs, excerpt: Excerpt
 ) -> dict[int, Parting]:
     index = parting(usual, own)
-    return {} if index is None else {int(usual[index - 1]): Parting(index - offset, inputs)}
+    return {} if index is None else {int(usual[index - 1]): Parting(excerpt.before(index), inputs)}
 
 
 def _observed(recording: Recording, settings: Settings, chance: int) -> Samples:
     """The window of a recording, shifted and with noise. Outside the phase there is only noise."""
     random, planes = np.random.default_rng(chance), np.atleast_2d(recording.samples)
     delay = int(random.integers(-settings.jitter, settings.jitter + 1))
-    trace = random.standard_normal((len(planes), settings.samples), np.float32)
+    trace = random.standard_normal((len(planes), settings.excerpt.samples), np.float32)
     trace *= settings.noise
-    shifted = trace[:, max(delay, 0) :]
-    signal = planes[:, settings.offset + max(-delay, 0) :][:, : shifted.shape[1]]
-    shifted[:, : signal.shape[1]] += signal
+    early, late = max(-delay, 0), max(delay, 0)
+    signal = settings.excerpt.of(planes[:, early:])[:, : trace.shape[1] - late]
+    trace[:, late : late + signal.shape[1]] += signal
     return np.asarray(np.rint(trace), np.int16).ravel()
 
 
 def survey(
-    firmware: Firmware, phase: Phase, probes: list[Inputs], limit: int | None = None
+    firmware: Firmware, phase: Phase | Watched, probes: list[Inputs], limit: int | None = None
 ) -> Iterator[Recording]:
     board = EmulatedBoard(Settings(firmware, phase))
     for inputs in probes:
         yield loop.persist(board, inputs, partial(board.survey, inputs, limit), Counter())[1]
 
 
-@contextmanager
-def source(firmware: Firmware, request: Request, schedule: Schedule) -> Iterator[Source]:
-    phase = request.phase_of(firmware)
-    loop.check_known_signature(EmulatedBoard(Settings(firmware, phase)))
-    limit = request.samples and min(request.offset + request.samples, MAX_RECORDED)
-    probes = schedule.probes(_PROBES)
-    runs = zip(probes, survey(firmware, phase, probes, limit), strict=True)
-    usual, longest = max(runs, key=lambda run: len(run[1].samples))
-    samples = request.part_of(len(longest.samples))
+def _phase(firmware: Firmware, name: str, inputs: Inputs) -> Phase | Watched:
+    if isinstance(name, Phase):
+        return name
+    (recording,) = survey(firmware, Phase.ALL, [inputs])
+    start = calls.named(calls_in(recording, firmware), name).start
+    address = int(recording.addresses[start])
+    return Watched(
+        name, address, int(np.count_nonzero(recording.addresses[: start + 1] == address))
+    )
+
+
+def _excerpt(firmware: Firmware, request: Request, recording: Recording) -> Excerpt:
+    if request.thin:
+        return Excerpt(tuple(calls.thinned(calls_in(recording, firmware), request.thin)))
+    samples = request.part_of(len(recording.samples))
     if (request.jitter or 0) >= samples:
         raise InputError(f"--jitter must be less than the trace's {samples:,} samples")
+    return Excerpt((range(request.offset, request.offset + samples),))
+
+
+@contextmanager
+def source(firmware: Firmware, request: Request, schedule: Schedule) -> Iterator[Source]:
+    probes = schedule.probes(_PROBES)
+    phase = _phase(firmware, request.phase_of(firmware), probes[0])
+    loop.check_known_signature(EmulatedBoard(Settings(firmware, phase)))
+    limit = request.samples and min(request.offset + request.samples, MAX_RECORDED)
+    runs = zip(probes, survey(firmware, phase, probes, limit), strict=True)
+    usual, longest = max(runs, key=lambda run: len(run[1].samples))
+    excerpt = _excerpt(firmware, request, longest)
     leakage = Leakage(request.leakage or Leakage.WEIGHT)
     is_apart = request.apart and leakage is Leakage.FULL
     noise = DEFAULT_NOISE if request.noise is None else request.noise
-    window = {"jitter": request.jitter or 0, "offset": request.offset, "samples": samples}
     settings = Settings(
-        firmware, phase, Apart() if is_apart else leakage, noise, usual=usual, **window
+        firmware,
+        phase,
+        Apart() if is_apart else leakage,
+        noise,
+        request.jitter or 0,
+        excerpt,
+        usual,
     )
-    twins = Twins(Signer(firmware, phase), request.offset + samples, settings.leakage)
+    scope = {"leakage": leakage, "noise": noise, "jitter": settings.jitter}
+    scope |= {"offset": request.offset, "samples": excerpt.samples}
+    if request.thin and excerpt.samples < longest.count:
+        scope |= {"thinned_from": longest.count, "lacks_its_end": excerpt.stop < longest.count}
+    twins = Twins(Signer(firmware, phase), excerpt.stop, settings.leakage)
     # With jitter, a sample is not one instruction's.
     is_sorted = schedule.plan.has_groups and not settings.jitter
     public = sorting.public_samples(twins, schedule, usual) if is_sorted else None
     partings: dict[int, Parting] = {}
-    whole: list[tuple[Phase, int, int]] = [(phase, 0, longest.count)]
+    spans = longest.phases if phase is Phase.ALL else [(str(phase), 0, longest.count)]
+    extent = "signing" if phase is Phase.ALL else f"the phase {phase}"
+    if excerpt.stop == limit or excerpt.stop < longest.count:
+        extent = f"the first {excerpt.stop:,} instructions of {extent}"
     planes = len(COMPONENTS) if is_apart else 1
     yield Source(
         partial(_batches, settings, schedule, request.scheduler, partings),
-        {"leakage": leakage, "noise": noise, **window},
-        _visible(longest.phases if phase is Phase.ALL else whole, request.offset, samples),
+        scope,
+        _visible(spans, excerpt),
         [],
-        _sample_map(firmware, longest.addresses[request.offset :][:samples], planes, public),
-        partial(sorting.path_check, twins, firmware, schedule, usual, partings),
+        _sample_map(firmware, longest.addresses, excerpt, planes, public),
+        partial(sorting.path_check, twins, firmware, schedule, usual, partings, extent),
         planes,
     )
 
 
-def _visible(spans: list[tuple[Phase, int, int]], offset: int, samples: int) -> list[store.Phase]:
-    cut = ((name, max(start - offset, 0), min(end - offset, samples)) for name, start, end in spans)
+def _visible(spans: Sequence[tuple[str, int, int]], excerpt: Excerpt) -> list[store.Phase]:
+    cut = ((name, excerpt.before(start), excerpt.before(end)) for name, start, end in spans)
     return [store.Phase(name=name, start=start, end=end) for name, start, end in cut if start < end]
 
 
 def _sample_map(
-    firmware: Firmware, addresses: store.Array, planes: int, public: store.Array | None
+    firmware: Firmware,
+    addresses: store.Array,
+    excerpt: Excerpt,
+    planes: int,
+    public: store.Array | None,
 ) -> store.SampleMap:
-    """`public` may start before the window, and ends with it."""
-    distinct, site = np.unique(addresses, return_inverse=True)
-    frames = symbols.load(firmware.elf).frames(distinct.tolist())
+    distinct, site = np.unique(excerpt.of(addresses), return_inverse=True)
+    frames, flow = firmware.binary.frames(distinct.tolist()), firmware.flow(distinct.tolist())
     sites, site = [frames[address][0] for address in distinct.tolist()], np.tile(site, planes)
     if public is None:
-        return store.SampleMap(site, sites)
-    site += len(sites) * public[..., -len(addresses) :].ravel()
-    return store.SampleMap(site, 2 * sites, public_from=len(sites))
+        return store.SampleMap(site, sites, flow=flow)
+    site += len(sites) * excerpt.of(public).ravel()
+    return store.SampleMap(site, 2 * sites, len(sites), flow)
 
 
 def _capture(settings: Settings, schedule: Schedule, indices: range) -> Batch:

@@ -93,7 +93,7 @@ class Batch:
 class Source:
     """A board that is ready, what a set should record of it, and its traces by their indices.
 
-    `path_check` is given the counters and the command, once the traces have been taken.
+    `path_check` is given the number of traces, the counters and the command, at the end.
     """
 
     batches: Callable[[range], Generator[Batch, None, None]]
@@ -101,7 +101,7 @@ class Source:
     phases: list[store.Phase]
     notes: list[str]
     sample_map: store.SampleMap | None = None
-    path_check: Callable[[dict[str, int], str], Check] | None = None
+    path_check: Callable[[int, dict[str, int], str], Check] | None = None
     planes: int = 1
 
 

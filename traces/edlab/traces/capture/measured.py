@@ -11,7 +11,7 @@ import numpy as np
 
 from edlab.core.errors import InputError, LabError
 from edlab.traces import store
-from edlab.traces.capture import emulated, loop
+from edlab.traces.capture import clock_phase, emulated, loop
 from edlab.traces.capture.loop import Batch, Samples, Source
 from edlab.traces.capture.plans import Inputs, Schedule
 from edlab.traces.capture.request import Request
@@ -93,6 +93,11 @@ def source(
 ) -> Iterator[Source]:
     """`earlier` has the settings of a set that is being resumed, which are not measured anew."""
     model, phase = SCOPES[request.board], request.phase_of(firmware)
+    if not isinstance(phase, Phase):
+        raise InputError(
+            f"--phase {phase}: a real board's trigger goes around {', '.join(Phase)}. For a "
+            "function, have it call edlab_phase, or give --offset and --samples"
+        )
     _check_match(firmware, request)
     probes = schedule.probes(_PROBES)
     with Rig(model, firmware.chip, request.serial) as rig:
@@ -110,6 +115,9 @@ def source(
         board.watch(chosen)
         board.recover()  # A change of the ADC's clock may have interrupted the target's.
         gain = earlier.get("gain_db") if request.gain is None else request.gain
+        clock, notes = (
+            ({}, []) if model.has_fpga else clock_phase.settle(rig, board, probes[0], earlier)
+        )
         scope = {
             "model": model.title,
             "bits": model.bits,
@@ -121,17 +129,20 @@ def source(
             "fit": chosen.fit,
             "pieces": chosen.pieces,
             "gain_db": _set_gain(rig, board, gain, probes[0]) if model.has_fpga else None,
+            **clock,
         }
         yield Source(
             partial(_batches, board, schedule),
             scope,
             [] if phase is Phase.ALL else [store.Phase(name=phase, start=0, end=chosen.samples)],
-            list(filter(None, [chosen.describe()])),
+            list(filter(None, [chosen.describe(), *notes])),
         )
 
 
 def _check_match(firmware: Firmware, request: Request) -> None:
     model = SCOPES[request.board]
+    if firmware.server:
+        raise InputError(f"{firmware.argument} is shipped firmware, which only the emulator runs")
     if not model.has_fpga and firmware.chip.name != model.chip:
         raise InputError(f"the {model.title} is supported with its own {model.chip} only")
     if not model.has_fpga and request.gain is not None:

@@ -12,10 +12,12 @@ from edlab.report.model import Check
 from edlab.traces.capture import emulated, measured, summary
 from edlab.traces.capture.loop import Source, TraceError
 from edlab.traces.capture.plans import Schedule
-from edlab.traces.capture.request import DEFAULT_MESSAGE_BYTES, EMULATED, Request
+from edlab.traces.capture.request import EMULATED, Request
 from edlab.traces.firmware.chips import DEFAULT_CHIP
-from edlab.traces.firmware.image import Firmware, FirmwareSource, firmware_of
+from edlab.traces.firmware.image import Firmware, FirmwareSource
+from edlab.traces.firmware.target import firmware_of
 from edlab.traces.hardware.scopes import SCOPES
+from edlab.traces.recodings import COMBS
 from edlab.traces.store import SetInfo, SetWriter, open_set
 from edlab.traces.store.reader import is_set
 
@@ -34,32 +36,30 @@ def capture(signer: FirmwareSource, request: Request, path: Path, context: Conte
     captured until then stays in the set.
     """
     SetWriter.check_destination(path, resume=request.resume, overwrite=request.overwrite)
-    schedule = Schedule.of(request.plan, context, request.message_length)
+    schedule = request.schedule(context)
     with context.progress("Preparing the board", None):
         firmware = firmware_for(signer, request)
-    repeat = context.repeat(
-        "capture", firmware.argument, *_options(firmware, request), "-o", f"{path}.again"
-    )
+    repeat = context.repeat("capture", *arguments(firmware, request), "-o", f"{path}.again")
     earlier = open_set(path) if request.resume and is_set(path) else None
     scope = earlier.info.scope if earlier and earlier.count else {}
     try:
         with prepared(firmware, request, schedule, context, scope) as (source, info):
             _store(source, info, request, path, context)
             traces = open_set(path)
-            paths = [source.path_check(traces.counters, repeat)] if source.path_check else []
+            check = source.path_check
+            paths = [check(traces.count, traces.counters, repeat)] if check else []
     except TraceError as error:
         return [failure(error, firmware, request, repeat)]
     return [summary.success(traces, path, source.notes), *paths]
 
 
-def _options(firmware: Firmware, request: Request) -> list[str]:
-    options = ["--chip", firmware.chip.name, "--plan", request.plan, "-n", str(request.count)]
-    chosen = {"phase": request.phase, "offset": request.offset, "samples": request.samples}
-    if request.message_length != DEFAULT_MESSAGE_BYTES:
-        chosen["message-length"] = request.message_length
-    return options + [
-        w for name, value in chosen.items() if value for w in (f"--{name}", str(value))
-    ]
+def arguments(firmware: Firmware, request: Request) -> list[str]:
+    """Those of a command that signs the same inputs, and looks at the same instructions."""
+    words = [*firmware.arguments, "--plan", request.plan, "-n", str(request.count)]
+    for name in ("phase", "offset", "samples", "thin", "message_length", "message_template"):
+        if (value := getattr(request, name)) != getattr(Request, name):
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return words
 
 
 def failure(error: TraceError, firmware: Firmware, request: Request, repeat: str) -> Check:
@@ -81,13 +81,13 @@ def prepared(
     with ExitStack() as stack:
         with context.progress("Preparing the board", None):
             source = stack.enter_context(_source(firmware, request, schedule, scope or {}))
-        yield source, _describe(firmware, request, source, context)
+        yield source, _describe(firmware, request, schedule, source, context)
 
 
 def _source(
     firmware: Firmware, request: Request, schedule: Schedule, scope: dict[str, Any]
 ) -> AbstractContextManager[Source]:
-    if request.message_length > firmware.chip.input_bytes:
+    if schedule.message_length > firmware.chip.input_bytes:
         raise InputError(
             f"the {firmware.chip.description} takes messages of up to "
             f"{firmware.chip.input_bytes:,} bytes"
@@ -97,7 +97,9 @@ def _source(
     return measured.source(firmware, request, schedule, scope)
 
 
-def _describe(firmware: Firmware, request: Request, source: Source, context: Context) -> SetInfo:
+def _describe(
+    firmware: Firmware, request: Request, schedule: Schedule, source: Source, context: Context
+) -> SetInfo:
     return SetInfo(
         origin="emulated" if request.board == EMULATED else "measured",
         plan=request.plan,
@@ -105,12 +107,14 @@ def _describe(firmware: Firmware, request: Request, source: Source, context: Con
         board=request.board,
         seed=context.seed,
         firmware_hash=firmware.hash,
+        combs=[name for name, comb in COMBS.items() if comb.is_in(firmware.image)],
         phases=source.phases,
         scope=source.scope,
         settings={
             "chip": firmware.chip.name,
             "phase": request.phase_of(firmware),
-            "message_length": request.message_length,
+            "message_length": schedule.message_length,
+            **({"message_template": [*schedule.template]} if schedule.template else {}),
         },
     )
 

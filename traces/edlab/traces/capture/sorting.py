@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from edlab.binary import symbols
 from edlab.report.checks import PATH
 from edlab.report.model import Check, Finding, Status
 from edlab.report.verdict import count
@@ -22,6 +21,9 @@ _SAMPLE_TWINS = 24
 _LEAST_CHANGES = 6
 _PATH_TWINS = 3
 _BRANCHES_TRIED = 8
+# So many keys agree on a branch that one secret bit decides once in 65,536 times.
+_LEAST_KEYS = 16
+_KEYS_COUNTED = 10_000
 
 
 def _strangers(schedule: Schedule, number: int) -> list[Inputs]:
@@ -63,23 +65,28 @@ def path_check(
     schedule: Schedule,
     usual: Inputs,
     partings: Mapping[int, Parting],
+    extent: str,
+    traces: int,
     counters: Mapping[str, int],
     repeat: str,
 ) -> Check:
-    """`partings` has the first at each branch, by the branch's address."""
-    data = {"origin": "emulated", "branches": len(partings)}
+    """`partings` has the first at each branch, by its address. `extent` says what was compared."""
+    keys = len({schedule.inputs(index).seed for index in range(min(traces, _KEYS_COUNTED))})
+    data = {"origin": "emulated", "branches": len(partings), "keys": keys}
+    too_few = f" A pass needs {_LEAST_KEYS} keys." * (keys < _LEAST_KEYS)
+    clean = Status.INCONCLUSIVE if too_few else Status.PASS
     if counters.get(OTHER_PATHS) and not partings:
         summary = "Some traces from before it resumed ran other instructions: capture them again."
         return PATH.result(Status.INCONCLUSIVE, summary, data=data)
     if not partings and not (schedule.plan.varies_key or schedule.plan is Plan.FIXED_VS_OTHER_KEY):
         return PATH.skipped(f"the plan {schedule.plan} has one key, so no two were compared")
     if not partings:
-        return PATH.result(
-            Status.PASS, "Every emulated trace ran the same instructions.", data=data
-        )
+        number = f"{'at least ' * (traces > _KEYS_COUNTED)}{count(keys, 'key')}"
+        summary = f"Under {number}, every emulated trace ran the same instructions in {extent}."
+        return PATH.result(clean, summary + too_few, data=data)
     first = sorted(partings, key=lambda address: partings[address].sample)
     strays = [partings[address].inputs for address in first[:_BRANCHES_TRIED]]
-    frames = symbols.load(firmware.elf).frames
+    frames = firmware.binary.frames
     has_failed_twins = False
     for found in _twin_partings(twins, schedule, usual, strays):
         if found is None:
@@ -111,7 +118,9 @@ def path_check(
         summary += "The lab could not tell of each whether a secret decides it."
     else:
         kind, status = "public", Status.PASS
-        summary += "Twins under other keys followed them, so public values decide."
+        summary += (
+            f"Twins under other keys followed them through {extent}, so public values decide."
+        )
     finding = Finding(kind=kind, status=status, key="branch", summary=summary, location=location)
     return PATH.result(status, summary, data=data, findings=[finding])
 

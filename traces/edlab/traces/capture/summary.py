@@ -33,6 +33,7 @@ _WARNINGS = {
         "`power.path` says whether a secret decides the branch.",
     ),
 }
+_NO_GAIN = "This scope has no gain to set. Capture a new set, which draws another clock phase."
 
 
 def success(traces: TraceSet, path: Path, notes: list[str]) -> Check:
@@ -64,7 +65,7 @@ def success(traces: TraceSet, path: Path, notes: list[str]) -> Check:
                 key=name,
                 summary=f"{counters[name]:,} of the traces {what}.",
                 why=why,
-                fix=fix,
+                fix=_NO_GAIN if name == CLIPPED and info.scope["gain_db"] is None else fix,
             )
             for name, (what, why, fix) in _WARNINGS.items()
             if counters.get(name)
@@ -94,6 +95,7 @@ def _first_trace(traces: TraceSet) -> Plot:
     width = -(-len(trace) // _PLOT_POINTS)
     starts = np.arange(0, len(trace), width)
     means = np.add.reduceat(trace, starts) / np.diff(starts, append=len(trace))
+    phases = traces.info.phases or (traces.sample_map.bands if traces.sample_map else [])
     is_emulated = traces.info.origin == "emulated"
     label = "trace 0" + (f", in means of {width:,} samples" if width > 1 else "")
     return Plot(
@@ -102,5 +104,5 @@ def _first_trace(traces: TraceSet) -> Plot:
         x_label="Sample (one for each instruction)" if is_emulated else "Sample",
         y_label="Leakage in bits" if is_emulated else "ADC code",
         series=[Series(label=label, x=starts.tolist(), y=means.round(2).tolist())],
-        spans=[Span(label=one.name, start=one.start, end=one.end) for one in traces.info.phases],
+        spans=[Span(label=one.name, start=one.start, end=one.end) for one in phases],
     )

@@ -9,10 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from enum import IntEnum, StrEnum
+from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edlab.binary.symbols import Binary
 from edlab.core.errors import BuildError
 from edlab.traces.emulator import native
 from edlab.traces.emulator.decode import Decoder
@@ -67,6 +70,18 @@ class Flip:
 
 
 @dataclass(frozen=True)
+class Watched:
+    """A call that takes the trigger's place. It begins at the nth arrival at an address."""
+
+    name: str
+    address: int
+    arrival: int
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
 class Recording:
     """`count` instructions ran; the arrays hold as many of the first as there was room for."""
 
@@ -89,21 +104,36 @@ class Snapshot:
 class Machine:
     """A chip just out of reset. One thread may use it at a time."""
 
-    def __init__(self, firmware: Firmware, *, has_clock: bool = True) -> None:
+    def __init__(
+        self, firmware: Firmware, *, has_clock: bool = True, watched: Watched | None = None
+    ) -> None:
+        self._firmware = firmware
         chip = self.chip = firmware.chip
         self.peripherals = peripherals_of(chip, has_clock=has_clock)
         self.decoder = Decoder(firmware.image, chip.flash.start)
         self.budget = COMMAND_BUDGET
         self._flash = np.frombuffer(firmware.image.ljust(chip.flash.size, b"\xff"), np.uint8).copy()
-        self._ram = np.zeros(chip.ram.size, np.uint8)
+        parts = [bytes(chip.ram.size), *(window.content for window in firmware.windows)]
+        self._ram = np.frombuffer(b"".join(parts), np.uint8).copy()
         self._config = native.Config(
             flash=self._flash.ctypes.data,
             ram=self._ram.ctypes.data,
             flash_start=chip.flash.start,
             flash_size=chip.flash.size,
             ram_start=chip.ram.start,
-            ram_size=chip.ram.size,
+            ram_size=len(self._ram),
+            vectors=firmware.server.start if firmware.server else chip.flash.start,
             is_armv6=chip.cpu == "cortex-m0",
+            has_fpu=chip.has_fpu,
+            window_count=len(firmware.windows),
+            windows=tuple(
+                (window.address, len(window.content), offset)
+                for window, offset in zip(
+                    firmware.windows, accumulate(map(len, parts)), strict=False
+                )
+            ),
+            watched=watched.address if watched else 0,
+            arrival=watched.arrival if watched else 0,
             phase_hook=firmware.phase_hook or 0,
             peripheral=native.PeripheralCallback(self.peripherals.access),
             decode=native.DecodeCallback(self.decoder.effect),
@@ -209,12 +239,20 @@ class Machine:
             reason = self._c.machine_crash_reason(self._handle).decode().partition(" (")[0].lower()
             if -_STACK_GUARD < self.register(13) - self.chip.ram.start < 64:
                 reason = f"its stack overflowed the {self.chip.ram.size >> 10} KiB of RAM"
-            raise GlitchError(
-                "crashes", f"the firmware crashed at {self.register(15):#x}: {reason}"
-            )
+            raise GlitchError("crashes", f"the firmware crashed at {self._place()}: {reason}")
         if stop is Stop.IDLE:
             raise GlitchError("missed_triggers", "the firmware never raised the trigger")
-        raise GlitchError("timeouts", f"the firmware hung near {self.register(15):#x}")
+        raise GlitchError("timeouts", f"the firmware hung near {self._place()}")
+
+    def _place(self) -> str:
+        address, names = self.register(15), self._names
+        function = names and names.function_at(address)
+        return f"{address:#x} in {function.name}" if function else f"{address:#x}"
+
+    @cached_property
+    def _names(self) -> Binary | None:
+        """A worker on another machine may not have the file."""
+        return self._firmware.binary if self._firmware.elf.is_file() else None
 
 
 @contextmanager

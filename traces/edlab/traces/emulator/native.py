@@ -25,6 +25,7 @@ from edlab.build.assets import asset
 from edlab.build.toolchain import build_tool
 from edlab.core.errors import BuildError
 from edlab.traces.emulator.peripherals import Ports
+from edlab.traces.firmware.layout import MAX_WINDOWS
 
 UART_BYTES = 4096
 SLOT_PLACE, SLOT_NOT_EXECUTED = 7, 0x80
@@ -40,7 +41,10 @@ def _typed(kind: Any, names: str) -> list[tuple[str, Any]]:
 class Config(ctypes.Structure):
     _fields_ = (
         *_typed(c_void_p, "flash ram"),
-        *_typed(c_uint32, "flash_start flash_size ram_start ram_size is_armv6"),
+        *_typed(c_uint32, "flash_start flash_size ram_start ram_size vectors is_armv6 has_fpu"),
+        ("window_count", c_uint32),
+        ("windows", c_uint32 * 3 * MAX_WINDOWS),
+        *_typed(c_uint32, "watched arrival"),
         *((port.name, c_uint32) for port in fields(Ports)),
         ("phase_hook", c_uint32),
         ("peripheral", PeripheralCallback),

@@ -36,15 +36,15 @@ class Peripherals(ABC):
     def __init__(self, chip: Chip, *, has_clock: bool = True) -> None:
         self.chip, self.has_clock = chip, has_clock
         layout = self._layout()
-        self._names = {address: name for name, (address, _) in layout.items()}
+        self.names = {address: name for name, (address, _) in layout.items()}
         self.values = {name: at_reset for name, (_, at_reset) in layout.items()}
 
     def access(self, address: int, is_write: int, value: int) -> int:
-        if address not in self._names:
+        if address not in self.names:
             return _BUS_FAULT
         if is_write:
-            self._write(self._names[address], value)
-        return self.values[self._names[address]]
+            self._write(self.names[address], value)
+        return self.values[self.names[address]]
 
     def faults(self) -> list[str]:
         """What the firmware has left undone, of all that a real board needs."""
@@ -172,7 +172,23 @@ class _Sam4S(Peripherals):
         }
 
 
+class _Bare(Peripherals):
+    """That of firmware/boards/bare.c, which has nothing to set up."""
+
+    def _layout(self) -> dict[str, tuple[int, int]]:
+        status, data, trigger = 0x5FFFFFF0, 0x5FFFFFF4, 0x5FFFFFF8
+        self.ports = Ports(status, 1, 0, data, data, trigger, 1, trigger, 2)
+        return {}
+
+    def _write(self, name: str, value: int) -> None:
+        """It has no register but its ports."""
+
+    def _needs(self) -> dict[str, bool]:
+        return {}
+
+
 _FAMILIES: dict[str, type[Peripherals]] = {
+    "bare": _Bare,
     "stm32f3": _Stm32F3,
     "stm32f4": _Stm32F4,
     "sam4s": _Sam4S,

@@ -1,4 +1,7 @@
-"""Serve an emulated board over the line protocol: `python -m edlab.traces.emulator.server ELF`."""
+"""Serve an emulated board over the line protocol: `python -m edlab.traces.emulator.server ELF`.
+
+After shipped firmware comes a second file, the server that was linked for it.
+"""
 
 import os
 import sys
@@ -8,7 +11,7 @@ from edlab.core.errors import LabError
 from edlab.target import protocol
 from edlab.target.seam import SeamStatus
 from edlab.traces.emulator.machine import Machine
-from edlab.traces.firmware import image
+from edlab.traces.firmware import image, shipped
 from edlab.traces.firmware.device import Device, RefusedError
 from edlab.traces.firmware.simpleserial import GlitchError
 
@@ -66,15 +69,15 @@ class Server:
         return "unsupported"
 
 
-def main(path: str) -> None:
+def main(path: Path, server: Path | None = None) -> None:
     """If the firmware crashes so does this process, and the lab reports a crash."""
     try:
-        server = Server(image.read(Path(path)))
+        board = Server(shipped.read(path, server) if server else image.read(path))
         for line in sys.stdin:
-            print(server.answer(line), flush=True)
+            print(board.answer(line), flush=True)
     except LabError as error:
         sys.exit(str(error))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*map(Path, sys.argv[1:]))

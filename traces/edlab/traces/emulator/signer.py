@@ -6,7 +6,10 @@ What a signature leaks therefore depends on its own inputs alone, and not on tho
 import threading
 from functools import lru_cache
 
+import numpy as np
+
 from edlab.target.protocol import Signed
+from edlab.traces import calls
 from edlab.traces.emulator.machine import (
     MAX_RECORDED,
     Leakage,
@@ -15,6 +18,7 @@ from edlab.traces.emulator.machine import (
     Recording,
     Snapshot,
     Stop,
+    Watched,
 )
 from edlab.traces.firmware.device import Device, Phase
 from edlab.traces.firmware.image import Firmware
@@ -24,12 +28,12 @@ _threads = threading.local()
 
 
 class Signer:
-    def __init__(self, firmware: Firmware, phase: Phase) -> None:
-        self.machine = Machine(firmware)
+    def __init__(self, firmware: Firmware, phase: Phase | Watched) -> None:
+        self.machine = Machine(firmware, watched=phase if isinstance(phase, Watched) else None)
         self.device = Device(self.machine)
         self.machine.boot()
         self.identity = self.device.identify()
-        self.device.choose(phase)
+        self.device.choose(Phase.ALL if isinstance(phase, Watched) else phase)
         self._booted = self.machine.save()
         self._with_key = lru_cache(_KEYS_KEPT)(self._load)
 
@@ -73,7 +77,11 @@ class Signer:
         return self.device.load(seed), self.machine.save()
 
 
-def signer_of(firmware: Firmware, phase: Phase) -> Signer:
+def calls_in(recording: Recording, firmware: Firmware) -> calls.Call:
+    return calls.of(recording.addresses, firmware.flow(np.unique(recording.addresses).tolist()))
+
+
+def signer_of(firmware: Firmware, phase: Phase | Watched) -> Signer:
     """This thread's, which keeps its translated code from one batch to the next."""
     key = (firmware.chip, firmware.image, phase)
     if getattr(_threads, "key", None) != key:

@@ -8,12 +8,12 @@ from itertools import islice
 
 import numpy as np
 
-from edlab.binary import symbols
 from edlab.core.context import Advance, Context
 from edlab.core.errors import InputError
-from edlab.traces.emulator import calls
+from edlab.traces import calls
 from edlab.traces.emulator.decode import Decoder
 from edlab.traces.emulator.machine import Recording
+from edlab.traces.emulator.signer import calls_in
 from edlab.traces.faults.sites import Fault, FaultModel, FaultSites
 from edlab.traces.firmware.image import Firmware
 from edlab.traces.parallel import Workers
@@ -47,7 +47,7 @@ class Campaign:
 
 
 def repeating(firmware: Firmware, context: Context) -> Callable[..., str]:
-    return partial(context.repeat, "faults", firmware.argument, "--chip", firmware.chip.name)
+    return partial(context.repeat, "faults", *firmware.arguments)
 
 
 def sites_of(
@@ -63,8 +63,10 @@ def sites_of(
 def _allowed(firmware: Firmware, recording: Recording, campaign: Campaign) -> Array:
     """For each instruction run, whether it is in the function, or in a callee if those count."""
     if (function := campaign.function) is None:
+        if firmware.server:  # What a fault does to the lab's own calls says nothing of theirs.
+            return recording.addresses < firmware.server.start
         return np.ones(len(recording.addresses), np.bool_)
-    binary = symbols.load(firmware.elf)
+    binary = firmware.binary
     own = [
         address
         for address, frames in binary.frames(np.unique(recording.addresses).tolist()).items()
@@ -72,7 +74,7 @@ def _allowed(firmware: Firmware, recording: Recording, campaign: Campaign) -> Ar
         or ((symbol := binary.function_at(address)) and symbol.name == function)
     ]
     if campaign.callees:
-        return calls.within(calls.of(recording, binary), recording, function, own)
+        return calls.within(calls_in(recording, firmware), recording.addresses, function, {*own})
     return np.isin(recording.addresses, own)
 
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edlab.binary import symbols
 from edlab.core import curve
 from edlab.report.checks import SIGNING_FAULTS
 from edlab.report.model import Check, Finding, Plot, Series, Status, Table
 from edlab.report.verdict import count
-from edlab.traces.emulator import calls
+from edlab.traces import calls
 from edlab.traces.emulator.machine import Recording
-from edlab.traces.emulator.signer import signer_of
+from edlab.traces.emulator.signer import calls_in, signer_of
 from edlab.traces.faults.execution import Ending
 from edlab.traces.faults.recovery import Attack
 from edlab.traces.faults.sites import FaultModel
@@ -103,7 +102,7 @@ def where_faults_succeed(
         x_label="Instruction",
         y_label="Successful faults",
         series=series,
-        spans=calls.bands(calls.of(recording, symbols.load(firmware.elf))) if series else [],
+        spans=calls.bands(calls_in(recording, firmware)) if series else [],
         log_y=True,
     )
     return [plot] * bool(series)
@@ -137,7 +136,7 @@ def _table(tally: FaultTally, kinds: dict[Attack, int]) -> Table:
 
 def _findings(scene: Scene, tally: FaultTally, repeat: Callable[..., str]) -> Iterator[Finding]:
     """By the function that was called, which stays the same however much is inlined into it."""
-    frames = symbols.load(scene.firmware.elf).frames(address for _, address in tally.revealing)
+    frames = scene.firmware.binary.frames(address for _, address in tally.revealing)
     groups: dict[tuple[Attack, str], Counter[int]] = {}
     for (kind, address), number in sorted(tally.revealing.items()):
         function = frames[address][-1].function or "an unknown function"

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from edlab.binary import symbols
 from edlab.core import curve
 from edlab.core.context import Context
 from edlab.core.errors import InputError, MissingToolError
@@ -213,7 +212,7 @@ def _findings(
     firmware: Firmware, tally: Tally, offered: dict[str, Signed], repeat: Callable[..., str]
 ) -> Iterator[Finding]:
     """By the function that was called, which stays the same however much is inlined into it."""
-    frames = symbols.load(firmware.elf).frames(fault.address for _, fault in tally.accepted)
+    frames = firmware.binary.frames(fault.address for _, fault in tally.accepted)
     groups: dict[str, list[tuple[str, Fault]]] = {}
     for name, fault in sorted(tally.accepted, key=lambda one: one[1].model is FaultModel.FLIP):
         function = frames[fault.address][-1].function or "an unknown function"

@@ -43,6 +43,7 @@ class Chip(_Section):
     input_bytes: int
     programmer: str
     model: Wiring
+    has_fpu: bool = False
     variant: str | None = None
     assured_flash: int | None = None
 

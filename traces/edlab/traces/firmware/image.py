@@ -2,17 +2,22 @@
 
 import hashlib
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
-from edlab.binary import symbols
+from edlab.binary import library, symbols
 from edlab.build.assets import asset
 from edlab.build.platforms import PLATFORMS, bare_link_flags
+from edlab.build.toolchain import Toolchain
 from edlab.core.errors import BuildError, InputError, MissingToolError
 from edlab.report.model import TargetReport
 from edlab.target import artefacts
 from edlab.target.target import Target
-from edlab.traces.firmware.chips import DEFAULT_CHIP, Chip, chip_named, chips
+from edlab.traces.calls import Flow
+from edlab.traces.firmware.chips import Chip, chips
+from edlab.traces.firmware.layout import Window
 
 MAX_ELF_BYTES = 1 << 28
 
@@ -22,6 +27,15 @@ _HARNESS = ("main.c", "simpleserial.c", "startup.c")
 
 class NotPortableError(MissingToolError):
     """The target cannot run on a microcontroller, so an audit skips what needs one."""
+
+
+@dataclass(frozen=True)
+class Server:
+    """The lab's part of shipped firmware, from `start` on, and the RAM of the maker's part."""
+
+    elf: Path
+    start: int
+    windows: tuple[Window, ...] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -36,10 +50,39 @@ class Firmware:
     phase_hook: int | None
     compiler: str | None = None
     flags: tuple[str, ...] = ()
+    server: Server | None = None
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        return self.server.windows if self.server else ()
 
     @property
     def hash(self) -> str:
-        return hashlib.sha256(self.image).hexdigest()
+        ram = (window.content for window in self.windows)
+        return hashlib.sha256(b"".join([self.image, *ram])).hexdigest()
+
+    @property
+    def arguments(self) -> list[str]:
+        """Those that name it on a command line."""
+        return [self.argument] if self.server else [self.argument, "--chip", self.chip.name]
+
+    @property
+    def binary(self) -> symbols.Binary:
+        own = symbols.load(self.elf)
+        return _beside(own, symbols.load(self.server.elf)) if self.server else own
+
+    def flow(self, addresses: Collection[int]) -> Flow:
+        """Of the distinct addresses of a run."""
+        binary = self.binary
+        starts = [at for at in addresses if (one := binary.function_at(at)) and one.address == at]
+        names = {at: frames[-1].function or "" for at, frames in binary.frames(starts).items()}
+        returns = {
+            at: at + size
+            for at in addresses
+            for place, size, mnemonic, _ in binary.decode_quickly(at, 4)
+            if place == at and mnemonic in ("bl", "blx")
+        }
+        return Flow(names, returns)
 
     @property
     def checksum(self) -> int:
@@ -59,22 +102,27 @@ class Firmware:
 
 FirmwareSource = Target | Firmware
 
-
-def firmware_of(
-    source: FirmwareSource, chip: str | None = None, default: str = DEFAULT_CHIP
-) -> Firmware:
-    """Firmware as it is, or a target's for the chip that the user named, if any."""
-    if isinstance(source, Target):
-        return build(source, chip_named(chip or default))
-    if chip and chip_named(chip) != source.chip:
-        raise InputError(f"{source.argument} is built for the {source.chip.name}, not {chip}")
-    return source
+_beside = lru_cache(maxsize=4)(symbols.Binary.beside)
 
 
 def build(target: Target, chip: Chip) -> Firmware:
     _check_portable(target)
-    toolchain = PLATFORMS[chip.cpu].toolchain()
     target = _fitted(target, chip)
+    elf, toolchain = link(target, chip)
+    return replace(
+        read(elf),
+        name=target.name,
+        argument=target.argument,
+        compiler=toolchain.version,
+        flags=("-O2", *target.file.cflags, "-DEDLAB_PHASE_HOOKS", *toolchain.flags),
+    )
+
+
+def link(target: Target, chip: Chip) -> tuple[Path, Toolchain]:
+    toolchain = PLATFORMS[chip.cpu].toolchain()
+    if floats := _float_flags(target, chip):  # Given two ABIs, gcc picks the wrong C library.
+        others = (flag for flag in toolchain.flags if not flag.startswith("-mfloat-abi"))
+        toolchain = replace(toolchain, flags=(*others, *floats))
     try:
         elf = target.link(
             [*(asset(f"traces/firmware/{name}") for name in _HARNESS), chip.source],
@@ -95,33 +143,48 @@ def build(target: Target, chip: Chip) -> Firmware:
         too_large = "overflowed" in str(error) or "will not fit" in str(error)
         verdict = "does not fit in" if too_large else "does not build for"
         raise NotPortableError(f"{target.name} {verdict} the {chip.description}: {error}") from None
-    return replace(
-        read(elf),
-        name=target.name,
-        argument=target.argument,
-        compiler=toolchain.version,
-        flags=("-O2", *target.file.cflags, "-DEDLAB_PHASE_HOOKS", *toolchain.flags),
-    )
+    return elf, toolchain
 
 
-def read(path: Path) -> Firmware:
-    """An ELF file that the lab has built."""
+def parse(path: Path) -> symbols.Binary:
     try:
         if path.stat().st_size > MAX_ELF_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_ELF_BYTES >> 20} MiB")
-        binary = symbols.load(path)
+        return symbols.load(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except BuildError as error:
         raise InputError(str(error)) from error
+
+
+def read(path: Path) -> Firmware:
+    """An ELF file that the lab has built."""
+    binary = parse(path)
     chip = next((one for one in chips().values() if binary.symbol(_CHIP_SYMBOL + one.name)), None)
     if chip is None:
         raise InputError(
             f"{path} is not edlab's firmware, or was stripped; "
-            "`edlab capture TARGET --elf FILE` makes one"
+            "`edlab capture TARGET --elf FILE` makes one. For firmware of your own, write a target "
+            "file whose `[elf]` names the functions to call (docs/firmware.md)"
         )
     hook = symbol.address if (symbol := binary.symbol("edlab_phase")) else None
-    return Firmware(path.stem, str(path), chip, path.resolve(), _flash_image(binary, chip), hook)
+    return Firmware(path.stem, str(path), chip, path.resolve(), flash_image(binary, chip), hook)
+
+
+def _float_flags(target: Target, chip: Chip) -> list[str]:
+    """Code that is already built decides how the rest must treat the floating-point unit."""
+    folders = [flag[2:] for flag in target.libs if flag.startswith("-L")]
+    names = [f"lib{flag[2:]}.a" for flag in target.libs if flag.startswith("-l")]
+    paths = [*target.libs, *(f"{folder}/{name}" for folder in folders for name in names)]
+    built = [core for path in paths if (core := library.cortex_m_of(target.folder / path))]
+    if not any(core.uses_fpu for core in built):
+        return []
+    if not chip.has_fpu:
+        raise NotPortableError(
+            f"{target.name} is built for a floating-point unit, which the {chip.description} lacks"
+        )
+    abi = "hard" if any(core.is_hard_float for core in built) else "softfp"
+    return [f"-mfloat-abi={abi}", "-mfpu=fpv4-sp-d16"]
 
 
 def _check_portable(target: Target) -> None:
@@ -161,7 +224,7 @@ def _link_flags(chip: Chip) -> list[str]:
     ]
 
 
-def _flash_image(binary: symbols.Binary, chip: Chip) -> bytes:
+def flash_image(binary: symbols.Binary, chip: Chip) -> bytes:
     image = bytearray()
     for segment in sorted(binary.segments, key=lambda segment: segment.stored_at):
         start = segment.stored_at - chip.flash.start

@@ -121,6 +121,11 @@ class Rig(Closing):
             except ValueError as error:
                 raise InputError(f"--gain: {error}") from None
 
+    def draw_clock_phase(self) -> None:
+        """Restart the Nano's clocks, which interrupts the target's."""
+        with self._connected():
+            self._scope.reset_clock_phase()
+
     def set_window(self, window: Window) -> None:
         self._window = window
         with self._connected():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from pydantic import BaseModel, Field
 from edlab.core.errors import InputError
 from edlab.report.model import Location
 from edlab.report.verdict import count
+from edlab.traces import calls
 
 Array = NDArray[Any]
 
@@ -51,6 +53,7 @@ class SetInfo(BaseModel):
     board: str | None = None
     seed: int | None = None
     firmware_hash: str | None = None
+    combs: list[str] | None = Field(None, description="libedlab's tables in the firmware.")
     phases: list[Phase] = []
     scope: dict[str, Any] = Field({}, description="The scope's settings, or the emulator's.")
     settings: dict[str, Any] = Field({}, description="Whatever else decides the traces.")
@@ -70,6 +73,19 @@ class SampleMap:
     site: Array
     sites: list[Location]
     public_from: int | None = None
+    flow: calls.Flow | None = None
+
+    @cached_property
+    def whole(self) -> calls.Call:
+        """The calls among the samples that have a site, as far as the map knows of them."""
+        addresses = np.array([site.offset or 0 for site in self.sites], np.uint32)
+        known = addresses[self.site[self.site >= 0]] if self.flow else addresses[:0]
+        return calls.of(known, self.flow or calls.Flow({}, {}))
+
+    @property
+    def bands(self) -> list[Phase]:
+        spans = calls.bands(self.whole)
+        return [Phase(name=one.label, start=int(one.start), end=int(one.end)) for one in spans]
 
     def is_public(self, samples: Array) -> Array:
         return np.asarray(self.site[samples] >= (self.public_from or len(self.sites)))

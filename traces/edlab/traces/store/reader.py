@@ -15,6 +15,7 @@ from edlab.core.errors import InputError, LabError
 from edlab.core.textfile import invalid
 from edlab.report.model import Location
 from edlab.report.verdict import count
+from edlab.traces.calls import Flow
 from edlab.traces.store import chunks
 from edlab.traces.store.info import (
     ALIGNED,
@@ -186,10 +187,11 @@ class TraceSet:
             described: Any = array.attrs["sites"]
             sites = [Location.model_validate(site) for site in described]
             public_from = TypeAdapter(int | None).validate_python(array.attrs.get("public_from"))
+            flow: Flow | None = TypeAdapter(Flow | None).validate_python(array.attrs.get("flow"))
         site = self._read(MAP_ARRAY, array, (ALL,))
         fits = site.shape == (self.samples,) and site.max() < len(sites)
         aligned = self.counters.get(ALIGNED, 0) if self.counters.get(OTHER_PATHS) else None
-        return SampleMap(site, sites, public_from).up_to(aligned) if fits else None
+        return SampleMap(site, sites, public_from, flow).up_to(aligned) if fits else None
 
     def check_present(self, rows: slice = ALL, samples: slice = ALL) -> None:
         """Look for these traces' chunks as `read` would, without reading them."""

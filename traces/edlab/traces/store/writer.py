@@ -15,10 +15,12 @@ from typing import Any, Self
 import numpy as np
 import zarr
 from numpy.typing import ArrayLike
+from pydantic import TypeAdapter
 
 from edlab.core.drafts import drafting, sync
 from edlab.core.errors import InputError
 from edlab.core.files import check_writable, is_same, real
+from edlab.traces.calls import Flow
 from edlab.traces.store import chunks, durable
 from edlab.traces.store.authorship import check_is_ours
 from edlab.traces.store.info import (
@@ -219,7 +221,9 @@ class SetWriter:
         old = open_set(self.path)
         if old.count == 0:
             return
-        if changes := _differences(old.info.model_dump(), self.info.model_dump()):
+        # The combs follow from the firmware, and older sets do not list them.
+        before, after = (info.model_dump(exclude={"combs"}) for info in (old.info, self.info))
+        if changes := _differences(before, after):
             raise InputError(f"cannot resume {self.path}: it was made with {'; '.join(changes)}")
         for name in (*old.column_names, TRACES):
             self._arrays[name] = durable.GrowingArray(self._draft.place / name)
@@ -278,6 +282,7 @@ def _lay_out(
         array[:] = site
         array.attrs["sites"] = [place.model_dump(exclude_none=True) for place in sample_map.sites]
         array.attrs["public_from"] = sample_map.public_from
+        array.attrs["flow"] = TypeAdapter(Flow | None).dump_python(sample_map.flow, mode="json")
     for path in (*folder.rglob("*"), folder):
         sync(path)
 

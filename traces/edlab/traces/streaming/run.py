@@ -36,7 +36,7 @@ def assess(
     """`power.tvla`, and for an emulated board `power.path`. The sums are kept at `state`."""
     if not request.plan.has_groups:
         raise InputError(f"--plan {request.plan} has no two classes to compare")
-    schedule = Schedule.of(request.plan, context, request.message_length)
+    schedule = request.schedule(context)
     earlier = state if request.resume and state and state.exists() else None
     scope = settings_in(earlier) if earlier else None  # A real scope keeps its gain.
     try:
@@ -52,7 +52,7 @@ def assess(
                     sums.save(state)
             yield _judge(source, info, sums, repeat)
             if source.path_check:
-                yield source.path_check(sums.counters, repeat)
+                yield source.path_check(sums.count, sums.counters, repeat)
     except TraceError as error:
         yield capturing.failure(error, firmware, request, repeat)
 
