@@ -44,6 +44,12 @@ def test_a_call_that_is_never_made_is_refused(whole, phase, said):
         select(whole, phase)
 
 
+def test_a_rust_function_is_named_by_the_end_of_its_path():
+    names = ["<a::Hash>::update::<&[u8]>", "<a::Rehash>::update", "<a::Hash>::update::<u8>"]
+    made = [calls.Call(name, index, index + 1, 0, []) for index, name in enumerate(names)]
+    assert calls.named(calls.Call("", 0, 3, 0, made), "Hash::update:2") is made[2]
+
+
 def test_a_thinned_trace_keeps_the_first_calls_of_every_stage(whole, tmp_path):
     thin = captured(tmp_path / "set", thin=whole.samples // 2)
     kept = np.concatenate(calls.thinned(whole.sample_map.whole, whole.samples // 2))

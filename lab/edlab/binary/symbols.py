@@ -38,7 +38,9 @@ _EXECUTABLE = 4
 _WRITE = 2
 # What a compiler appends to the name of a function that it has specialised or split.
 _CLONE = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|llvm|localalias)(\.\d+)?)+$")
-_SYSTEM_HEADER = re.compile(r"/usr/(.*/)?include/")
+_SYSTEM_HEADER = re.compile(r"/usr/(.*/)?include/|(/rustc/\w+|.*/rustlib/src/rust)/library/")
+# What addr2line gives for a function that it cannot name: on Arm, perhaps a mapping symbol.
+_NO_NAME = re.compile(r"\?\?|\$[adtx](\..*)?")
 
 
 class Architecture(StrEnum):
@@ -188,8 +190,9 @@ class Binary:
     def frames(self, addresses: Iterable[int]) -> dict[int, list[Location]]:
         """For each address, its function and then those that it was inlined into.
 
-        Never an empty list. Frames in system headers (intrinsics, fortified `memcpy`) are left
-        out. Ask for many addresses at once: each call with a new one starts a program.
+        Never an empty list. Frames in system headers (intrinsics, fortified `memcpy`) and
+        in Rust's own library are left out. Ask for many addresses at once: each call with a new one
+        starts a program.
         """
         wanted = set(addresses)
         if new := sorted(wanted - self._frames.keys()):
@@ -209,7 +212,9 @@ class Binary:
         return [
             bare.model_copy(
                 update={
-                    "function": bare.function if function == "??" else _plain_name(function),
+                    "function": bare.function
+                    if _NO_NAME.fullmatch(function)
+                    else _plain_name(function),
                     "file": file,
                     "line": line or None,
                     "excerpt": source_line(file, line) or bare.excerpt,
@@ -290,7 +295,9 @@ def _source(path: Path, _version: str) -> list[str]:
 
 
 def _plain_name(name: str) -> str:
-    return _CLONE.sub("", re.sub(r" \[clone [^]]*\]|::h[0-9a-f]{16}$", "", name))
+    return _CLONE.sub(
+        "", re.sub(r" \[clone [^]]*\]|::h[0-9a-f]{16}$|\[[0-9a-f]{14,16}\]", "", name)
+    )
 
 
 @lru_cache(maxsize=1024)

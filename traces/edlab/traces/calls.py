@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ def named(whole: Call, text: str) -> Call:
     numbered = _NUMBERED.fullmatch(text)
     name, number = (numbered[1], int(numbered[2])) if numbered else (text, 1)
     _, *every = whole.walk()
-    found = [call for call in every if f"::{call.function}".endswith(f"::{name}")]
+    found = [call for call in every if _path(call.function).endswith(_path(name))]
     if 0 < number <= len(found):
         return found[number - 1]
     if found:
@@ -84,6 +85,12 @@ def named(whole: Call, text: str) -> Call:
         f"--phase {text}: that is no marked phase, and no such function is called (an inlined one "
         f"has no calls). The longest calls are of: {', '.join(names) or 'none'}"
     )
+
+
+@cache
+def _path(function: str) -> str:
+    """Without the types that Rust and C++ add, so that `Hash::update` finds all its instances."""
+    return "::" + re.sub(r"::<.*|\(.*|[<>]", "", function)
 
 
 def within(
