@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from edlab.report.checks import FORGERY, Topic, definition_of
+from edlab.report.checks import FORGERY, NONCE, Topic, definition_of
 from edlab.report.model import Check, Finding, Severity, Status
 
 
@@ -69,7 +69,8 @@ def meaning(check: Check, finding: Finding) -> Meaning:
     elif finding.data.get("recovered"):
         # A key that anyone may get from signatures alone is as good as a forgery.
         topic = Topic.FORGERY if own.topic is Topic.CORRECTNESS else own.topic
-        own = replace(own, severity=Severity.CRITICAL, topic=topic)
+        headline = NONCE.failure if topic is Topic.POWER else own.headline
+        own = replace(own, severity=Severity.CRITICAL, topic=topic, headline=headline)
     elif definition.is_forbidden(finding.kind):
         own = replace(own, severity=definition.tolerated or own.severity)
     remark = ", in emulation" if check.data.get("origin") == "emulated" else ""

@@ -152,13 +152,14 @@ def _judge(result: Check, study: Study, predicted: Array, truth: Array, sample: 
     accuracy, chance, whole = float(right.mean()), float(np.mean(shares)), right.all(axis=1).mean()
     result.data |= {"accuracy": accuracy, "chance": chance, "all_right": float(whole)}
     by, parts = result.data["by"], right.shape[1]
+    is_fixed = (truth == truth[0]).all()
+    beside = "" if is_fixed else f" (chance {chance:.1%})"
     result.summary = (
-        f"one trace gives {by} with accuracy {accuracy:.1%} (chance {chance:.1%}) "
-        f"over {study.subject.scope}"
+        f"one trace gives {by} with accuracy {accuracy:.1%}{beside} over {study.subject.scope}"
     )
     if parts > 1:
         result.summary += f"; all {parts} parts are right in {whole:.1%} of the traces"
-    if (truth == truth[0]).all():
+    if is_fixed and parts == 1:
         result.summary += "; its value never changes in this set, so that may be luck"
-    elif stats.binom.sf(right.sum() - 1, right.size, chance) < FALSE_ALARM:
+    elif not is_fixed and stats.binom.sf(right.sum() - 1, right.size, chance) < FALSE_ALARM:
         result.findings = [study.subject.leak(by, result.summary, sample, why=_WHY, fix=_FIX)]
