@@ -1,6 +1,6 @@
 # The C library's long campaigns, included by the top Makefile.
 
-.PHONY: lib-agree tables
+.PHONY: lib-agree masked-agree tables gadgets
 
 AGREE_ROUNDS ?= 1000000
 # A backend whose instructions this processor lacks runs with its multiplications written out.
@@ -21,3 +21,11 @@ $(AGREE_RESULTS): build/agree/%.digest:
 
 tables: ## Regenerate the C library's tables
 	python3 scripts/generate_tables.py
+
+gadgets: ## Regenerate the masked signer's assembly
+	python3 scripts/generate_gadgets.py
+
+masked-agree: ## Check that masked and plain signing agree on 100,000 random inputs
+	@mkdir -p build/agree
+	$(CC) -O2 -DEDLAB_MASKED -Iimpl/include impl/src/*.c impl/tests/selftest.c -o build/agree/masked
+	build/agree/masked 100000

@@ -2,6 +2,9 @@
 #include "edlab_target.h"
 
 #include <edlab/ed25519.h>
+#ifdef EDLAB_MASKED
+#include <edlab/masked.h>
+#endif
 
 #ifndef GLUE_POLICY
 #define GLUE_POLICY EDLAB_POLICY_STRICT
@@ -33,7 +36,7 @@ edlab_status edlab_target_verify(const uint8_t *public_key, size_t public_key_le
     if (public_key_length != 32 || signature_length != 64) {
         return EDLAB_UNSUPPORTED;
     }
-#ifdef GLUE_HARDENED
+#if defined(GLUE_HARDENED) || defined(EDLAB_MASKED)
     /* EDLAB_OK is made from the answer, so no skipped branch can leave it in its place. */
     uint32_t answer = edlab_verify_hardened(public_key, signature, message, length, GLUE_POLICY);
     return answer == EDLAB_HARDENED_INVALID
@@ -81,6 +84,74 @@ edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, si
 
 #else
 
+#ifdef __unix__
+#define PER_THREAD static _Thread_local
+#else
+#define PER_THREAD static
+#endif
+
+#if defined(GLUE_HARDENED) || defined(EDLAB_MASKED)
+
+PER_THREAD uint8_t random_state[32];
+
+static void copy_32(uint8_t to[32], const uint8_t from[32]) {
+    for (int i = 0; i < 32; i++) {
+        to[i] = from[i];
+    }
+}
+
+/* The library hashes these bytes, so counting up from the seed gives fresh randomness. */
+static const uint8_t *next_random(void) {
+    unsigned carry = 1;
+    for (int i = 0; i < 32; i++) {
+        carry += random_state[i];
+        random_state[i] = (uint8_t)carry;
+        carry >>= 8;
+    }
+    return random_state;
+}
+
+#endif
+
+#ifdef EDLAB_MASKED
+
+/* Signing changes the shares, so each thread makes its own from the seed that was loaded last. */
+static uint8_t loaded_seed[32];
+static unsigned loads;
+PER_THREAD edlab_masked_keypair keypair;
+PER_THREAD unsigned shared_load;
+
+static void share_key(void) {
+    edlab_masked_keypair_from_seed(&keypair, loaded_seed, next_random());
+    shared_load = loads;
+}
+
+edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
+    copy_32(loaded_seed, seed);
+    loads++;
+    share_key();
+    edlab_masked_keypair_public(public_key, &keypair);
+    return EDLAB_OK;
+}
+
+/* On a device, each signature leaves new shares for the next. The emulated board goes back to a
+ * snapshot instead, and would start every signature from the same ones. */
+edlab_status edlab_target_reseed(const uint8_t entropy[32]) {
+    copy_32(random_state, entropy);
+    share_key();
+    return EDLAB_OK;
+}
+
+edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, size_t length) {
+    if (shared_load != loads) {
+        share_key();
+    }
+    return status_of(edlab_sign_masked(signature, &keypair, message, length, next_random()),
+                     EDLAB_ERROR);
+}
+
+#else
+
 static edlab_keypair keypair;
 
 edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
@@ -89,34 +160,21 @@ edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
     return EDLAB_OK;
 }
 
-#ifdef GLUE_HARDENED
-
-/* The library hashes these bytes, so counting up from the seed gives fresh randomness. */
-#ifdef __unix__
-static _Thread_local uint8_t random_state[32];
-#else
-static uint8_t random_state[32];
 #endif
 
+#ifdef GLUE_HARDENED
+
 edlab_status edlab_target_reseed(const uint8_t entropy[32]) {
-    for (int i = 0; i < 32; i++) {
-        random_state[i] = entropy[i];
-    }
+    copy_32(random_state, entropy);
     return EDLAB_OK;
 }
 
 edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, size_t length) {
-    unsigned carry = 1;
-    for (int i = 0; i < 32; i++) {
-        carry += random_state[i];
-        random_state[i] = (uint8_t)carry;
-        carry >>= 8;
-    }
-    return status_of(edlab_sign_hardened(signature, &keypair, message, length, random_state),
+    return status_of(edlab_sign_hardened(signature, &keypair, message, length, next_random()),
                      EDLAB_ERROR);
 }
 
-#else
+#elif !defined(EDLAB_MASKED)
 
 edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, size_t length) {
     edlab_sign(signature, &keypair, message, length);

@@ -25,7 +25,8 @@ void edlab_wipe(void *secret, size_t length) {
 #define BURN_BYTES 1280
 #endif
 
-#define DEEP_BURN_BYTES (BURN_BYTES + 768)
+#define DEEP_BURN_BYTES   (BURN_BYTES + 768)
+#define MASKED_BURN_BYTES (BURN_BYTES + 1792)
 
 #if (defined(__x86_64__) || defined(__aarch64__)) && __has_attribute(zero_call_used_regs)
 #define CLEARS_REGISTERS __attribute__((zero_call_used_regs("all")))
@@ -60,5 +61,12 @@ NOINLINE CLEARS_REGISTERS void burn_deep_stack(void) {
     volatile burn_unit area[DEEP_BURN_BYTES / sizeof(burn_unit)];
     burn(area, sizeof area);
 }
+
+#if HAVE_MASKED
+NOINLINE CLEARS_REGISTERS void burn_masked_stack(void) {
+    volatile burn_unit area[MASKED_BURN_BYTES / sizeof(burn_unit)];
+    burn(area, sizeof area);
+}
+#endif
 
 #endif

@@ -11,19 +11,6 @@
 #define UNROLL_ROUNDS
 #endif
 
-INLINE uint64_t load_big_endian(const uint8_t bytes[8]) {
-    uint64_t value = 0;
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && WORD_BITS == 64
-    words_load(&value, bytes, 1);
-    value = __builtin_bswap64(value);
-#else
-    UNROLL for (int i = 0; i < 8; i++) {
-        value = value << 8 | bytes[i];
-    }
-#endif
-    return value;
-}
-
 INLINE void store_big_endian(uint8_t bytes[8], uint64_t value) {
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && WORD_BITS == 64
     value = __builtin_bswap64(value);
@@ -34,13 +21,6 @@ INLINE void store_big_endian(uint8_t bytes[8], uint64_t value) {
         value >>= 8;
     }
 #endif
-}
-
-/* Replaces word t - 16 of the schedule with word t, where i = t mod 16. */
-INLINE void sha512_schedule(uint64_t w[16], int i) {
-    uint64_t early = w[(i + 1) & 15], late = w[(i + 14) & 15];
-    w[i] += (ROTATE(early, 1) ^ ROTATE(early, 8) ^ early >> 7) + w[(i + 9) & 15] +
-            (ROTATE(late, 19) ^ ROTATE(late, 61) ^ late >> 6);
 }
 
 INLINE void sha512_rounds(uint64_t state[8], const uint8_t block[128]) {

@@ -4,6 +4,7 @@
  * below the frame that differs between the two runs is residue, whatever form it has. The program
  * prints "NAME DEPTH DIFFERING" for each call: the bytes of stack touched, and of residue. */
 #include <edlab/ed25519.h>
+#include <edlab/masked.h>
 
 #include <stdio.h>
 
@@ -37,6 +38,18 @@ static void sign_hardened(void) {
     sink = edlab_sign_hardened(signature, &keypair, message, sizeof message, seed);
 }
 
+#ifdef EDLAB_MASKED
+static edlab_masked_keypair shares;
+
+static void split(void) {
+    edlab_masked_keypair_from_seed(&shares, seed, seed);
+}
+
+static void sign_masked(void) {
+    sink = edlab_sign_masked(signature, &shares, message, sizeof message, seed);
+}
+#endif
+
 /* The control: it leaves a copy of the seed behind. */
 static void careless(void) {
     volatile uint8_t copy[256];
@@ -61,6 +74,9 @@ __attribute__((noinline)) static void next_key(void) {
         seed[i] = (uint8_t)(seed[i] * 5 + i + 1);
     }
     keygen();
+#ifdef EDLAB_MASKED
+    split();
+#endif
 }
 
 __attribute__((noinline)) static void keep_first(void) {
@@ -109,6 +125,10 @@ int main(void) {
     report("ctx", sign_ctx);
     report("ph", sign_ph);
     report("hardened", sign_hardened);
+#ifdef EDLAB_MASKED
+    report("split", split);
+    report("masked", sign_masked);
+#endif
     report("careless", careless);
     return 0;
 }

@@ -4,6 +4,7 @@
  * inputs in every way that the library offers. It prints the backend and a digest of all keys and
  * signatures, which must be the same for every build. */
 #include <edlab/ed25519.h>
+#include <edlab/masked.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,6 +71,13 @@ static void make_sample(sample *s, edlab_prehash *transcript) {
     edlab_keypair_from_seed(&s->keypair, seed);
     edlab_keypair_public(s->key, &s->keypair);
     edlab_sign(s->signature, &s->keypair, s->message, s->length);
+#ifdef EDLAB_MASKED
+    edlab_masked_keypair shares;
+    uint8_t again[64];
+    edlab_masked_keypair_from_seed(&shares, seed, s->signature);
+    EXPECT(edlab_sign_masked(again, &shares, s->message, s->length, s->signature + 32));
+    EXPECT(memcmp(again, s->signature, 64) == 0);
+#endif
     edlab_prehash_update(transcript, s->key, 32);
     edlab_prehash_update(transcript, s->signature, 64);
 }

@@ -134,6 +134,7 @@ def test_the_hardened_nonce_hashes_a_block_of_randomness_and_prefix_before_the_m
     library, entropy = load("field51"), b"\x07" * 32
     padding = b"".join(hashlib.sha512(entropy + bytes([use])).digest() for use in (0, 1))[:96]
     nonce = curve.hash_to_int(padding, KeyPair.from_seed(SEED).prefix, b"m")
+    nonce += curve.hash_to_int(entropy, bytes([2]))  # Its random share.
     _, signature = sign_hardened(library, library.keypair(SEED), b"m", entropy)
     assert signature[:32] == curve.base_times(nonce).encode()
 

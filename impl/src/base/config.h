@@ -4,6 +4,7 @@
  *          EDLAB_PROFILE_SMALL; and with any of them EDLAB_VERIFY_ONLY.
  * Backend  EDLAB_BACKEND_PORTABLE, _ADX, _AVX2, _AVX512 or _IFMA replaces the choice at run time.
  * Field    EDLAB_FIELD_51, _25 or _32 picks the limbs of the portable backend, and forces it.
+ * Masking  EDLAB_MASKED adds the calls of <edlab/masked.h>.
  * Checks   EDLAB_CHECKED asserts the contracts. It branches on secrets: never ship it.
  *
  * This header turns them into the unprefixed 0-or-1 macros that the sources test. */
@@ -34,6 +35,12 @@
 #define VERIFY_ONLY 1
 #else
 #define VERIFY_ONLY 0
+#endif
+
+#if defined(EDLAB_MASKED) && !VERIFY_ONLY
+#define HAVE_MASKED 1
+#else
+#define HAVE_MASKED 0
 #endif
 
 /* The limb size of the portable field. */

@@ -46,9 +46,11 @@ static inline word mask_if_equal_32(const uint8_t a[32], const uint8_t b[32]) {
  * registers. Wiping named variables would miss the compiler's own spills, so each public call does
  * its secret work in a NOINLINE function and then burns all that the function can have used.
  * The depths are checked against measurement by test_lib_residue.py and test_lib_cortex_m.py. */
-#define burn_stack      edlab_burn_stack
-#define burn_deep_stack edlab_burn_deep_stack
-void burn_stack(void);      /* after key generation and plain signing */
-void burn_deep_stack(void); /* after hardened signing */
+#define burn_stack        edlab_burn_stack
+#define burn_deep_stack   edlab_burn_deep_stack
+#define burn_masked_stack edlab_burn_masked_stack
+void burn_stack(void);        /* after key generation and plain signing */
+void burn_deep_stack(void);   /* after hardened signing */
+void burn_masked_stack(void); /* after masked signing */
 
 #endif

@@ -57,4 +57,13 @@ void comb_mul_base(point *r, const scalar *k);
 /* The same, where r holds the identity on entry, in coordinates of the caller's choice. */
 void comb_mul_base_from(point *r, const scalar *k);
 
+/* The same, from the identity as (0 : z : z : 0), so that a random z hides every coordinate. */
+static inline void comb_mul_base_randomised(point *r, const scalar *k, uint8_t z[32]) {
+    z[0] |= 2; /* neither 0 nor p */
+    point_identity(r);
+    fe_from_bytes(&r->xyz.z, z);
+    r->xyz.y = r->xyz.z;
+    comb_mul_base_from(r, k);
+}
+
 #endif
