@@ -46,7 +46,8 @@ static unsigned cell_leakage(const machine *m, uint64_t effect, uint64_t detail)
     }
     at = physical(m, at) + 4 * DETAIL_IS_REVERSED(detail) - m->config.ram_start;
     unsigned total = 0;
-    for (unsigned left = EFFECT_MOVED(effect); left; left &= left - 1) {
+    bool repeats = DETAIL_IS_REPEATED(detail);
+    for (unsigned left = EFFECT_MOVED(effect); left; left &= left - !repeats, repeats = false) {
         uint32_t old = 0;
         if (at <= m->config.ram_size - EFFECT_WIDTH(effect)) {
             memcpy(&old, m->config.ram + at, EFFECT_WIDTH(effect));

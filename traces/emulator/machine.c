@@ -285,6 +285,20 @@ uint32_t machine_register(machine *m, unsigned number) {
     return number < PC ? read_register(m->active, number) : m->pc;
 }
 
+void machine_get_registers(machine *m, uint32_t registers[16]) {
+    for (unsigned number = 0; number < DATA_REGISTERS; number++) {
+        registers[number] = read_register(m->active, number);
+    }
+    uc_reg_read(m->active, UC_ARM_REG_APSR_NZCV, &registers[DATA_REGISTERS]);
+}
+
+void machine_set_registers(machine *m, const uint32_t registers[16]) {
+    for (unsigned number = 0; number < DATA_REGISTERS; number++) {
+        uc_reg_write(m->active, register_id(number), &registers[number]);
+    }
+    uc_reg_write(m->active, UC_ARM_REG_APSR_NZCV, &registers[DATA_REGISTERS]);
+}
+
 const char *machine_crash_reason(const machine *m) {
     return uc_strerror(m->error);
 }

@@ -19,12 +19,14 @@
 
 /* The rest of what it does, in a second word. Four ports of the ALU each take a register, and a
  * store goes to base + (index << shift) + offset. A register's number is NO_REGISTER if it has
- * none. A store of two registers IS_REVERSED if the higher one goes first. */
+ * none. A store of two registers IS_REVERSED if the higher one goes first, and
+ * IS_REPEATED if they are the same. */
 #define DETAIL_PORT(detail, port)  ((unsigned)((detail) >> 4 * (port)) & 15)
 #define DETAIL_BASE(detail)        ((unsigned)((detail) >> 16) & 15)
 #define DETAIL_INDEX(detail)       ((unsigned)((detail) >> 20) & 15)
 #define DETAIL_SHIFT(detail)       ((unsigned)((detail) >> 24) & 3)
 #define DETAIL_IS_REVERSED(detail) ((unsigned)((detail) >> 26) & 1)
+#define DETAIL_IS_REPEATED(detail) ((unsigned)((detail) >> 27) & 1)
 #define DETAIL_OFFSET(detail)      ((int16_t)((detail) >> 32))
 enum { PORTS = 4, NO_REGISTER = 15 };
 
@@ -108,6 +110,9 @@ int machine_record(machine *m, machine_recording *recording);
  * instruction at that place in its block gets the opposite condition. */
 void machine_skip(machine *m, unsigned place);
 uint32_t machine_register(machine *m, unsigned number);
+/* r0 to r14, and a word with the four flags at its top. */
+void machine_get_registers(machine *m, uint32_t registers[16]);
+void machine_set_registers(machine *m, const uint32_t registers[16]);
 const char *machine_crash_reason(const machine *m);
 
 /* The CPU, the RAM, the trigger pin and the UART's unread input. Restoring drops its output. */

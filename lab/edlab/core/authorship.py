@@ -9,6 +9,7 @@ import json
 import struct
 import zipfile
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
 from edlab.core.hashes import digest
@@ -37,6 +38,14 @@ class FileKind(StrEnum):
 def seal(groups: object) -> str:
     """A line for the header of generated cases, which shows whether they have been edited."""
     return f"{_SEAL}{digest(groups)}."
+
+
+def kind_of_file(path: Path, size: int) -> FileKind | None:
+    """Only sums can be too large to read whole, and their head shows what they are."""
+    if size <= MAX_BYTES:
+        return kind_of(path.read_bytes())
+    with path.open("rb") as file:
+        return FileKind.SUMS if kind_of(file.read(_HEAD_BYTES)) is FileKind.SUMS else None
 
 
 def kind_of(data: bytes) -> FileKind | None:

@@ -132,7 +132,7 @@ def _check_replaceable(path: Path, kind: FileKind | None) -> None:
             raise InputError(f"cannot write {path}: its links lead in a circle")
         if not place.exists() or not (size := place.stat().st_size):
             return
-        found = authorship.kind_of(place.read_bytes()) if size <= authorship.MAX_BYTES else None
+        found = authorship.kind_of_file(place, size)
     if found is None or found != kind:
         raise StrangerError(path, kind or "a file")
 

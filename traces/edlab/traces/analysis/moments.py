@@ -76,15 +76,22 @@ class Accumulator:
             kernel.add_powers(self._sums, tile, labels, self._pivots, len(self._count))
         self._count += np.bincount(labels, minlength=len(self._count))
 
+    def rows_to_add_to(self, label: int, traces: int) -> tuple[Array, list[Array], bool]:
+        """For a caller that adds a class's traces itself: its pivots, its sums of each power, and
+        whether it was empty, in which case the caller chooses the pivots."""
+        is_new = not self._count[label]
+        self._count[label] += traces
+        return self._pivots[label], list(self._sums[label :: len(self._count)]), is_new
+
     @property
     def arrays(self) -> dict[str, Array]:
         """All that it holds, to be saved, or overwritten with what was saved."""
         return {"count": self._count, "sums": self._sums, "pivots": self._pivots}
 
-    def moments(self, samples: slice = _ALL) -> Moments:
+    def moments(self, samples: slice = _ALL, order: int = 4) -> Moments:
         classes = len(self._count)
         planes = np.split(self._sums[:, samples], range(classes, len(self._sums), classes))
-        return self._centred(self._count, planes[:1] if self._is_pooled else planes, samples)
+        return self._centred(self._count, planes[: 1 if self._is_pooled else order], samples)
 
     def total(self) -> Moments:
         with np.errstate(all="ignore"):

@@ -70,7 +70,7 @@ class Tally:
         self.highest = [Peak(), Peak()]
         self.highest_bounded = 0.0
         self.leaking, self.leaking_at_all = [Counted(), Counted()], Counted()
-        self.public = Counted()
+        self.public, self.secret_first, self.highest_secret = Counted(), Counted(), 0.0
         self.not_finite, self.constant, self.unconfirmed = Counted(), Counted(), Counted()
         self._spans = subject.phases
         self.phases = {name: _Phase() for name in (*(span.name for span in self._spans), OUTSIDE)}
@@ -91,6 +91,8 @@ class Tally:
         is_leaking = leaking.any(axis=0)
         self.leaking_at_all.add(samples[is_leaking])
         self.public.add(samples[is_leaking & ~is_secret])
+        self.secret_first.add(samples[leaking[0] & is_secret])
+        self.highest_secret = size[0][is_secret].max(initial=self.highest_secret)
         # A leak of the first order moves the second too, and is ranked by the first.
         strength = np.where(leaking[0], size[0], size[1]) * is_leaking
         self._add_to_phases(samples, size, strength)

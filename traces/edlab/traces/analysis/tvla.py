@@ -70,7 +70,9 @@ def conclude(
         **subject.data,
         "classes": sizes,
         "secret": tally.leaking_at_all.count - tally.public.count,
+        "secret_1": tally.secret_first.count,
         "public": tally.public.count,
+        "max_t_secret": float(tally.highest_secret),
         "max_t": tally.highest[0].value,
         "max_t_sample": tally.highest[0].sample,
         "max_t2": tally.highest[1].value,
@@ -145,6 +147,13 @@ def _summary(subject: Subject, data: dict[str, Any], doubts: list[str]) -> str:
     )
     if data["public"]:
         figures += f"; {count(data['public'], 'more sample')} follow only public values"
+    if data["secret"] and data["max_t_secret"] <= data["threshold"]:
+        return (
+            f"{data['secret']:,} of {data['samples']:,} samples leak in {subject.scope}, at second "
+            f"order only: at first order, no secret sample has |t| above "
+            f"{data['max_t_secret']:.1f}; {''.join(f'{one}; ' for one in doubts)}"
+            f"over all samples, {figures}"
+        )
     if data["secret"]:
         return (
             f"{data['secret']:,} of {data['samples']:,} samples leak in {subject.scope}: {figures}"

@@ -187,6 +187,7 @@ def source(firmware: Firmware, request: Request, schedule: Schedule) -> Iterator
         _sample_map(firmware, longest.addresses, excerpt, planes, public),
         partial(sorting.path_check, twins, firmware, schedule, usual, partings, extent),
         planes,
+        None if request.scheduler else settings,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import capstone
 from capstone import arm
 
-_NUMBERS = {
+NUMBERS = {
     **{arm.ARM_REG_R0 + number: number for number in range(13)},
     arm.ARM_REG_SP: 13,
     arm.ARM_REG_LR: 14,
@@ -18,10 +18,11 @@ _WIDTHS = {"b": 1, "h": 2}
 _DECODED = 1 << 63
 _NONE = 15
 _NO_STORE = _NONE << 16 | _NONE << 20
+NO_DETAIL = _NO_STORE | 0xFFFF
 
 
 def _mask(registers: Iterable[int]) -> int:
-    return sum({1 << _NUMBERS[register] for register in registers if register in _NUMBERS})
+    return sum({1 << NUMBERS[register] for register in registers if register in NUMBERS})
 
 
 class Decoder:
@@ -32,17 +33,20 @@ class Decoder:
         )
         self._capstone.detail = True
 
-    def effect(self, address: int) -> int:
+    def instruction(self, address: int) -> Any:
+        """Capstone's, or None."""
         offset = address - self._start
-        for instruction in self._capstone.disasm(self._image[offset : offset + 4], address, 1):
-            written, moved, width = _effect(instruction)
-            return _DECODED | width << 32 | moved << 16 | written
-        return _DECODED
+        return next(self._capstone.disasm(self._image[offset : offset + 4], address, 1), None)
+
+    def effect(self, address: int) -> int:
+        if not (instruction := self.instruction(address)):
+            return _DECODED
+        written, moved, width = _effect(instruction)
+        return _DECODED | width << 32 | moved << 16 | written
 
     def detail(self, address: int) -> int:
-        offset = address - self._start
-        found = self._capstone.disasm(self._image[offset : offset + 4], address, 1)
-        ports, store = next(((_ports(one), _store(one)) for one in found), ([], _NO_STORE))
+        one = self.instruction(address)
+        ports, store = (_ports(one), _store(one)) if one else ([], _NO_STORE)
         ports += [_NONE] * (4 - len(ports))
         return _DECODED | store | sum(number << 4 * port for port, number in enumerate(ports))
 
@@ -52,7 +56,7 @@ class Decoder:
     def written(self, address: int) -> list[int]:
         """The numbers of the registers that an instruction writes."""
         mask = self.effect(address)
-        return [number for number in _NUMBERS.values() if mask >> number & 1]
+        return [number for number in NUMBERS.values() if mask >> number & 1]
 
 
 def _effect(instruction: Any) -> tuple[int, int, int]:
@@ -81,9 +85,9 @@ def _ports(instruction: Any) -> list[int]:
     if _SINGLE.fullmatch(name) or _MULTIPLE.fullmatch(name):
         return []
     operands = [operand for operand in instruction.operands if operand.type == arm.ARM_OP_REG]
-    read = [_NUMBERS.get(one.reg, _NONE) for one in operands if one.access & capstone.CS_AC_READ]
+    read = [NUMBERS.get(one.reg, _NONE) for one in operands if one.access & capstone.CS_AC_READ]
     if name in ("umaal", "umlal", "smlal"):
-        numbers = [_NUMBERS.get(one.reg, _NONE) for one in operands]
+        numbers = [NUMBERS.get(one.reg, _NONE) for one in operands]
         return numbers[2:] + numbers[:2]
     # A move, a shift and the like take their one register as the second operand.
     has_immediate = any(operand.type == arm.ARM_OP_IMM for operand in instruction.operands)
@@ -93,17 +97,19 @@ def _ports(instruction: Any) -> list[int]:
 
 def _store(instruction: Any) -> int:
     name, operands = instruction.insn_name(), instruction.operands
-    numbers = [_NUMBERS.get(one.reg, _NONE) for one in operands if one.type == arm.ARM_OP_REG]
-    index, shift, is_reversed = _NONE, 0, False
+    numbers = [NUMBERS.get(one.reg, _NONE) for one in operands if one.type == arm.ARM_OP_REG]
+    index, shift, order = _NONE, 0, 0
     if name.startswith("str") and _SINGLE.fullmatch(name):
         (place,) = (operand for operand in operands if operand.type == arm.ARM_OP_MEM)
-        base, index = _NUMBERS.get(place.mem.base, _NONE), _NUMBERS.get(place.mem.index, _NONE)
+        base, index = NUMBERS.get(place.mem.base, _NONE), NUMBERS.get(place.mem.index, _NONE)
         offset = 0 if "]," in instruction.op_str else place.mem.disp
-        shift, is_reversed = place.shift.value, name == "strd" and numbers[0] > numbers[1]
+        shift = place.shift.value
+        if name == "strd":
+            order = (numbers[0] > numbers[1]) | (numbers[0] == numbers[1]) << 1
     elif name == "push":
-        base, offset = _NUMBERS[arm.ARM_REG_SP], -4 * len(numbers)
+        base, offset = NUMBERS[arm.ARM_REG_SP], -4 * len(numbers)
     elif name.startswith("stm"):
         base, offset = numbers[0], -4 * len(numbers[1:]) * name.endswith("db")
     else:
         return _NO_STORE
-    return int(base << 16 | index << 20 | shift << 24 | is_reversed << 26 | (offset & 0xFFFF) << 32)
+    return int(base << 16 | index << 20 | shift << 24 | order << 26 | (offset & 0xFFFF) << 32)

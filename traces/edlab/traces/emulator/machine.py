@@ -27,6 +27,8 @@ from edlab.traces.firmware.simpleserial import GlitchError, encode_request
 # In bytes of code run, of which an instruction has two or four: some minutes of a real chip's time.
 COMMAND_BUDGET = 1 << 32
 MAX_RECORDED = 1 << 28
+# In a state, the flags come after r0 to r14, and then the words of RAM.
+STATUS = 15
 
 _STACK_GUARD = 1 << 16
 
@@ -112,11 +114,11 @@ class Machine:
         self.peripherals = peripherals_of(chip, has_clock=has_clock)
         self.decoder = Decoder(firmware.image, chip.flash.start)
         self.budget = COMMAND_BUDGET
-        self._flash = np.frombuffer(firmware.image.ljust(chip.flash.size, b"\xff"), np.uint8).copy()
+        self.flash = np.frombuffer(firmware.image.ljust(chip.flash.size, b"\xff"), np.uint8).copy()
         parts = [bytes(chip.ram.size), *(window.content for window in firmware.windows)]
         self._ram = np.frombuffer(b"".join(parts), np.uint8).copy()
         self._config = native.Config(
-            flash=self._flash.ctypes.data,
+            flash=self.flash.ctypes.data,
             ram=self._ram.ctypes.data,
             flash_start=chip.flash.start,
             flash_size=chip.flash.size,
@@ -218,11 +220,29 @@ class Machine:
     def register(self, number: int) -> int:
         return int(self._c.machine_register(self._handle, number))
 
+    def state(self) -> NDArray[np.uint32]:
+        registers = np.empty(STATUS + 1, np.uint32)
+        self._c.machine_get_registers(self._handle, registers.ctypes.data)
+        return np.concatenate([registers, self._ram.view(np.uint32)])
+
+    def set_state(self, state: NDArray[np.uint32]) -> None:
+        registers = state[: STATUS + 1].copy()
+        self._c.machine_set_registers(self._handle, registers.ctypes.data)
+        self._ram.view(np.uint32)[:] = state[STATUS + 1 :]
+
     def holds(self, value: bytes) -> bool:
-        return value in self._ram.tobytes()
+        """Whether it is in RAM, whole or as the XOR of two strings that lie side by side."""
+        return value in self._ram.tobytes() or value in self._joined(len(value))
 
     def replace_in_ram(self, old: bytes, new: bytes) -> None:
+        """Of two shares, the first is kept."""
         self._ram[:] = np.frombuffer(self._ram.tobytes().replace(old, new), np.uint8)
+        if (first := self._joined(len(old)).find(old)) >= 0:
+            change = np.frombuffer(old, np.uint8) ^ np.frombuffer(new, np.uint8)
+            self._ram[first + len(old) :][: len(old)] ^= change
+
+    def _joined(self, length: int) -> bytes:
+        return bytes((self._ram[:-length] ^ self._ram[length:]).data)
 
     def save(self) -> Snapshot:
         return Snapshot(self._c.machine_save(self._handle))

@@ -70,6 +70,8 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "record": (c_int, [c_void_p, POINTER(RawRecording)]),
     "skip": (None, [c_void_p, c_uint]),
     "register": (c_uint32, [c_void_p, c_uint]),
+    "get_registers": (None, [c_void_p, c_void_p]),
+    "set_registers": (None, [c_void_p, c_void_p]),
     "crash_reason": (c_char_p, [c_void_p]),
     "save": (c_void_p, [c_void_p]),
     "restore": (None, [c_void_p, c_void_p]),

@@ -1,9 +1,10 @@
 """Twin runs: what a signer does with another key, if its public results are made the same.
 
-A twin signs the same message under its own key and randomness. As soon as its A, R or S lies whole
-in RAM, the lab puts the other run's in its place. All that is computed from those alone is then
-equal in the two runs, and all that still differs has touched a secret. A twin counts only if it
-ends with the other run's very signature, which shows that the swaps came at the right time.
+A twin signs the same message under its own key and randomness. As soon as its A, R or S lies in
+RAM, whole or as two Boolean shares side by side, the lab puts the other run's in its place. All
+that is computed from those alone is then equal in the two runs, and all that still differs has
+touched a secret. A twin counts only if it ends with the other run's very signature, which shows
+that the swaps came at the right time.
 """
 
 from collections.abc import Sequence

@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -24,9 +24,13 @@ from edlab.traces.firmware.image import Firmware
 from edlab.traces.store import Array, SampleMap, SetInfo
 from edlab.traces.store.info import ALIGNED
 from edlab.traces.streaming import components
+from edlab.traces.streaming.side_by_side import TRACES_AT_ONCE, SideBySide
 from edlab.traces.streaming.sums import Sums, settings_in
 
-_SAVE_SECONDS = 60
+# The samples, over all traces, from which it pays to prepare a replay.
+LEAST_SIDE_BY_SIDE = 10**7
+
+_SAVE_SECONDS, _WORK_PER_SAVE = 60, 30
 _FIRST_LOOK, _LOOK_GROWTH = 32, 1.5
 
 
@@ -46,11 +50,11 @@ def assess(
             if earlier:
                 sums.resume(earlier)
             try:
-                _accumulate(source, schedule, request.count, sums, state, context)
+                known = _accumulate(source, schedule, request.count, sums, state, context)
             finally:
                 if state and sums.count:
                     sums.save(state)
-            yield _judge(source, info, sums, repeat)
+            yield _judge(known, info, sums, repeat)
             if source.path_check:
                 yield source.path_check(sums.count, sums.counters, repeat)
     except TraceError as error:
@@ -67,25 +71,61 @@ def _settings(info: SetInfo) -> dict[str, object]:
 
 def _accumulate(
     source: Source, schedule: Schedule, total: int, sums: Sums, state: Path | None, context: Context
-) -> None:
-    missing, saved = range(sums.count, total), time.monotonic()
-    halves = _halves(schedule, total)
+) -> Source:
+    """Returns the source, with all that is now known to be public."""
+    is_long = max(total, sums.count) * source.scope["samples"] >= LEAST_SIDE_BY_SIDE
+    lanes = SideBySide.of(source.emulation, schedule) if source.emulation and is_long else None
+    known = _with_untainted(source, lanes, sums, schedule)
+    due = time.monotonic() + _SAVE_SECONDS
     with (
-        context.progress("Testing traces", len(missing)) as advance,
-        closing(source.batches(missing)) as batches,
+        context.progress("Testing traces", max(0, total - sums.count)) as advance,
+        closing(_additions(source, lanes, schedule, total, sums)) as additions,
     ):
+        for traces in additions:
+            if sums.count >= max(_FIRST_LOOK, _LOOK_GROWTH * max(sums.growth, default=0)):
+                _look(sums, known)
+            if state and (started := time.monotonic()) > due:
+                sums.save(state)
+                now = time.monotonic()
+                due = now + max(_SAVE_SECONDS, _WORK_PER_SAVE * (now - started))
+            advance(traces)
+    known = _with_untainted(source, lanes, sums, schedule)
+    _look(sums, known)
+    return known
+
+
+def _with_untainted(
+    source: Source, lanes: SideBySide | None, sums: Sums, schedule: Schedule
+) -> Source:
+    known = source.sample_map
+    if not (lanes and known) or (public := lanes.untainted(sums, schedule)) is None:
+        return source
+    count = known.public_from or len(known.sites)
+    site = np.where(public.ravel() & (known.site < count), known.site + count, known.site)
+    known = replace(known, site=site, sites=2 * known.sites[:count], public_from=count)
+    return replace(source, sample_map=known)
+
+
+def _additions(
+    source: Source, lanes: SideBySide | None, schedule: Schedule, total: int, sums: Sums
+) -> Generator[int, None, None]:
+    """Add the missing traces, side by side for as long as that works. Yields how many each time."""
+    halves = _halves(schedule, total)
+    while lanes and (indices := range(sums.count, total)[:TRACES_AT_ONCE]):
+        inputs = [schedule.inputs(index) for index in indices]
+        with _uninterrupted():
+            if not lanes.add(sums, inputs, halves[indices]):
+                break
+        yield len(inputs)
+    if sums.count >= total:
+        return
+    with closing(source.batches(range(sums.count, total))) as batches:
         for batch in batches:
             with _uninterrupted():
                 _add(sums, batch, halves)
             if batch.errors:
                 raise batch.errors[0]
-            if sums.count >= max(_FIRST_LOOK, _LOOK_GROWTH * max(sums.growth, default=0)):
-                _look(sums, source)
-            if state and time.monotonic() - saved > _SAVE_SECONDS:
-                sums.save(state)
-                saved = time.monotonic()
-            advance(len(batch.traces))
-    _look(sums, source)
+            yield len(batch.traces)
 
 
 def _halves(schedule: Schedule, total: int) -> Array:
@@ -117,8 +157,8 @@ def _add(sums: Sums, batch: Batch, halves: Array) -> None:
 def _look(sums: Sums, source: Source) -> None:
     if min(sums.classes) >= ttest.LEAST_TO_TEST:
         peaks = (
-            np.nan_to_num(np.abs(strip[0]))[~_public(source, samples)].max(initial=0)
-            for samples, strip in sums.strips(0, source.scope["samples"] * source.planes)
+            np.nan_to_num(np.abs(t))[~_public(source, samples)].max(initial=0)
+            for samples, t in sums.first_order()
         )
         sums.growth[sums.count] = float(max(peaks))
 
@@ -140,6 +180,7 @@ def _judge(source: Source, info: SetInfo, sums: Sums, repeat: str) -> Check:
         )
         parts.append(tvla.conclude(subject, tally, sums.classes, level, is_hedged=sums.is_hedged))
     check = components.merged(dict(zip(COMPONENTS, parts, strict=True))) if parts[1:] else parts[0]
+    check.data |= {"side_by_side": sums.side_by_side, "hedged": sums.is_hedged}
     check.plots.insert(0, _growth(whole, sums, level))
     return check
 

@@ -14,19 +14,20 @@ import numpy as np
 from edlab.core.errors import InputError
 from edlab.core.files import write_file
 from edlab.traces.analysis import ttest
-from edlab.traces.analysis.moments import Accumulator
+from edlab.traces.analysis.moments import Accumulator, welch
 from edlab.traces.store import Array
 
 FORMAT_VERSION = 1
 
-_STRIP = 1 << 15
+_STRIP = 1 << 13
 
 
 @dataclass
 class Sums:
     """Power sums for each half of each class. `growth` has the largest secret |t| by the traces.
 
-    `settings` are all that decides the traces.
+    `settings` are all that decides the traces. `side_by_side` counts those that were replayed, and
+    `varying_words` are the words of the machine's state in which they began differently.
     """
 
     settings: dict[str, Any]
@@ -34,6 +35,8 @@ class Sums:
     growth: dict[int, float] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)
     is_hedged: bool = False
+    side_by_side: int = 0
+    varying_words: list[int] = field(default_factory=list)
 
     @classmethod
     def empty(cls, settings: dict[str, Any], samples: int) -> "Sums":
@@ -55,10 +58,16 @@ class Sums:
             moments = self.accumulator.moments(slice(first, last))
             yield np.arange(first, last) - start, ttest.finish([moments])
 
+    def first_order(self) -> Iterator[tuple[Array, Array]]:
+        """The first row of every strip, at a fraction of the cost."""
+        samples = self.accumulator.arrays["sums"].shape[1]
+        for first in range(0, samples, _STRIP):
+            halves = self.accumulator.moments(slice(first, first + _STRIP), order=2)
+            t = welch(halves[:2] + halves[2:])
+            yield first + np.arange(len(t)), t
+
     def save(self, path: Path) -> None:
-        notes = {
-            name: getattr(self, name) for name in ("settings", "growth", "counters", "is_hedged")
-        }
+        notes = {name: value for name, value in vars(self).items() if name != "accumulator"}
         arrays: dict[str, Any] = {"edlab_tvla": FORMAT_VERSION, "notes": json.dumps(notes)}
         arrays |= self.accumulator.arrays
         content = io.BytesIO()
@@ -73,6 +82,8 @@ class Sums:
                 array[...] = saved[name]
             self.growth = {int(traces): t for traces, t in notes["growth"].items()}
             self.counters, self.is_hedged = notes["counters"], notes["is_hedged"]
+            self.side_by_side = notes.get("side_by_side", 0)
+            self.varying_words = notes.get("varying_words", [])
 
 
 def settings_in(path: Path) -> dict[str, Any]:
