@@ -1,6 +1,6 @@
-"""The plain and the hardened build under each analysis, on the emulated board at σ = 4.
+"""Our builds under each analysis, on the emulated board at σ = 4; the masked build at σ = 1.
 
-python campaign.py nonce|hardened|countermeasures SCRATCH_FOLDER [KEYS]
+python campaign.py nonce|hardened|masked|countermeasures SCRATCH_FOLDER [KEYS]
 """
 
 import hashlib
@@ -33,10 +33,11 @@ PLAIN, HARDENED = "edlab", "edlab:hardened"
 PROFILE_SEED = 1000
 # The first 6,000 instructions of the hash hold every use of w16 to w19 that the analysis chooses.
 WINDOW = 6000
+MASKED, UNMASKED, MASKED_WINDOW = "edlab:masked", "edlab:masked+no-shares", 75_000
 
 
-def captured(path, name, seed, count, plan, phase, **options):
-    request = Request(count, plan, phase, noise=NOISE, overwrite=True, **options)
+def captured(path, name, seed, count, plan, phase, noise=NOISE, **options):
+    request = Request(count, plan, phase, noise=noise, overwrite=True, **options)
     capture(catalog.resolve(name), request, path, Context(seed))
     return study(path)
 
@@ -89,11 +90,15 @@ def bits_right(folder, name, seed, count, models, shift):
     """R cannot confirm a hedged signer's prefix, so the candidates are compared with the truth."""
     target, prefix = cut_short(folder / "target", name, seed, count, Leakage.WEIGHT, WINDOW + shift)
     traces = target.gather("", np.concatenate([model.samples for model in models]) + shift)
+    report_guesses(f"{name}, key {seed}", models, traces, target.view.column("message"), prefix)
+
+
+def report_guesses(title, models, traces, messages, prefix):
     parts = np.split(traces, np.cumsum([len(model.samples) for model in models])[:-1], axis=1)
     truth = schedule.constants_of(rows([prefix]))
-    candidates = search(models, parts, target.view.column("message"))
+    candidates = search(models, parts, messages)
     right = max(256 - int(schedule.weight(found ^ truth).sum()) for found in candidates)
-    print(f"{name}, key {seed}, {count:,} traces: {right} of 256 bits right", flush=True)
+    print(f"{title}, {len(traces):,} traces: {right} of 256 bits right", flush=True)
 
 
 def hardened_nonce(folder, keys):
@@ -107,6 +112,43 @@ def hardened_nonce(folder, keys):
         bits_right(folder, HARDENED, seed, 20_000, models, shift)
 
 
+def outside_the_generator(view):
+    """The samples that the masked build and its control have in common."""
+    sample_map = view.traces.sample_map
+    inside = [i for i, site in enumerate(sample_map.sites) if "masks.c" in (site.file or "")]
+    return np.flatnonzero(~np.isin(sample_map.site, inside))
+
+
+def attack_samples(name, seed, count, models, samples):
+    signer = signer_of(firmware_for(catalog.resolve(name), Request(count)), Phase.NONCE)
+    inputs = list(map(Schedule.of(Plan.RANDOM_MESSAGE, Context(seed), 96).inputs, range(count)))
+    traces = np.rint(np.random.default_rng(seed).standard_normal((count, len(samples))))
+    for trace, one in zip(traces, inputs, strict=True):
+        signer.start(one.seed, one.message, one.entropy)
+        trace += signer.record(samples.max() + 1).samples[samples]
+    prefix = curve.KeyPair.from_seed(inputs[0].seed).prefix
+    report_guesses(f"{name}, key {seed}", models, traces, rows(i.message for i in inputs), prefix)
+
+
+def masked_nonce(folder, keys):
+    """The masked build is attacked at the instructions that leak when its masks are zero."""
+    arguments = (PROFILE_SEED, 1000, Plan.RANDOM_KEY, Phase.NONCE, 1)
+    own, bare = (
+        captured(folder / str(index), name, *arguments, samples=MASKED_WINDOW)
+        for index, name in enumerate((MASKED, UNMASKED))
+    )
+    print(f"{MASKED}: samples that its own profile finds:", [len(m.samples) for m in learn(own)])
+    models = learn(bare)
+    samples = np.concatenate([model.samples for model in models])
+    places = np.searchsorted(outside_the_generator(bare.view), samples)
+    moved = outside_the_generator(own.view)[places]
+    for there, here in zip(samples, moved, strict=True):
+        assert bare.subject.locate(there).line == own.subject.locate(here).line
+    attack_samples(UNMASKED, 0, 500, models, samples)
+    for seed in range(keys):
+        attack_samples(MASKED, seed, 20_000, models, moved)
+
+
 def add_share_digits(target):
     """The digits of the nonce's two shares, as sign_hardened.c and its glue derive them."""
     view, shares = target.view, []
@@ -115,8 +157,8 @@ def add_share_digits(target):
         entropy, message = plan.inputs(index).entropy, plan.inputs(index).message
         random = curve.to_bytes((curve.to_int(entropy) + 1) % 2**256)
         low, high, share = (hashlib.sha512(random + bytes([use])).digest() for use in range(3))
-        whole = curve.hash_to_int(low, high[:32], prefix.tobytes(), message)
-        shares += [(whole - curve.to_int(share)) % curve.L, curve.to_int(share) % curve.L]
+        hashed = curve.hash_to_int(low, high[:32], prefix.tobytes(), message)
+        shares += [hashed % curve.L, curve.to_int(share) % curve.L]
     digits = COMBS["digit"].digits(shares)
     zarr.open_group(view.traces.path)["digit"] = digits.reshape(view.count, -1)
     return study(view.traces.path)
@@ -152,6 +194,8 @@ if __name__ == "__main__":
                 plain_nonce(Path(scratch), keys, leakage)
         elif sys.argv[1] == "hardened":
             hardened_nonce(Path(scratch), keys)
+        elif sys.argv[1] == "masked":
+            masked_nonce(Path(scratch), keys if sys.argv[3:] else 3)
         else:
             for build in (PLAIN, HARDENED):
                 countermeasures(Path(scratch), build)
