@@ -1,5 +1,7 @@
 """Small signers around libsodium with a snippet of C in them, and a quick way to examine one."""
 
+from functools import cache
+
 import pytest
 
 from edlab.core.context import Context
@@ -77,10 +79,14 @@ def signer(folder, *, top="", load="", sign="", signer=DETERMINISTIC, toml="", l
     return str(folder / "target.toml")
 
 
+@cache
+def inputs(keys, thorough):
+    return cases.case_set(Context(), keys, is_thorough=thorough or keys >= cases.KEYS)
+
+
 def examine(name, tools=run.TOOLS, keys=FEW_KEYS, thorough=False):
     """The checks, in the order of `tools`."""
-    case_set = cases.case_set(Context(), keys, is_thorough=thorough or keys >= cases.KEYS)
-    return list(run.run(resolve(name), Context(), tools, case_set))
+    return list(run.run(resolve(name), Context(), tools, inputs(keys, thorough)))
 
 
 def kinds(*checks):

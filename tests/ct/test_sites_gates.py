@@ -4,10 +4,10 @@ import platform
 from contextlib import contextmanager
 
 import pytest
-from sites_helpers import signer
+from sites_helpers import examine as examined
+from sites_helpers import inputs, signer
 
-from edlab.core.context import Context
-from edlab.ct.sites import cases, code, examine, harness, prefixes
+from edlab.ct.sites import code, examine, harness, prefixes
 from edlab.ct.sites.evidence import Sites
 from edlab.ct.sites.gates import Gates
 from edlab.ct.sites.study import SiteStudy
@@ -43,7 +43,7 @@ def gates_of(folder, **snippets):
     looks = (f"APART void {name}(const uint8_t *s) {{ sink = table[*s]; }}" for name in CONDITIONS)
     target = resolve(signer(folder, top=TOP + "".join(looks), **snippets))
     with examine.start_engine(target, harness.build(target)) as engine:
-        study = SiteStudy(Tracer(engine), cases.case_set(Context(), 2), Sites())
+        study = SiteStudy(Tracer(engine), inputs(2, True), Sites())
         study.begin()
         (gates := Gates(study)).find()
         yield gates
@@ -88,3 +88,11 @@ def test_a_message_is_made_from_what_the_target_compares_it_with(tmp_path, condi
     with gates_of(tmp_path, sign=f"if ({condition}) look(secret);") as gates:
         assert prefixes.try_constants(gates)
         assert "look" in map(code.function_name, gates.study.tracer.first_runs)
+
+
+@slow
+def test_an_accepted_leak_does_not_end_the_search_for_others(tmp_path):
+    sign = "sink = table[secret[0]]; if (++calls >> 30) look(secret);"
+    toml = '[[accept]]\nfunction = "edlab_target_sign"\nreason = "Reviewed."'
+    (trace,) = examined(signer(tmp_path, top=TOP, sign=sign, toml=toml), ["trace"], 4, True)
+    assert trace.status == "inconclusive"

@@ -63,7 +63,8 @@ def test_the_grid_shows_which_compiler_undoes_a_mask(edlab):
         ),
     ],
 )
-def test_emulated_cells_sort_their_sites(name, cell, kind, function):
+def test_emulated_cells_sort_their_sites(name, cell, kind, function, monkeypatch):
+    monkeypatch.setattr(matrix, "KEYS", 2 if kind == "leak" else matrix.KEYS)
     result = check(f"control:{name}", cell)
     assert {(one.kind, one.location.function) for one in result.findings} == {(kind, function)}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from sites_helpers import HEDGED, examine, functions, kinds, signer
 
-from edlab.ct.sites import sequences
+from edlab.ct.sites import sequences, study
 from edlab.ct.sites.wire import MAX_STEPS
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs the native engine")
@@ -190,6 +190,14 @@ def test_a_length_that_memcheck_did_not_survive_is_no_pass(tmp_path):
     path = signer(tmp_path, top="#include <valgrind/valgrind.h>", sign=sign)
     (taint,) = examine(path, ["taint"], 2, thorough=True)
     assert taint.status == "inconclusive" and 613 not in taint.data["coverage"]["lengths"]
+
+
+def test_sorting_stops_some_time_after_a_leak_and_calls_the_rest_unresolved(tmp_path, monkeypatch):
+    monkeypatch.setattr(study, "_TWINS_EVENTS_AFTER_A_LEAK", 0)
+    path = signer(tmp_path, top=LOOK, sign="look(secret); sink = table[signature[0]];")
+    (taint,) = examine(path, ["taint"], 4)
+    assert (taint.status, functions("leak", taint)) == ("fail", {"look"})
+    assert functions("unresolved", taint) == {"edlab_target_sign"}
 
 
 @slow

@@ -129,9 +129,12 @@ class Site:
 
 
 class Sites(dict[Place, Site]):
+    may_be_accepted = False
+
     @property
     def has_leak(self) -> bool:
-        return any(site.witness for site in self.values())
+        """One that is sure to fail the checks, so that the rest may be done in less depth."""
+        return not self.may_be_accepted and any(site.witness for site in self.values())
 
     def note(self, sighting: Sighting) -> Site:
         site = self.setdefault(sighting.place, Site(sighting))

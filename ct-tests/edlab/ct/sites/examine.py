@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edlab.binary import symbols
 from edlab.binary.symbols import Architecture
+from edlab.core import process
 from edlab.core.context import Advance
 from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
@@ -41,7 +42,11 @@ def examine(
     target: Target, program: Path, case_set: CaseSet, tools: Collection[str], advance: Advance
 ) -> Examination:
     """For a program that this machine can run. The shares told to `advance` add up to about 1."""
-    return _Examiner(target, program, case_set, TAINT in tools, advance).run()
+    examiner = _Examiner(target, program, case_set, TAINT in tools, advance)
+    if TRACE not in tools:
+        with _attempt(examiner.result, TAINT):
+            process.require("valgrind")
+    return examiner.result if examiner.result.gaps else examiner.run()
 
 
 def examine_emulated(start: Callable[[], Engine], case_set: CaseSet) -> Examination:
@@ -178,6 +183,7 @@ class _Examiner:
         with ExitStack() as engines:
             engine = result.engine = engines.enter_context(start(self.target, self.program))
             engine.is_hedged, result.processors[TRACE] = self.is_hedged, engine.processor
+            result.sites.may_be_accepted = bool(self.target.file.accepted_sites)
             main = result.study = SiteStudy(Tracer(engine), self.case_set, result.sites)
             main.begin()
             main.look_ahead()
@@ -229,7 +235,22 @@ class _Examiner:
                 main.take_on(case.sequence, is_swept=True)
         self._run_shadow(main)
         advance(0.3)
-        self._compare(main, paths, advance)
+        if result.shadow:
+            self._mark(self._beside_memcheck(result.shadow, result.memcheck, paths))
+        main.run(lambda share: advance(0.6 * share))
+        if main.is_spent:
+            for site in result.sites.values():
+                site.obstacle = site.obstacle or "the lab stopped sorting once it had found leaks"
+        else:
+            self._sort(main, paths)
+
+    def _sort(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
+        """Learn which taint is public and which branches are guards, and try to set them off."""
+        result = self.result
+        paths.study_sites()
+        if any(site.tainted and not site.witness for site in result.sites.values()):
+            with _attempt(result, TAINT):
+                self._declassify(main, paths)
         for study in filter(None, (paths.study, main)):
             guards.find(study.tracer, study.sites)
         if any(site.tainted for site in result.sites.values()):
@@ -310,17 +331,6 @@ class _Examiner:
     def _mark(self, taint: Taint) -> None:
         for site in self.result.sites.note_all(taint.sightings):
             site.tainted = True
-
-    def _compare(self, main: SiteStudy, paths: "_ValgrindsPath", advance: Advance) -> None:
-        """Compare the traces, and learn which taint is public."""
-        result = self.result
-        if result.shadow:
-            self._mark(self._beside_memcheck(result.shadow, result.memcheck, paths))
-        main.run(lambda share: advance(0.6 * share))
-        paths.study_sites()
-        if any(site.tainted and not site.witness for site in result.sites.values()):
-            with _attempt(result, TAINT):
-                self._declassify(main, paths)
 
     def _declassify(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
         """Taint again, with public values losing their taint as soon as they stand in memory."""

@@ -17,6 +17,7 @@ from edlab.ct.sites.twins import NONCE, SCALAR, Twins
 from edlab.ct.sites.wire import Place, Probe
 
 _EVENTS_OF_A_SEQUENCE = 10**8
+_TWINS_EVENTS_AFTER_A_LEAK = 10**8
 _PAIRS_TO_EXPLAIN = 8
 _PAIRS_TO_MATCH_A_BIT = 64
 # A run with a probe on each division is slow, and an operand that follows a secret shows at once.
@@ -46,6 +47,7 @@ class SiteStudy:
     _ahead: dict[Pair, TraceDiff] = field(default_factory=dict)
     _compared: set[Pair] = field(default_factory=set)
     _twinned: set[Pair] = field(default_factory=set)
+    _events_after_a_leak: int = 0
 
     @cached_property
     def twins(self) -> Twins:
@@ -59,6 +61,11 @@ class SiteStudy:
     def cases(self) -> list[Case]:
         """Those that lead, and that the taint runs: the first of each sequence, and past strays."""
         return [*(pairs[0][0] for pairs in self.pairs.values()), *self._adopted]
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it has stopped sorting, which could only add to a check that fails anyway."""
+        return self._events_after_a_leak > _TWINS_EVENTS_AFTER_A_LEAK
 
     @property
     def strays(self) -> dict[Case, Place]:
@@ -118,7 +125,8 @@ class SiteStudy:
         if not (self._ahead or self._compared):
             self.look_ahead()
         for pairs in self.pairs.values():
-            varying = {pair: self._compare(pair) for pair in pairs if pair not in self._compared}
+            some = pairs[:1] if self.is_spent else pairs
+            varying = {pair: self._compare(pair) for pair in some if pair not in self._compared}
             self._compared.update(varying)
             for pair, differing in varying.items():
                 self._compare_twin(pair, differing)
@@ -181,13 +189,17 @@ class SiteStudy:
         return differing
 
     def _compare_twin(self, pair: Pair, differing: Sequence[Site]) -> None:
-        if all(site.witness for site in differing) or not self.repeatable:
+        if all(site.witness for site in differing) or not self._may_twin(pair):
             return
         if comparison := self.twins.compare(pair):
             self._twinned.add(pair)
             self.aligned &= comparison.aligned
             for site in self._differing(comparison):
                 site.twin_differs_in.append(pair)
+
+    def _may_twin(self, pair: Pair) -> bool:
+        self._events_after_a_leak += self.sites.has_leak * self.tracer.events[pair[0]]
+        return self.repeatable and not self.is_spent
 
     def _differing(self, comparison: TraceDiff) -> list[Site]:
         """Alignment skips the inside of a secret branch, so a tainted site need not be aligned."""
@@ -243,7 +255,7 @@ class SiteStudy:
         sites = self._note_probed(self.operands.differing(pair))
         if all(site.witness for site in sites):
             return
-        in_twin = self.operands.differing_in_twin(pair) if self.repeatable else None
+        in_twin = self.operands.differing_in_twin(pair) if self._may_twin(pair) else None
         for site in sites:
             site.twin_agrees = in_twin is not None and (site.twin_agrees or not site.differs_in)
             site.differs_in.append(pair)
