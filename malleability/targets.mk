@@ -1,6 +1,6 @@
 # The campaigns behind docs/survey.md, docs/mutants.md and the speed in docs/classify.md.
 
-.PHONY: survey mutants bench-classify setup-survey
+.PHONY: survey mutants prove-mutants bench-classify setup-survey
 
 SURVEY ?= edlab libsodium openssl nettle wolfssl libgcrypt botan cryptopp \
 	dalek dalek:strict dalek:legacy zebra go jdk bouncycastle bouncycastle:1.66 i2p \
@@ -14,6 +14,9 @@ survey: setup-survey ## Classify every library that has an adapter, and update d
 
 mutants: setup ## Plant faults in libedlab, and count those that Wycheproof and an audit catch
 	PYTHONPATH=malleability $(PYTHON) -m mutants out/mutants.jsonl $(ARGS)
+
+prove-mutants: setup ## Plant only the fields' faults, and put those that survive to the prover
+	PYTHONPATH=malleability $(PYTHON) -m mutants out/mutants.jsonl --resume --prove $(ARGS)
 
 # The first run builds the target.
 bench-classify: setup ## Time the classification of TARGET, three times over

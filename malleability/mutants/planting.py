@@ -20,22 +20,29 @@ _SECONDS_FOR_A_REQUEST = 2
 @dataclass(frozen=True)
 class Area:
     """`build` is a macro of libedlab's. A file's fault reaches one translation unit, which follows
-    a colon if the file is not that unit itself."""
+    a colon if the file is not that unit itself. `proofs` is a variant of proofs/libedlab."""
 
     name: str
     build: str
     files: str
+    proofs: str = ""
 
 
 AREAS = (
-    Area("Field, 51-bit limbs", "FIELD_51", "field_51.c field_limbs.c field/limbs.h:field_51.c"),
-    Area("Field, 25.5-bit limbs", "FIELD_25", "field_25.c field_limbs.c"),
-    Area("Field, 32-bit limbs", "FIELD_32", "field_32.c"),
-    Area("Field, 64-bit limbs", "BACKEND_ADX", "x86/field_64_impl.h:backend_adx.c"),
+    Area(
+        "Field, 51-bit limbs",
+        "FIELD_51",
+        "field_51.c field_limbs.c field/limbs.h:field_51.c",
+        "field51",
+    ),
+    Area("Field, 25.5-bit limbs", "FIELD_25", "field_25.c field_limbs.c", "field25"),
+    Area("Field, 32-bit limbs", "FIELD_32", "field_32.c", "field32"),
+    Area("Field, 64-bit limbs", "BACKEND_ADX", "x86/field_64_impl.h:backend_adx.c", "adx"),
     Area(
         "Field, AVX2",
         "BACKEND_AVX2",
         "x86/lanes_field_25_impl.h:backend_avx2.c x86/lanes_field_impl.h:backend_avx2.c",
+        "avx2",
     ),
     Area(
         "Inversion and points",

@@ -10,6 +10,7 @@
 
 struct request {
     uint64_t address; /* Where the image must lie, or 0 for anywhere. */
+    uint64_t span;    /* The image, and after it the writable data, which must fault. */
     uint64_t image_bytes, entry, arena_bytes, offsets[4];
 };
 
@@ -22,9 +23,9 @@ int main(void) {
         return 1;
     }
     void *wanted = (void *)(uintptr_t)request.address; /* NOLINT(performance-no-int-to-ptr) */
-    uint8_t *image = mmap(wanted, request.image_bytes, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *image = mmap(wanted, request.span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (image == MAP_FAILED || (wanted && image != wanted) ||
+        mprotect(image, request.image_bytes, PROT_READ | PROT_WRITE) != 0 ||
         fread(image, request.image_bytes, 1, stdin) != 1 ||
         mprotect(image, request.image_bytes, PROT_READ | PROT_EXEC) != 0) {
         return 1;

@@ -38,8 +38,13 @@ def compiled(target, platform=None, compiler=None):
         yield contract, copy
 
 
+def verdicts(target, platform=None, compiler=None):
+    for contract, copy in compiled(target, platform, compiler):
+        yield prover.prove(copy.binary, copy.symbol, contract, Random(0))
+
+
 def verdict(target, function, platform=None, compiler=None):
     chosen = [one for one in target.file.prove if one.function.endswith(function)]
     target = replace(target, file=target.file.model_copy(update={"prove": chosen}))
-    ((contract, copy),) = compiled(target, platform, compiler)
-    return prover.prove(copy.binary, copy.symbol, contract, Random(0))
+    (found,) = verdicts(target, platform, compiler)
+    return found

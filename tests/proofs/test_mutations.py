@@ -12,9 +12,8 @@ from random import Random
 import pytest
 from proving import compiled, library, needs
 
-from edlab.proofs import prover, search
-from edlab.proofs.calls import Signature
-from edlab.proofs.execute import execute
+from edlab.proofs import prover
+from mutants.proving import is_right
 
 BUILDS = [
     *((name, None) for name in ("adx", "adx", "field51", "field25", "field32", "avx2")),
@@ -49,17 +48,6 @@ def patched(segment, address, code):
     if not 0 <= at < len(content):
         return segment
     return replace(segment, content=content[:at] + code + content[at + len(code) :])
-
-
-def is_right(binary, symbol, contract, random):
-    signature = Signature(contract)
-    placements = list(signature.placements())
-    for placement in placements:
-        cases = search.extreme_cases(signature, random, 20_000 // len(placements) // contract.lanes)
-        results = execute(binary, symbol, signature, placement, cases)
-        if any(signature.breach(c, placement, r) for c, r in zip(cases, results, strict=True)):
-            return False
-    return True
 
 
 @pytest.mark.slow

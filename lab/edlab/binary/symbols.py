@@ -32,7 +32,7 @@ _DEBUG_ROOT = Path("/usr/lib/debug")
 _MAX_SOURCE_BYTES = 1 << 24
 _MAX_EXCERPT = 200
 _LONGEST_INSTRUCTION = 15
-_OBJECT, _FUNCTION = 1, 2
+_UNTYPED, _OBJECT, _FUNCTION, _INDIRECT = 0, 1, 2, 10
 _CONSTANT = (0xFFF1, 0)  # SHN_ABS and STT_NOTYPE: what the linker was told to define.
 _EXECUTABLE = 4
 _WRITE = 2
@@ -98,7 +98,8 @@ class Section:
 class Binary:
     """An ELF program or shared library. Get one from `load`.
 
-    `interpreter` is the loader that a dynamically linked program names.
+    `interpreter` is the loader that a dynamically linked program names. `labels` are the names of
+    its untyped symbols and of the functions that the loader chooses, which `symbols` leaves out.
     """
 
     def __init__(self, path: Path) -> None:
@@ -124,6 +125,7 @@ class Binary:
         self.sections = [
             _section(s) for s in elf.iter_sections() if not s.name.startswith(".debug")
         ]
+        self.labels: set[str] = set()
         self._own_symbols = list(self._symbols_in(elf))
 
     @cached_property
@@ -245,11 +247,12 @@ class Binary:
                     entry if wide else (entry[0], *entry[3:], *entry[1:3])
                 )
                 kind = info & 15
+                name = names[at : names.find(b"\0", at)].decode(errors="replace").partition("@")[0]
                 if (section and kind in (_OBJECT, _FUNCTION)) or (section, kind) == _CONSTANT:
                     thumb = value & 1 if kind == _FUNCTION and is_arm else 0
-                    name = names[at : names.find(b"\0", at)].decode(errors="replace")
-                    name = name.partition("@")[0]
                     yield Symbol(name, value - thumb, size, kind == _FUNCTION, bool(thumb))
+                elif section and kind in (_UNTYPED, _INDIRECT):
+                    self.labels.add(name)
 
     def _debug_file(self) -> Path | None:
         """Where GDB would look: by build id, then by the name in `.gnu_debuglink`."""

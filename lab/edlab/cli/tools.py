@@ -178,6 +178,7 @@ def _module(name: str, needed_for: str, load: Callable[[], object], advice: str)
 def others() -> list[Tool]:
     """All but the basics."""
     dask = partial(importlib.import_module, "distributed")
+    proofs = "pip install '.[proofs]', in a clone"
     return [
         *_for_timing(),
         *_for_other_languages(),
@@ -185,4 +186,8 @@ def others() -> list[Tool]:
             "chipwhisperer", "`capture` on hardware", chipwhisperer.load, chipwhisperer.INSTALL
         ),
         _module("distributed", "--scheduler", dask, "pip install '.[cluster]', in a clone"),
+        *(
+            _module(name, "`prove`", partial(importlib.import_module, module), proofs)
+            for name, module in (("pypcode", "pypcode"), ("z3-solver", "z3"))
+        ),
     ]

@@ -91,7 +91,7 @@ class Contract(BaseModel):
     output_max: _Maxima | None = None
     input_below: _Text | None = None
     output_below: _Text | None = None
-    aliasing: bool = True
+    aliasing: bool | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -6,7 +6,7 @@ number i * lanes + l.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import product
 from math import prod
 from typing import TypeVar
 
@@ -18,12 +18,15 @@ _Item = TypeVar("_Item")
 
 @dataclass(frozen=True)
 class Placement:
-    """`shared` are the operands that lie where the result goes."""
+    """Where each operand lies. Place 0 is the result's, and operand n's own is n + 1."""
 
-    shared: tuple[int, ...] = ()
+    places: tuple[int, ...] = (1, 2, 3)
 
     def __str__(self) -> str:
-        return " = ".join(["out", *(OPERANDS[index] for index in self.shared)])
+        """Such as `out = a`, and empty if all are apart."""
+        names = [*zip(("out", *OPERANDS), (0, *self.places), strict=False)]
+        groups = ([name for name, at in names if at == place] for place in range(len(names)))
+        return " and ".join(" = ".join(group) for group in groups if len(group) > 1)
 
 
 class Signature:
@@ -38,19 +41,27 @@ class Signature:
         self.stride = (max(self.input_bytes, self.output_bytes) + 127) // 64 * 64
 
     def placements(self) -> Iterator[Placement]:
-        """The one with no aliasing comes first."""
-        may_alias = self.contract.aliasing and self.input_bytes == self.output_bytes
-        for count in range(self.arity + 1 if may_alias else 1):
-            yield from map(Placement, combinations(range(self.arity), count))
+        """Every way for the arguments to share places. The one with no sharing comes first."""
+        may_alias = self.contract.aliasing
+        if may_alias is None:
+            may_alias = self.input_bytes == self.output_bytes
+        choices = (range(n + 1, -1 if may_alias else 0, -1) for n in range(self.arity))
+        for places in product(*choices):
+            if all(not place or places[place - 1] == place for place in places):
+                yield Placement(places)
 
     def offsets(self, placement: Placement) -> list[int]:
         """Of the result and of each operand, in one arena."""
-        apart = (self.stride * (n + 1) * (n not in placement.shared) for n in range(self.arity))
-        return [0, *apart]
+        return [self.stride * place for place in (0, *placement.places[: self.arity])]
+
+    def awkward_offsets(self) -> list[int]:
+        """Apart, in the opposite order, and aligned to no more than a limb."""
+        sizes = enumerate([self.output.limb_bytes, *[self.input.limb_bytes] * self.arity])
+        return [self.stride * (self.arity - n) + size * (2 * n + 1) for n, size in sizes]
 
     def operands(self, case: Sequence[_Item], placement: Placement) -> list[list[_Item]]:
         """Operands that share their place have the first one's value."""
-        sources = (placement.shared[0] if n in placement.shared else n for n in range(self.arity))
+        sources = map(placement.places.index, placement.places[: self.arity])
         return [list(case[n * self.count : (n + 1) * self.count]) for n in sources]
 
     def encode(self, limbs: Sequence[int], shape: Shape | None = None) -> bytes:

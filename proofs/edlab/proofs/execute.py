@@ -79,7 +79,8 @@ def _natively(
 ) -> list[bytes]:
     (start, image), size = _image(binary), len(arenas[0])
     places = [*offsets, 0, 0][:4]
-    request = struct.pack("8Q", start, len(image), symbol.address - start, size, *places)
+    span = max(len(image), *(one.address + one.size - start for one in binary.segments))
+    request = struct.pack("9Q", start, span, len(image), symbol.address - start, size, *places)
     caller = build_tool("call", [asset("proofs/harness/call.c")], ["-fPIE"], ["-pie"])
     done = process.run([caller], timeout=_SECONDS, stdin=b"".join([request, image, *arenas]))
     if done.problem or len(done.stdout) != size * len(arenas):

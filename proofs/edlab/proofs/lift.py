@@ -11,12 +11,13 @@ from functools import cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import iced_x86
 import pypcode
 
 from edlab.binary.symbols import Architecture, Binary, Symbol
 from edlab.proofs import terms, vector
 from edlab.proofs.polynomials import twos
-from edlab.proofs.state import Memory, Space, read_only
+from edlab.proofs.state import NOWHERE, Memory, Space, has_relocated_code, read_only
 from edlab.proofs.terms import (
     OutsideError,
     StuckError,
@@ -33,17 +34,23 @@ MAX_INSTRUCTIONS = 100_000
 _ARGUMENTS, _STACK, _RETURN, _THREAD = 0x6000_0000, 0x7000_0000, 0x7100_0000, 0x7200_0000
 _STACK_BYTES = 1 << 16
 _CANARY = 0x28
+_X86_FLAGS = ("CF", "OF", "SF", "ZF", "AF", "PF")
 
 
 @dataclass(frozen=True)
 class _Convention:
-    """`link` holds the return address, or else the stack does. A function preserves `kept`."""
+    """`link` holds the return address, or else the stack does. A function preserves `kept`.
+
+    The stack is aligned to `alignment`, and an interrupt spares `red_zone` bytes below it.
+    """
 
     language: str
     arguments: Sequence[str]
     stack: str
     link: str | None
     kept: Sequence[str]
+    alignment: int = 16
+    red_zone: int = 0
 
 
 _CONVENTIONS = {
@@ -52,17 +59,23 @@ _CONVENTIONS = {
         ("RDI", "RSI", "RDX", "RCX"),
         "RSP",
         None,
-        ("RBX", "RBP", "R12", "R13", "R14", "R15"),
+        ("RBX", "RBP", "R12", "R13", "R14", "R15", "DF", "FS_OFFSET", "MXCSR"),
+        red_zone=128,
     ),
     Architecture.AARCH64: _Convention(
         "AARCH64:LE:64:v8A",
         ("x0", "x1", "x2", "x3"),
         "sp",
         "x30",
-        (*(f"x{n}" for n in range(19, 30)), *(f"d{n}" for n in range(8, 16))),
+        (*(f"x{n}" for n in range(19, 30)), *(f"d{n}" for n in range(8, 16)), "tpidr_el0"),
     ),
     Architecture.ARM: _Convention(
-        "ARM:LE:32:Cortex", ("r0", "r1", "r2", "r3"), "sp", "lr", [f"r{n}" for n in range(4, 12)]
+        "ARM:LE:32:Cortex",
+        ("r0", "r1", "r2", "r3"),
+        "sp",
+        "lr",
+        (*(f"r{n}" for n in range(4, 12)), *(f"d{n}" for n in range(8, 16))),
+        alignment=8,
     ),
 }
 
@@ -152,10 +165,6 @@ class Function:
     """A function of a program, which can be run with its arguments placed in different ways."""
 
     def __init__(self, binary: Binary, symbol: Symbol) -> None:
-        if binary.architecture not in _CONVENTIONS:
-            raise StuckError(f"{binary.architecture} code is not modelled")
-        if binary.architecture is Architecture.ARM and not symbol.is_thumb:
-            raise StuckError("of 32-bit Arm, only Thumb code is modelled")
         self.binary, self.symbol = binary, symbol
         self._decoded: dict[int, tuple[int, Any]] = {}
 
@@ -163,10 +172,16 @@ class Function:
         """The `size` bytes of the result, from address 0.
 
         Each argument points to its offset in one arena. The first is the result, and the others
-        have the `contents`.
+        have the `contents`. If the result is not aligned to 64 bytes, nor is the stack.
         """
+        if self.binary.architecture not in _CONVENTIONS:
+            raise StuckError(f"{self.binary.architecture} code is not modelled")
+        if self.binary.architecture is Architecture.ARM and not self.symbol.is_thumb:
+            raise StuckError("of 32-bit Arm, only Thumb code is modelled")
+        if has_relocated_code(self.binary):
+            raise OutsideError("the loader changes its file's code or constants")
         result = range(_ARGUMENTS + offsets[0], _ARGUMENTS + offsets[0] + size)
-        run = _Run(self, result)
+        run = _Run(self, result, is_aligned=offsets[0] % 64 == 0)
         for register, offset in zip(run.convention.arguments, offsets, strict=False):
             run.set(register, _ARGUMENTS + offset)
         for offset, words in zip(offsets[1:], contents, strict=True):
@@ -205,27 +220,47 @@ class Function:
             raise StuckError("the instruction is not modelled")
         operations, following = [], address
         for start, end in pairwise([*marks, len(listed)]):
+            own = code[following - address :]
             following += listed[start].inputs[0].size
             for index in range(start + 1, end):
                 operations.append(_operation(listed[index], following, end - index))
+            flags = map(_registers(architecture).get, _doubtful_flags(architecture, own))
+            operations += [_Operation("UNKNOWN", flag, []) for flag in flags]
         return following - address, operations
 
 
+def _doubtful_flags(architecture: Architecture, code: bytes) -> list[str]:
+    """Those that an instruction leaves undefined, or that SLEIGH is known to get wrong."""
+    if architecture is Architecture.X86_64:
+        one = iced_x86.Decoder(64, code).decode()
+        flags = [x for x in _X86_FLAGS if one.rflags_undefined & getattr(iced_x86.RflagsBits, x)]
+        return flags + ["OF"] * (one.mnemonic == iced_x86.Mnemonic.SHR)
+    # A wide AND, BIC, ORR, ORN or EOR that sets flags takes its carry from the shifter.
+    first, second = int.from_bytes(code[:2], "little"), int.from_bytes(code[2:4], "little")
+    has_register = first & 0xFE10 == 0xEA10 and first != 0xEA5F  # That one is a plain shift.
+    has_immediate = first & 0xFA10 == 0xF010 and not second >> 15
+    is_logical = (has_register or has_immediate) and first >> 5 & 15 <= 4
+    return ["CY"] * (architecture is Architecture.ARM and is_logical)
+
+
 def _operation(one: Any, following: int, to_end: int) -> _Operation:
-    """A conditional branch to the following instruction becomes a skip of `to_end` operations."""
+    """A branch to the following instruction becomes a skip of `to_end` operations."""
     name, inputs = one.opcode.name, [*map(_place, one.inputs)]
     if name == "CALLOTHER":  # An operation that SLEIGH only names.
         name, inputs = one.inputs[0].getUserDefinedOpName(), inputs[1:]
-    if name == "CBRANCH" and inputs[0][:2] == ("ram", following):
+    if name == "POPCOUNT":  # x86 sets a parity flag at nearly every step. No arithmetic reads it.
+        name = "UNKNOWN"
+    if name in ("BRANCH", "CBRANCH") and inputs[0][:2] == ("ram", following):
         inputs[0] = _Place("const", to_end, 4)
     return _Operation(name, one.output and _place(one.output), inputs)
 
 
 class _Run:
-    def __init__(self, function: Function, result: range) -> None:
+    def __init__(self, function: Function, result: range, *, is_aligned: bool) -> None:
         self.function, self.architecture = function, function.binary.architecture
         self.convention = _CONVENTIONS[self.architecture]
-        self.memory = Memory(function.binary, [result, range(_STACK - _STACK_BYTES, _STACK)])
+        self._top = _STACK if is_aligned else _STACK - self.convention.alignment
+        self.memory = Memory(function.binary, result, range(_STACK - _STACK_BYTES, self._top))
         self.vectors = Space("vector register")
         self.spaces = {"register": Space("register"), "unique": Space("temporary")}
         self.at = function.symbol.address
@@ -243,20 +278,23 @@ class _Run:
         convention = self.convention
         for name in convention.kept:
             self.put(name, terms.unknown(name, self.get(name).width))
-        self.set(convention.stack, _STACK)
-        before = {name: self.get(name) for name in (convention.stack, *convention.kept)}
+        self.set(convention.stack, self._top)
+        before = {convention.stack: self.get(convention.stack)}
         if convention.link:
             self.set(convention.link, _RETURN | self.function.symbol.is_thumb)
         else:
-            self.set(convention.stack, _STACK - 8)
-            self.memory.write(_STACK - 8, constant(_RETURN, 64))
+            self.set(convention.stack, self._top - 8)
+            self.memory.write(self._top - 8, constant(_RETURN, 64))
             self.set("DF", 0)
             self.set("FS_OFFSET", _THREAD)
             self.memory.write(_THREAD + _CANARY, terms.unknown("the stack's canary", 64))
+        before |= {name: self.get(name) for name in convention.kept}
         try:
             for _ in range(MAX_INSTRUCTIONS):
                 if (following := self._step()) == _RETURN:
                     break
+                pointer = known(self.get(convention.stack), "its stack pointer")
+                self.memory.forget_stack_below(pointer - convention.red_zone)
                 self.at = following
             else:
                 raise StuckError(f"it runs for more than {MAX_INSTRUCTIONS:,} instructions")
@@ -324,9 +362,7 @@ class _Run:
             return terms.extend(self._read(inputs[0]), width)
         if name == "SUBPIECE":
             return part(terms.shift_right(self._read(inputs[0]), 8 * inputs[1].offset), 0, width)
-        if (
-            name == "POPCOUNT"
-        ):  # x86 sets a parity flag at nearly every step. No arithmetic reads it.
+        if name == "UNKNOWN":
             return _fresh(width)
         if name not in _OPERATIONS:
             raise StuckError("the instruction is not modelled")
@@ -339,9 +375,13 @@ class _Run:
 
     def _read(self, place: _Place) -> Term:
         if place.space == "const":
-            return constant(place.offset, 8 * place.size)
-        space = self.memory if place.space == "ram" else self.spaces[place.space]
-        return space.read(place.offset, place.size)
+            term = constant(place.offset, 8 * place.size)
+        else:
+            space = self.memory if place.space == "ram" else self.spaces[place.space]
+            term = space.read(place.offset, place.size)
+        if term.kind == "constant" and term.number == NOWHERE:
+            raise OutsideError("it uses a symbol that its file does not settle")
+        return term
 
     def _write(self, place: _Place, term: Term) -> None:
         if place.space == "ram":

@@ -62,30 +62,32 @@ def _room() -> Iterator[None]:
 
 
 def _remark(placement: Placement) -> str:
-    return f", when {placement}" if placement.shared else ""
+    return f", when {placement}" if str(placement) else ""
 
 
 class _Attempt:
     def __init__(self, binary: Binary, symbol: Symbol, signature: Signature, random: Random):
         self.binary, self.symbol, self.signature, self.random = binary, symbol, signature, random
         self.cases = search.extreme_cases(signature, random, _FIRST_CASES // signature.lanes + 8)
-        self.placement = Placement()
+        self.function, self.placement = Function(binary, symbol), Placement()
         self.lane: Lane | None = None
 
     def prove(self) -> None:
         signature, apart = self.signature, Placement()
         if len(self.cases) < CROSS_CHECKS:
             raise StuckError("too few inputs were found that meet the contract")
-        function, general = Function(self.binary, self.symbol), list[Lane]()
+        general: list[Lane] = []
         for placement in signature.placements():
             self.placement = placement
-            result = self._lift(function, placement, placement)
+            result = self._lift(signature.offsets(placement), placement)
             # If aliasing leaves the terms as they were, the first proof covers it.
-            is_covered = general and result == self._lift(function, apart, placement)
+            is_covered = general and result == self._lift(signature.offsets(apart), placement)
             lanes = general if is_covered else self._translate(result, placement)
             self._cross_check(lanes, placement)
             for self.lane in () if is_covered else lanes:
                 self.lane.prove()
+            if not general and result != self._lift(signature.awkward_offsets(), apart):
+                raise StuckError("what it does depends on where its arguments lie")
             general = general or lanes
 
     def refute(self, at: int | None) -> Verdict | None:
@@ -94,6 +96,7 @@ class _Attempt:
             for placement in signature.placements():
                 for case, result in zip(cases, self._execute(placement, cases), strict=True):
                     if breach := signature.breach(case, placement, result):
+                        self._check_loaded(case, placement)
                         operands = map(signature.encode, signature.operands(case, placement))
                         witness = {x: one.hex() for x, one in zip(OPERANDS, operands, strict=False)}
                         witness["out"] = signature.encode(result, signature.output).hex()
@@ -109,12 +112,25 @@ class _Attempt:
                 [one] for one in search.solved_cases(self.signature, self.lane, self.random)
             )
 
-    def _lift(self, function: Function, places: Placement, values: Placement) -> list[Term]:
+    def _check_loaded(self, case: Case, placement: Placement) -> None:
+        """Raises OutsideError if this real run used what is not loaded, and so shows nothing."""
+        try:
+            self._lift(self.signature.offsets(placement), placement, case)
+        except OutsideError:
+            raise
+        except StuckError:
+            pass
+
+    def _lift(self, offsets: list[int], values: Placement, case: Case | None = None) -> list[Term]:
         signature = self.signature
         width, size = 8 * signature.input.limb_bytes, signature.output.limb_bytes
-        inputs = [terms.variable(n, width) for n in range(signature.count * signature.arity)]
-        contents = signature.operands(inputs, values)
-        result = function.run(signature.offsets(places), contents, signature.output_bytes)
+        inputs = [
+            terms.constant(case[n], width) if case else terms.variable(n, width)
+            for n in range(signature.count * signature.arity)
+        ]
+        result = self.function.run(
+            offsets, signature.operands(inputs, values), signature.output_bytes
+        )
         return [result.read(at, size) for at in range(0, signature.output_bytes, size)]
 
     def _translate(self, result: list[Term], placement: Placement) -> list[Lane]:

@@ -1,10 +1,14 @@
 """The registers and memory of a symbolic run. Each byte is a byte of some term."""
 
-from collections.abc import Sequence
+import struct
 
-from edlab.binary.symbols import Binary
+from edlab.binary.symbols import Architecture, Binary
 from edlab.proofs import terms
 from edlab.proofs.terms import OutsideError, StuckError, Term
+
+# The address of every symbol that a file leaves to others. Nothing is loaded there.
+NOWHERE = 0x0FF6_B5C0
+_TEXT_RELOCATIONS, _FLAGS, _TEXT_FLAG = 22, 30, 4  # DT_TEXTREL, DT_FLAGS and DF_TEXTREL.
 
 
 class Space:
@@ -42,15 +46,24 @@ class Memory(Space):
     Writable data is refused, since the file does not say what it holds at the time of a call.
     """
 
-    def __init__(self, binary: Binary, writable: Sequence[range]) -> None:
+    def __init__(self, binary: Binary, result: range, stack: range) -> None:
         super().__init__("memory")
-        self._binary, self._writable = binary, writable
+        self._binary, self._writable = binary, (result, stack)
+        self._stack, self._deepest = stack, stack.stop
 
     def store(self, address: int, term: Term) -> None:
         last = address + term.width // 8 - 1
         if not any(address in area and last in area for area in self._writable):
             raise StuckError("it writes outside its result and its stack")
+        if address in self._stack:
+            self._deepest = min(self._deepest, address)
         self.write(address, term)
+
+    def forget_stack_below(self, floor: int) -> None:
+        """An interrupt or a signal may overwrite it at any time."""
+        while self._deepest < min(floor, self._stack.stop):
+            self.bytes.pop(self._deepest, None)
+            self._deepest += 1
 
     def _unwritten(self, address: int) -> Term:
         if any(address in area for area in self._writable):
@@ -68,6 +81,13 @@ def constants(binary: Binary) -> list[tuple[int, bytes]]:
     found = [(one.address, one.content) for one in binary.segments if not one.is_writable]
     tables = () if binary.section(".dynamic") else map(binary.section, (".got", ".data.rel.ro"))
     return found + [(one.address, one.content) for one in tables if one]
+
+
+def has_relocated_code(binary: Binary) -> bool:
+    dynamic = binary.section(".dynamic")
+    entry = "<II" if binary.architecture is Architecture.ARM else "<QQ"
+    tags = dict(struct.iter_unpack(entry, dynamic.content)) if dynamic else {}
+    return _TEXT_RELOCATIONS in tags or bool(tags.get(_FLAGS, 0) & _TEXT_FLAG)
 
 
 def read_only(binary: Binary, address: int, length: int) -> bytes:

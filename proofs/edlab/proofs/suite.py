@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 PLATFORM_NAMES = ("x86-64", "aarch64", "cortex-m4")
 _OUTCOMES = ("proved", "refuted", "unproved")
 _MISSING = "there is no such function; the compiler may have inlined it, or the file is stripped"
+_UNTYPED = "its symbol is chosen by the loader (an IFUNC), or lacks `.type NAME, %function`"
 
 
 def toolchains(
@@ -62,7 +63,8 @@ def _check(target: Target, context: Context, programs: Programs, repeat: str) ->
             copies = programs.copies(contract)
             for copy in copies:
                 random = context.random(f"prove {contract.function}")
-                results.append((contract, copy, prove(copy.binary, copy.symbol, contract, random)))
+                verdict = copy.symbol and prove(copy.binary, copy.symbol, contract, random)
+                results.append((contract, copy, verdict or Verdict("unproved", _UNTYPED)))
             if not copies:
                 results.append((contract, None, Verdict("unproved", _MISSING)))
             advance(1)
@@ -104,7 +106,7 @@ def _finding(contract: Contract, copy: Copy | None, verdict: "Verdict", repeat: 
         location = copy.binary.frames([verdict.at])[verdict.at][0]
         location.module = copy.origin or None
     summary = f"{contract.function} is {verdict.outcome}: {verdict.reason}."
-    if copy and verdict.at is not None:
+    if copy and copy.symbol and verdict.at is not None:
         place = f"{verdict.at - copy.symbol.address:+#x}"
         summary += f" The proof stuck at `{copy.binary.disassembly(verdict.at)}` ({place})."
     is_refuted = verdict.outcome == "refuted"

@@ -51,7 +51,8 @@ def decode(code: bytes, address: int) -> Any:
         raise StuckError("the instruction is not valid")
     names = [_REGISTERS[one.op_register(index)] for index in range(one.op_count)]
     is_vector = any(re.fullmatch(r"([XYZ]?MM|K)\d+", name) for name in names)
-    return one if is_vector or _MNEMONICS[one.mnemonic].startswith("vzero") else None
+    is_implicit = _MNEMONICS[one.mnemonic].startswith(("vzero", "fxrstor", "xrstor"))
+    return one if is_vector or is_implicit else None
 
 
 def run(one: Any, processor: Processor) -> None:
@@ -125,6 +126,8 @@ def _result(name: str, old: Term, sources: list[Term], operands: list[Term]) -> 
         return lanes[last.number % len(lanes)]
     if name in ("movhps", "movhpd"):
         return part(first, 64, 64) if old.width == 64 else join([part(operands[0], 0, 64), last])
+    if name == "shufpd" and old.width == 128:
+        return join([_lanes(operands[n], 64)[last.number >> n & 1] for n in range(2)])
     if name == "pshufd":
         operands = sources
     blocks = (_lanes(one, 128) for one in operands if one.width == old.width >= 128)
