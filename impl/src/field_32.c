@@ -47,16 +47,20 @@ void fe_pack(uint256 *r, const fe *a) {
     r->limb[7] &= LOW_31;
 }
 
+void fe_sub(fe *r, const fe *a, const fe *b) {
+    CHECK(fe_is_tight(a) && fe_is_tight(b));
+    fe_sub_loose(r, a, b);
+}
+
+#if HAVE_UMAAL_FIELD
+#include "arm/field_umaal_impl.h"
+#else
+
 void fe_add(fe *r, const fe *a, const fe *b) {
     CHECK(fe_is_tight(a) && fe_is_tight(b));
     /* A sum that overflows leaves less than 2^12, so the 38 carries no further. */
     word carry = words_add(r->limb, a->limb, b->limb, 8);
     r->limb[0] += 38 & mask_from_bit(carry);
-}
-
-void fe_sub(fe *r, const fe *a, const fe *b) {
-    CHECK(fe_is_tight(a) && fe_is_tight(b));
-    fe_sub_loose(r, a, b);
 }
 
 /* a + ~b = a - b + 2^256 - 1 = a - b + 37. Adding 2p - 37 = 2^256 - 75 corrects that. */
@@ -89,4 +93,5 @@ void fe_square(fe *r, const fe *a) {
     fe_mul(r, a, a);
 }
 
+#endif
 #endif

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from edlab.bench import cortex_m4
+from edlab.bench import cortex_m4, cycles
 from edlab.binary.bare import BareProgram, EmulationError
 from edlab.core.context import Context
 from edlab.target import catalog
@@ -11,7 +11,7 @@ from edlab.target import catalog
 PROGRAM = """
     .syntax unified
     .thumb
-    .global count, fault
+    .global count, transfers, fault
     .thumb_func
 count:
     sub sp, #72
@@ -24,6 +24,16 @@ count:
     add sp, #72
     mov r0, r2
     bx lr
+    .thumb_func
+transfers:
+    push {r4-r6, lr}    @ 5 cycles
+    str r0, [sp]        @ 2
+    ldr r1, [sp]        @ 2
+    ldr r2, [sp]        @ 1, behind a load
+    ldr r3, [r2]        @ 2, since it waits for its address
+    ldrd r2, r3, [r0]   @ 3
+    umaal r0, r1, r2, r3 @ 1
+    pop {r4-r6, pc}     @ 5, and 2 for the jump
     .thumb_func
 fault:
     ldr r0, [r0]
@@ -43,7 +53,12 @@ def test_a_known_loop_is_counted_exactly(program):
         call = program.call("count", turns, 0, trace=True)
         assert (call.result, call.instructions) == (1000 * turns, 5 * turns + 5)
         assert len(call.stack) == 72
-    assert program.flash == 26
+        assert cycles.estimate(program.binary, call) == call.instructions + 1 + 2 * turns
+    assert program.flash == 46
+
+
+def test_loads_and_stores_take_their_documented_cycles(program):
+    assert cycles.estimate(program.binary, program.call("transfers", bytes(8), trace=True)) == 23
 
 
 def test_a_fault_is_an_error_and_not_a_count(program):
@@ -57,8 +72,8 @@ def test_libedlab_is_within_its_budgets_for_small_devices():
     assert check.data["emulated"]
     assert "emulated" in check.summary
     medium, small, verifier = check.data["builds"].values()
-    assert medium["sign"]["instructions"] <= 400_000
-    assert medium["verify"]["instructions"] <= 1_000_000
+    assert medium["sign"]["instructions"] <= 240_000
+    assert medium["verify"]["instructions"] <= 700_000
     assert small["flash"] <= 10 * 1024
     assert max(small[name]["stack"] for name in ("keygen", "sign", "verify")) <= 1536
     assert "sign" not in verifier

@@ -18,7 +18,7 @@ from mutants.proving import is_right
 BUILDS = [
     *((name, None) for name in ("adx", "adx", "field51", "field25", "field32", "avx2")),
     ("field51", "aarch64"),
-    ("field32", "cortex-m4"),
+    ("umaal", "cortex-m4"),
 ]
 NOP = {"x86-64": b"\x90", "aarch64": bytes.fromhex("1f2003d5"), "arm": bytes.fromhex("00bf")}
 CONTROL = ("ret", "push", "pop", "call", "j", "b", "cb", "nop", "endbr")

@@ -54,7 +54,8 @@ def test_the_witness_of_a_dropped_carry_is_a_wrong_product(tmp_path):
         ("field51", "fe_pack", None),
         pytest.param("scalar64", "scalar_reduce", None, marks=pytest.mark.slow),
         ("field51", "fe_mul", "aarch64"),
-        ("field32", "fe_mul", "cortex-m4"),
+        ("umaal", "fe_square", "cortex-m4"),
+        ("umaal", "fe_sub_loose", "cortex-m4"),
     ],
 )
 def test_our_own_code_is_proved(variant, function, platform):

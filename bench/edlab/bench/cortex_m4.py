@@ -1,4 +1,4 @@
-"""Instructions, flash and stack on an emulated Cortex-M4. They are counts, and not cycles."""
+"""Instructions, flash and stack on an emulated Cortex-M4. Its cycles are only estimated."""
 
 import random
 import re
@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from edlab.bench import cycles
 from edlab.bench.driver import CORE_OPERATIONS, KEYGEN, MESSAGE_BYTES, SIGN, VERIFY
 from edlab.bench.speed import TITLES
 from edlab.binary.bare import BareProgram, Call, EmulationError
@@ -64,6 +65,7 @@ def _measure(target: Target, draws: random.Random) -> dict[str, Any]:
     return {"flash": program.flash} | {
         operation: {
             "instructions": max(call.instructions for call in made),
+            "estimated_cycles": max(cycles.estimate(program.binary, call) for call in made),
             "stack": max(len(call.stack) for call in made),
         }
         for operation, made in calls.items()
@@ -71,8 +73,9 @@ def _measure(target: Target, draws: random.Random) -> dict[str, Any]:
 
 
 def _row(name: str, figures: dict[str, Any]) -> list[str]:
+    cell = "{instructions:,} / {estimated_cycles:,} / {stack:,}"
     cells = (
-        "{instructions:,} / {stack:,}".format(**figures[operation]) if operation in figures else ""
+        cell.format(**figures[operation]) if operation in figures else ""
         for operation in CORE_OPERATIONS
     )
     return [name, *cells, f"{figures['flash']:,}"]
@@ -100,7 +103,8 @@ def check(target: Target, context: Context) -> Check:
     name, figures = next(iter(builds.items()))
     counts = [f"{figures[op]['instructions']:,} to {op}" for op in (SIGN, VERIFY) if op in figures]
     table = Table(
-        title=f"Emulated Cortex-M4: instructions / bytes of stack, the most in {_CASES} cases",
+        title="Emulated Cortex-M4: instructions / estimated cycles / bytes of stack, "
+        f"the most in {_CASES} cases",
         columns=["Build", *(TITLES[operation] for operation in CORE_OPERATIONS), "Flash"],
         rows=[_row(*build) for build in builds.items()],
     )

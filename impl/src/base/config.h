@@ -58,6 +58,14 @@
 #define PORTABLE_FIELD 25
 #endif
 
+/* Whether its eight limbs are multiplied and added by arm/field_umaal_impl.h. */
+#if PORTABLE_FIELD == 32 && defined(__arm__) && defined(__ARM_FEATURE_DSP) &&                      \
+    __ARM_ARCH_ISA_THUMB == 2 && !PROFILE_SMALL
+#define HAVE_UMAAL_FIELD 1
+#else
+#define HAVE_UMAAL_FIELD 0
+#endif
+
 /* Whether the x86-64 backends are compiled in. */
 #if defined(__x86_64__) && __SIZEOF_POINTER__ == 8 && defined(__SSE2__) && PROFILE_LARGE &&        \
     PORTABLE_FIELD == 51 && !defined(EDLAB_FIELD_51) && !defined(EDLAB_BACKEND_PORTABLE)

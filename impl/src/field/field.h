@@ -7,6 +7,7 @@
  *   field_51.c  5 x 51       limbs <= 2^51 + 2^18        limbs <= 2^53
  *   field_25.c  10 x 25.5    limbs <= (1 + 1/64) radix   limbs <= (3 + 1/16) radix
  *   field_32.c  8 x 32       value < 2^255 + 2^11        any
+ *   with UMAAL  8 x 32       any                         any
  *   ADX         4 x 64       value < 2^255 + 2^11        any
  *
  * Inputs may be loose unless stated. Any output may alias any input. All is constant time. */

@@ -8,7 +8,7 @@
 static bool within_bounds(const fe *a, bool tight) {
 #if FE_LIMBS == WORDS
     static const uint256 limit = {{W(1 << 11), W(0), W(0), W(0x8000000000000000)}};
-    return !tight || words_compare_vartime(a->limb, limit.limb, WORDS) < 0;
+    return !tight || HAVE_UMAAL_FIELD || words_compare_vartime(a->limb, limit.limb, WORDS) < 0;
 #else
     for (int i = 0; i < FE_LIMBS; i++) {
         if (a->limb[i] > LIMB_BOUND(i, tight)) {

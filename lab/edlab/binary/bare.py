@@ -29,6 +29,7 @@ class Call:
     """`buffers` are the call's byte arguments as it left them, and `stack` all of that it wrote.
 
     If it was traced, `instructions` is how many ran, and `path` a digest of its blocks' addresses.
+    `blocks` counts the runs of each, by its start and end, and `jumps` the branches taken.
     """
 
     result: int
@@ -36,6 +37,8 @@ class Call:
     stack: bytes
     instructions: int
     path: bytes
+    blocks: Counter[tuple[int, int]]
+    jumps: int
 
 
 def _instruction_count(code: bytes) -> int:
@@ -66,9 +69,12 @@ class BareProgram:
         bottom = emulator.stack_top - STACK_SIZE
         memory[bottom:top] = _PAINT * (top - bottom)
         blocks, path = Counter[tuple[int, int]](), hashlib.sha256()
+        jumps, following = 0, None
 
         def enter_block(_uc: object, address: int, size: int, _data: object) -> None:
-            blocks[address, address + size] += 1
+            nonlocal jumps, following
+            jumps, following = jumps + (address != following), address + size
+            blocks[address, following] += 1
             path.update(address.to_bytes(4))
 
         if trace:
@@ -84,6 +90,8 @@ class BareProgram:
             memory[bottom:top].lstrip(_PAINT),
             sum(_instruction_count(memory[a:b]) * runs for (a, b), runs in blocks.items()),
             path.digest(),
+            blocks,
+            jumps,
         )
 
 

@@ -88,6 +88,12 @@ def _logic(kind: str) -> Callable[[Term, Term], Term]:
     return lambda a, b: binary(kind, part(a, 0, 1), part(b, 0, 1))
 
 
+def _borrow(a: Term, b: Term, bit: Term) -> Term:
+    """That of a - b - bit."""
+    second = carry("sub", binary("sub", a, b), terms.widen(bit, a.width))
+    return binary("or", carry("sub", a, b), second)
+
+
 def _shift_lanes(a: Term, counts: Term, size: Term) -> Term:
     """Each lane moves left by the signed low byte of its count."""
     width, lanes = 8 * size.number, []
@@ -122,6 +128,7 @@ _OPERATIONS: dict[str, Callable[..., Term]] = {
     "INT_SLESSEQUAL": lambda a, b: invert(carry("sub", b, a, signed=True)),
     "INT_NOTEQUAL": terms.differ,
     "INT_EQUAL": lambda a, b: invert(terms.differ(a, b)),
+    "SBC_CARRY": lambda a, b, c: invert(_borrow(a, b, invert(part(c, 0, 1)))),
     "BOOL_AND": _logic("and"),
     "BOOL_OR": _logic("or"),
     "BOOL_XOR": _logic("xor"),
@@ -129,6 +136,7 @@ _OPERATIONS: dict[str, Callable[..., Term]] = {
     "NEON_ext": lambda a, b, start, _: part(terms.join([a, b]), 8 * start.number, a.width),
     "NEON_ushl": _shift_lanes,
 }
+_SBC = ["INT_SUB", "INT_LESS", "INT_ZEXT", "INT_LESS", "BOOL_OR"]
 _JUMPS = ("BRANCH", "CBRANCH", "CALL", "BRANCHIND", "CALLIND", "RETURN")
 
 
@@ -226,7 +234,21 @@ class Function:
                 operations.append(_operation(listed[index], following, end - index))
             flags = map(_registers(architecture).get, _doubtful_flags(architecture, own))
             operations += [_Operation("UNKNOWN", flag, []) for flag in flags]
-        return following - address, operations
+        return following - address, _with_plain_borrows(operations)
+
+
+def _with_plain_borrows(operations: list[_Operation]) -> list[_Operation]:
+    """SLEIGH gives the carry of Thumb's SBC as b < a or a - b < c, which no chain telescopes."""
+    for index in range(len(operations) - 4):
+        difference, less, bit, equal, either = found = operations[index : index + 5]
+        if [one.name for one in found] == _SBC and (
+            less.inputs == difference.inputs[::-1]
+            and equal.inputs == [difference.output, bit.output]
+            and either.inputs == [less.output, equal.output]
+        ):
+            inputs = [*difference.inputs, *bit.inputs]
+            operations[index + 4] = _Operation("SBC_CARRY", either.output, inputs)
+    return operations
 
 
 def _doubtful_flags(architecture: Architecture, code: bytes) -> list[str]:
