@@ -1,5 +1,6 @@
 /* The field in eight full words of 32 bits: the smallest code, and the fastest on Arm, where
- * word_mul_add is the single instruction UMAAL. Reduction uses 2^256 = 38 and 2^255 = 19. */
+ * word_mul_add is the single instruction UMAAL. Unless the profile is small or C is forced, Arm
+ * takes its arithmetic from assembly. Reduction uses 2^256 = 38 and 2^255 = 19. */
 #include "field/field.h"
 
 #if FIELD == 32

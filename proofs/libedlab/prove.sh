@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 declare -A builds=(
     [x86-64]="field51 field25 field32 adx avx2 avx512 ifma4 ifma8 scalar64"
     [aarch64]="field51 field25 field32 scalar64"
-    [cortex-m4]="umaal field25 field32+small scalar32"
+    [cortex-m4]="umaal field32 field25 field32+small scalar32"
 )
 # A symbolic run is checked against a real one, so this processor must have the instructions.
 declare -A needs=([adx]=adx [avx2]=avx2 [avx512]=avx512f [ifma4]=avx512ifma [ifma8]=avx512ifma)

@@ -59,8 +59,9 @@
 #endif
 
 /* Whether its eight limbs are multiplied and added by arm/field_umaal_impl.h. */
-#if PORTABLE_FIELD == 32 && defined(__arm__) && defined(__ARM_FEATURE_DSP) &&                      \
-    __ARM_ARCH_ISA_THUMB == 2 && !PROFILE_SMALL
+#if defined(__arm__) && defined(__ARM_FEATURE_DSP) && __ARM_ARCH_ISA_THUMB == 2 &&                 \
+    !PROFILE_SMALL && PORTABLE_FIELD == 32 && !defined(EDLAB_FIELD_32) &&                          \
+    !defined(EDLAB_BACKEND_PORTABLE)
 #define HAVE_UMAAL_FIELD 1
 #else
 #define HAVE_UMAAL_FIELD 0
