@@ -4,8 +4,11 @@ import random
 from itertools import product
 
 import pytest
+from lib_builds import COMMON, IMPL
 from lib_cortex_m import ENTRIES, program
 
+from edlab.binary import symbols
+from edlab.build.platforms import PLATFORMS
 from edlab.core import curve
 from edlab.core.curve import KeyPair
 
@@ -14,6 +17,7 @@ MACHINES = {"m4": ("cortex-m4",), "m4-small": ("cortex-m4", SMALL), "m0": ("cort
 SHIPPED = [("gcc", "-O2", "m4"), ("gcc", "-Os", "m0")]
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os")
 ALL = product(("gcc", "clang-14", "clang-19", "clang-22"), LEVELS, MACHINES)
+CANARIES = ("no-stack-protector", "stack-protector-all")
 MESSAGE = bytes(range(150))
 
 
@@ -58,6 +62,15 @@ def test_signing_takes_one_path_and_verification_does_not():
         arguments = (keygen.buffers[0][64:], plain.buffers[0], MESSAGE, len(MESSAGE))
         verifying.add(emulated.call("edlab_verify", *arguments, trace=True).path)
     assert (len(signing), len(verifying)) == (1, 3)
+
+
+def test_no_stack_canary_gets_into_the_assembly():
+    source, toolchain = IMPL / "src/field_32.c", PLATFORMS["cortex-m4"].toolchain()
+    objects = (toolchain.compile([source], [*COMMON, f"-f{flag}"]) for flag in CANARIES)
+    plain, guarded = (
+        symbols.load(path).required_symbol("edlab_fe_mul").size for (path,) in objects
+    )
+    assert plain == guarded
 
 
 @pytest.mark.parametrize("cpu", ["cortex-m0", "cortex-m4"])

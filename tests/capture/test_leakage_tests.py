@@ -70,7 +70,7 @@ def test_sums_are_resumed_only_with_their_settings_and_never_lost(tmp_path):
 
 def test_the_challenge_hash_is_public_and_the_response_is_secret():
     built = firmware()
-    check = streamed(built, Request(130, phase=Phase.ALL, offset=300_000))
+    check = streamed(built, Request(130, phase=Phase.ALL, offset=206_500))
     rows = {(row["function"], row["public"]) for row in check.data["functions"]}
     assert ("sha512_rounds", True) in rows and ("sha512_rounds", False) not in rows
     assert check.data["public"] > 10 * check.data["secret"] > 0
@@ -78,7 +78,7 @@ def test_the_challenge_hash_is_public_and_the_response_is_secret():
 
 
 def test_a_window_of_public_work_alone_passes():
-    check = streamed(firmware(), Request(130, phase=Phase.ALL, offset=305_000, samples=3000))
+    check = streamed(firmware(), Request(130, phase=Phase.ALL, offset=211_500, samples=3000))
     assert (check.status, check.data["secret"], check.data["public"] > 0) == ("pass", 0, True)
 
 
