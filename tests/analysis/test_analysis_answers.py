@@ -40,6 +40,11 @@ def test_the_search_and_the_rank_agree_with_a_sorted_list():
     assert enumeration.search(digits, BYTES, curve.base_times(9)) is None
 
 
+def test_a_value_that_the_profile_lacks_costs_only_its_own_digit():
+    sure = Odds(np.arange(15), -50.0 * np.arange(15))
+    assert enumeration.rank_bits([sure] * 64, np.array([15] + [0] * 63)) == 4
+
+
 def digit_set(path, count, noise, *, has_keys=True, info=None):
     """Each bit of the nonce plus 0x88…88 has a sample, which is how ref10's digits come about."""
     rng = np.random.default_rng(count)
@@ -67,6 +72,14 @@ def test_one_trace_gives_the_key_though_some_digits_are_misread(profile, tmp_pat
     assert check.data["scalar"] == curve.to_bytes(PAIR.scalar % curve.L).hex()
     assert check.data["candidates"] > 1 and check.findings[0].data["recovered"]
     assert max(check.data["samples_used"]) <= 30 and np.mean(check.data["probabilities"]) > 0.9
+
+
+def test_a_poor_result_under_another_window_s_profile_decides_nothing(tmp_path):
+    taught, other = (SetInfo(settings={"phase": phase}) for phase in ("scalarmult", "nonce"))
+    profile = digit_set(tmp_path / "profile", 100, 0.2, info=taught)
+    for info, status in ((taught, "info"), (other, "inconclusive")):
+        check = template.check(digit_set(tmp_path / status, 3, 99, info=info), profile, "nonce[0]")
+        assert (check.status, "window (phase)" in check.summary) == (status, info is other)
 
 
 def test_noisy_traces_give_a_rank_and_no_key(profile, tmp_path):

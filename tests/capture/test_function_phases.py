@@ -82,3 +82,14 @@ def test_a_template_fixes_some_bytes_of_each_message():
 def test_a_bad_template_is_refused(text):
     with pytest.raises(InputError, match="--message-template"):
         Request(2, message_template=text).schedule(Context())
+
+
+def test_a_call_that_an_empty_message_does_not_make_can_be_a_phase(whole, tmp_path):
+    last = sum(call.function == "sha512_compress" for call in whole.sample_map.whole.walk())
+    assert captured(tmp_path / "set", f"sha512_compress:{last}").count == 2
+
+
+def test_a_call_that_only_some_signatures_make_is_no_fault_of_the_signer(tmp_path):
+    request = Request(20, Plan.RANDOM_MESSAGE, "branch_on:2")
+    with pytest.raises(InputError, match="only some signatures make that call"):
+        capture(planted("some-calls"), request, tmp_path / "set", Context())

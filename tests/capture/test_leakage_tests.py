@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from firmware_kit import firmware, planted
 from in_process import run
@@ -11,10 +12,12 @@ from edlab.core.context import Context
 from edlab.traces.analysis import methods, snr, tvla
 from edlab.traces.analysis.study import Study
 from edlab.traces.analysis.view import select
+from edlab.traces.capture.loop import Batch, Parting
 from edlab.traces.capture.plans import Plan
 from edlab.traces.capture.request import Request
 from edlab.traces.capture.run import capture
 from edlab.traces.emulator.machine import Leakage
+from edlab.traces.emulator.signer import Signer
 from edlab.traces.firmware.device import Phase
 from edlab.traces.parallel import Workers
 from edlab.traces.store import open_set
@@ -64,6 +67,8 @@ def test_sums_are_resumed_only_with_their_settings_and_never_lost(tmp_path):
     assert "give --resume or --overwrite" in run(*command)[1]
     assert "made with another noise" in run(*command, "--resume", "--noise", 3)[1]
     assert (tmp_path / "tvla-sums.npz").read_bytes() == before
+    assert run(*command, "--overwrite", "--message-template", "00 ??{95}")[0] == 4
+    assert "made with another message_template" in run(*command, "--resume")[1]
     (tmp_path / "tvla-sums.npz").write_bytes(before[:200])
     assert "damaged" in run(*command, "--resume")[1]
 
@@ -80,6 +85,7 @@ def test_the_challenge_hash_is_public_and_the_response_is_secret():
 def test_a_window_of_public_work_alone_passes():
     check = streamed(firmware(), Request(130, phase=Phase.ALL, offset=211_500, samples=3000))
     assert (check.status, check.data["secret"], check.data["public"] > 0) == ("pass", 0, True)
+    assert "over 3,000 samples of signing" in check.summary
 
 
 @pytest.mark.parametrize(
@@ -116,8 +122,9 @@ def test_the_nonces_digits_show_in_the_comb_only_without_shares(tmp_path, varian
         ("plain", Plan.RANDOM_KEY, 5, "inconclusive"),
         ("plain", Plan.RANDOM_KEY, 16, "pass"),
         ("branchy", Plan.RANDOM_MESSAGE, 10, "pass"),
-        ("branch-on-s", Plan.RANDOM_KEY, 10, "pass"),
+        pytest.param("branch-on-s", Plan.RANDOM_KEY, 10, "pass", marks=pytest.mark.slow),
         ("secret-branch", Plan.RANDOM_KEY, 10, "fail"),
+        ("behind-public", Plan.RANDOM_MESSAGE, 10, "fail"),
         ("rare-branch", Plan.RANDOM_KEY, 100, "fail"),
     ],
 )
@@ -139,3 +146,39 @@ def test_one_key_alone_gives_a_secret_branch_no_pass(tmp_path):
     request = Request(3, Plan.RANDOM_MESSAGE, samples=600)
     _, path = capture(planted("secret-branch"), request, tmp_path / "set", Context())
     assert path.status == "skipped"
+
+
+def test_a_resumed_capture_remembers_its_secret_branch(tmp_path):
+    for count in (10, 10, 11):
+        request = Request(count, Plan.RANDOM_KEY, samples=600, resume=True)
+        stored, path = capture(planted("secret-branch"), request, tmp_path / "set", Context())
+        assert (path.status, [*stored.data["counters"]]) == ("fail", ["other_paths"])
+
+
+def test_a_released_set_s_unknown_partings_stay_unknown():
+    inputs = Request(1).schedule(Context()).inputs(7)
+    batch = Batch(counters={"other_paths": 1}, partings={0x80: Parting(50, inputs)})
+    assert batch.added_to({"other_paths": 2}) == {"other_paths": 3}
+    assert batch.added_to({}) == {"other_paths": 1, "aligned_samples": 50, "first_at_0x80": 7}
+
+
+def test_a_secret_that_a_public_bit_masks_to_zero_is_not_public(tmp_path):
+    request = Request(1, Plan.FIXED_VS_RANDOM_MESSAGE, samples=200)
+    capture(planted("gated"), request, tmp_path / "set", Context())
+    public = open_set(tmp_path / "set").sample_map.is_public(np.arange(200))
+    signer = Signer(planted("gated"), Phase.ALL)
+
+    def samples(key, byte):
+        signer.start(bytes([key]) * 32, bytes([byte]) * 96, bytes(32))
+        return signer.record(200).samples[:200][public].tolist()
+
+    assert samples(0, 0) != samples(0, 1)
+    assert all(samples(key, byte) == samples(0, byte) for key in range(1, 4) for byte in (0, 1))
+
+
+def test_thinned_traces_get_no_pass(tmp_path):
+    request = Request(130, phase=Phase.NONCE, thin=20)
+    capture(firmware(), request, tmp_path / "set", Context())
+    for method in (["tvla"], ["snr", "--by", "group"]):
+        code, said = run("analyse", tmp_path / "set", "--require", "--method", *method)
+        assert (code, "are thinned" in said) == (4, True)

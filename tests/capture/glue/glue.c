@@ -18,7 +18,10 @@ enum {
     MUTE,
     SECRET_BRANCH,
     RARE_BRANCH,
-    BRANCH_ON_S
+    BRANCH_ON_S,
+    BEHIND_PUBLIC,
+    GATED,
+    SOME_CALLS
 };
 
 extern const char planted[];
@@ -50,6 +53,24 @@ __attribute__((noinline)) static void branch_on(unsigned value) {
     }
 }
 
+/* What a byte of the message does to a secret's handling. */
+static void mingle(unsigned byte) {
+    const volatile uint8_t mask = (uint8_t)-(byte & 1), secret = keypair->private_prefix[0];
+    if (fault == GATED) {
+        static volatile uint8_t sink;
+        sink = secret & mask;
+        sink = secret & (uint8_t)~mask;
+        (void)sink;
+    } else if (fault == BEHIND_PUBLIC) {
+        branch_on(byte & 1);
+        branch_on(secret & 7);
+    } else {
+        for (unsigned i = 0; i <= (~byte & 1); i++) {
+            branch_on(1);
+        }
+    }
+}
+
 edlab_status edlab_target_load(uint8_t public_key[32], const uint8_t seed[32]) {
     if (fault == MUTE) {
         return EDLAB_UNSUPPORTED;
@@ -70,6 +91,9 @@ edlab_status edlab_target_sign(uint8_t signature[64], const uint8_t *message, si
     }
     if (fault == SECRET_BRANCH || fault == RARE_BRANCH) {
         branch_on(keypair->private_prefix[0] & (fault == RARE_BRANCH ? 31 : 1));
+    }
+    if (fault >= BEHIND_PUBLIC && length) {
+        mingle(message[0]);
     }
     if (fault == UNSEEDED) {
         counter[0]++;

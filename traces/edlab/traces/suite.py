@@ -64,7 +64,6 @@ def _assess(firmware: Firmware, context: Context, path: Path) -> Iterator[Check]
             f"; of signing's {whole:,} instructions {traces.samples:,} were kept, "
             "with its loops cut short"
         )
-        for check in (leakage, *paths[: traces.info.scope["lacks_its_end"]]):
-            if check.status is Status.PASS:
-                check.status = Status.INCONCLUSIVE
+    if traces.info.scope.get("lacks_its_end") and paths[0].status is Status.PASS:
+        paths[0].status = Status.INCONCLUSIVE
     yield from (leakage, paths[0])

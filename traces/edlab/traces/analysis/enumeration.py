@@ -36,13 +36,17 @@ class Odds:
 
 
 def rank_bits(digits: Sequence[Odds], truth: Array) -> float:
-    """About log₂ of the true value's place among the candidates. Their number, if it is none."""
+    """About log₂ of the true value's place among the candidates.
+
+    A digit whose true value the profile never showed is tried through, and the rest are ranked.
+    """
     own = [one.costs[one.values == value] for one, value in zip(digits, truth, strict=True)]
-    if not all(map(len, own)):
-        return sum(math.log2(len(one.values)) for one in digits)
-    width = max(float(np.sum(own)), 1e-9) / _BINS
-    last = int(np.rint(np.divide(own, width)).sum())
-    counts, bits = np.ones(1), 0.0
+    unseen = [one for one, cost in zip(digits, own, strict=True) if not len(cost)]
+    digits = [one for one, cost in zip(digits, own, strict=True) if len(cost)]
+    costs = np.concatenate(own)
+    width = max(float(costs.sum()), 1e-9) / _BINS
+    last = int(np.rint(costs / width).sum())
+    counts, bits = np.ones(1), sum((math.log2(len(one.values) + 1) for one in unseen), 0.0)
     for one in digits:
         bins = np.rint(np.minimum(one.costs / width, last + 1)).astype(np.int64)
         counts = np.convolve(counts, np.bincount(bins))[: last + 1]

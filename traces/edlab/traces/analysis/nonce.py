@@ -50,7 +50,7 @@ def check(study: Study, profile: Study) -> Check:
                 "the profile's signatures are not deterministic, so the prefix does not decide "
                 f"the nonce; {obstacle or 'no candidate gives R'}"
             )
-    obstacle = obstacle or _mismatch(study, profile)
+    obstacle = obstacle or study.mismatch(profile)
     if not obstacle:
         result.status = Status.INFO
         obstacle = "no candidate gives R, but more traces or a better model might"
@@ -68,15 +68,6 @@ def _obstacle(study: Study, steps: list[Step]) -> str | None:
             return "it needs one key, and these have several (use --plan random-message)"
     if not steps:
         return "it needs messages whose first 96 bytes vary (use --plan random-message)"
-    return None
-
-
-def _mismatch(study: Study, profile: Study) -> str | None:
-    """Why a failure may be the profile's fault."""
-    ours, theirs = study.view.traces, profile.view.traces
-    hashes = {ours.info.firmware_hash, theirs.info.firmware_hash} - {None}
-    if len(hashes) > 1 or ours.samples != theirs.samples:
-        return "the profile comes from other firmware, or another window"
     return None
 
 

@@ -102,7 +102,9 @@ def check(study: Study, by: str, *, decides: bool = True) -> Check:
         study.view, by
     )
     is_sharp = study.view.count >= _LEAST_TO_CONCLUDE and levels[classes.any(0)].max() <= _BLUNTEST
-    data["conclusive"] = bool(decides and is_sharp and not is_guess)
+    blind_spots = [] if findings else study.subject.blind_spots
+    summary = "; ".join([summary, *blind_spots])
+    data["conclusive"] = bool(decides and is_sharp and not is_guess and not blind_spots)
     if not findings and not (found.envelope.is_finite and found.envelope.points[1].any()):
         status, summary = Status.INCONCLUSIVE, f"{summary}; samples are constant or not finite"
     table = Table(

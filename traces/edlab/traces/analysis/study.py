@@ -20,7 +20,7 @@ from edlab.traces.analysis.moments import Accumulator, Moments
 from edlab.traces.analysis.subject import Subject
 from edlab.traces.analysis.view import Block, View
 from edlab.traces.parallel import Workers
-from edlab.traces.store import Array
+from edlab.traces.store import Array, TraceSet
 
 Result = TypeVar("Result")
 
@@ -48,6 +48,14 @@ class Study:
     def subject(self) -> Subject:
         view, traces = self.view, self.view.traces
         return Subject(traces.info, view.count, view.spans, traces.sample_map, self.repeat)
+
+    def mismatch(self, profile: "Study") -> str | None:
+        """Why an attack's failure may be the profile's fault. What a set does not say may agree."""
+        ours, theirs = (_making(one.view.traces) for one in (self, profile))
+        other = [name for name in ours if len({ours[name], theirs[name]} - {None}) > 1]
+        if not other:
+            return None
+        return f"the profile comes from other firmware, or another window ({', '.join(other)})"
 
     def moments(
         self,
@@ -106,6 +114,15 @@ def checkpoints(count: int, least: int) -> list[int]:
     return [count >> halvings for halvings in range(6, 0, -1) if count >> halvings >= least] + [
         count
     ]
+
+
+def _making(traces: TraceSet) -> dict[str, str | None]:
+    """What decides which sample shows which value."""
+    info = traces.info
+    facts = {"firmware": info.firmware_hash, "samples": traces.samples}
+    facts |= {name: info.settings.get(name) for name in ("phase", "message_length")}
+    facts |= {name: info.scope.get(name) for name in ("offset", "leakage")}
+    return {name: None if fact is None else str(fact) for name, fact in facts.items()}
 
 
 def _power_of_two(limit: int) -> int:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edlab.report.model import Finding, Location, Status
+from edlab.report.verdict import count
 from edlab.traces.store import Phase, SampleMap, SetInfo
 
 
@@ -29,6 +30,24 @@ class Subject:
     def data(self) -> dict[str, Any]:
         """The fields that every check has."""
         return {"traces": self.count, "samples": self.samples, "origin": self.info.origin}
+
+    @property
+    def extent(self) -> str | None:
+        """Which part of signing this is, if the lab captured it."""
+        if (phase := self.info.settings.get("phase")) is None:
+            return None
+        whole = "signing" if phase == "all" else f"the phase {phase}"
+        return f"{count(self.samples, 'sample')} of {whole}"
+
+    @property
+    def blind_spots(self) -> list[str]:
+        """Why any test could miss a leak in these samples' stretch of signing."""
+        spots = []
+        if self.sample_map and self.sample_map.site[self.spans[-1][-1]] < 0:
+            spots.append("the traces ran different instructions, which can hide a leak")
+        if self.info.scope.get("thinned_from"):
+            spots.append("the traces are thinned, so a leak may lie in what was left out")
+        return spots
 
     @property
     def bands(self) -> list[Phase]:

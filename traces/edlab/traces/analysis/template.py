@@ -125,6 +125,10 @@ def check(study: Study, profile: Study, by: str) -> Check:
     if labels.may_be_foreign(profile.view, by) and not is_confirmed:
         result.status = Status.INCONCLUSIVE
         result.summary += "; but the set does not show that its signer has libedlab's digits"
+    if not is_confirmed and (mismatch := study.mismatch(profile)):
+        result.summary += f"; but {mismatch}"
+        if result.data["accuracy"] is not None and not result.findings:
+            result.status = Status.INCONCLUSIVE
     return result
 
 

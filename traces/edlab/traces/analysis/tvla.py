@@ -121,8 +121,7 @@ def _doubts(subject: Subject, tally: Tally, smaller_class: int, is_hedged: bool)
     doubts = []
     if is_hedged:
         doubts.append("the signer's nonce is random in both classes, so no leak of it can show")
-    if subject.sample_map and (subject.sample_map.site[subject.spans[-1][-1]] < 0):
-        doubts.append("the traces ran different instructions, which can hide a leak")
+    doubts += subject.blind_spots
     if smaller_class < LEAST_TO_PASS:
         doubts.append(f"one class has {smaller_class} traces, and a pass needs {LEAST_TO_PASS}")
     for bad, cause in (
@@ -161,8 +160,9 @@ def _summary(subject: Subject, data: dict[str, Any], doubts: list[str]) -> str:
     if doubts:
         return f"no verdict from {subject.scope}: {'; '.join(doubts)}; {figures}"
     reach = data["threshold"] * np.sqrt(sum(1 / size for size in data["classes"]))
+    where = f", over {subject.extent}" if subject.extent else ""
     return (
-        f"no {'secret ' * bool(data['public'])}leakage in {subject.scope}: {figures}; "
+        f"no {'secret ' * bool(data['public'])}leakage in {subject.scope}{where}: {figures}; "
         f"a difference below {reach:.2g} standard deviations could be missed"
     )
 

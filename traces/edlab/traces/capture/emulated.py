@@ -3,13 +3,14 @@
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
 
 from edlab.core.errors import InputError
+from edlab.report.model import Check
 from edlab.traces import calls, store
 from edlab.traces.capture import loop, sorting
 from edlab.traces.capture.excerpt import Excerpt
@@ -29,8 +30,9 @@ from edlab.traces.emulator.signer import Signer, calls_in, signer_of
 from edlab.traces.emulator.twins import Twins, parting
 from edlab.traces.firmware.device import Phase
 from edlab.traces.firmware.image import Firmware
+from edlab.traces.firmware.simpleserial import GlitchError
 from edlab.traces.parallel import Workers
-from edlab.traces.store.info import OTHER_PATHS
+from edlab.traces.store.info import FIRST_AT, OTHER_PATHS
 
 _PROBES = 8
 _BATCH_SECONDS = 0.25
@@ -88,7 +90,15 @@ class EmulatedBoard:
         """Every signature starts from a snapshot."""
 
     def _start(self, inputs: Inputs) -> None:
-        self._signer.start(inputs.seed, inputs.message, inputs.entropy)
+        try:
+            self._signer.start(inputs.seed, inputs.message, inputs.entropy)
+        except GlitchError as error:
+            if error.kind == "missed_triggers" and isinstance(self._settings.phase, Watched):
+                raise InputError(
+                    f"--phase {self._settings.phase}: only some signatures make that call. "
+                    "With --phase all, `power.path` says whether a secret decides it"
+                ) from None
+            raise
 
 
 @lru_cache(maxsize=1)
@@ -148,7 +158,9 @@ def _excerpt(firmware: Firmware, request: Request, recording: Recording) -> Exce
 def source(firmware: Firmware, request: Request, schedule: Schedule) -> Iterator[Source]:
     probes = schedule.probes(_PROBES)
     phase = _phase(firmware, request.phase_of(firmware), probes[0])
-    loop.check_known_signature(EmulatedBoard(Settings(firmware, phase)))
+    # The known message is empty, so its signature may make fewer calls.
+    marked = Phase.ALL if isinstance(phase, Watched) else phase
+    loop.check_known_signature(EmulatedBoard(Settings(firmware, marked)))
     limit = request.samples and min(request.offset + request.samples, MAX_RECORDED)
     runs = zip(probes, survey(firmware, phase, probes, limit), strict=True)
     usual, longest = max(runs, key=lambda run: len(run[1].samples))
@@ -173,19 +185,18 @@ def source(firmware: Firmware, request: Request, schedule: Schedule) -> Iterator
     # With jitter, a sample is not one instruction's.
     is_sorted = schedule.plan.has_groups and not settings.jitter
     public = sorting.public_samples(twins, schedule, usual) if is_sorted else None
-    partings: dict[int, Parting] = {}
     spans = longest.phases if phase is Phase.ALL else [(str(phase), 0, longest.count)]
     extent = "signing" if phase is Phase.ALL else f"the phase {phase}"
     if excerpt.stop == limit or excerpt.stop < longest.count:
         extent = f"the first {excerpt.stop:,} instructions of {extent}"
     planes = len(COMPONENTS) if is_apart else 1
     yield Source(
-        partial(_batches, settings, schedule, request.scheduler, partings),
+        partial(_batches, settings, schedule, request.scheduler),
         scope,
         _visible(spans, excerpt),
         [],
         _sample_map(firmware, longest.addresses, excerpt, planes, public),
-        partial(sorting.path_check, twins, firmware, schedule, usual, partings, extent),
+        partial(_path_check, settings, twins, schedule, extent),
         planes,
         None if request.scheduler else settings,
     )
@@ -217,21 +228,27 @@ def _capture(settings: Settings, schedule: Schedule, indices: range) -> Batch:
     return replace(loop.capture_batch(board, schedule, indices), partings=board.partings)
 
 
-def _batches(
+def _path_check(
     settings: Settings,
+    twins: Twins,
     schedule: Schedule,
-    scheduler: str | None,
-    partings: dict[int, Parting],
-    indices: range,
-) -> Generator[Batch, None, None]:
-    """`partings` gains those of each batch."""
-    with closing(_shared_out(settings, schedule, scheduler, indices)) as batches:
-        for batch in batches:
-            partings |= batch.partings | partings
-            yield batch
+    extent: str,
+    traces: int,
+    counters: dict[str, int],
+    repeat: str,
+) -> Check:
+    """The counters name the traces that parted first, also before a capture was resumed."""
+    assert settings.usual
+    board = EmulatedBoard(settings)
+    for index in (index for name, index in counters.items() if name.startswith(FIRST_AT)):
+        board.record(schedule.inputs(index), Counter())
+    firmware, usual = settings.firmware, settings.usual
+    return sorting.path_check(
+        twins, firmware, schedule, usual, board.partings, extent, traces, counters, repeat
+    )
 
 
-def _shared_out(
+def _batches(
     settings: Settings, schedule: Schedule, scheduler: str | None, indices: range
 ) -> Generator[Batch, None, None]:
     """The first trace, timed, decides how the others are shared out. None depends on that."""

@@ -15,7 +15,7 @@ from edlab.traces import store
 from edlab.traces.capture.plans import Inputs, Schedule
 from edlab.traces.firmware.device import RefusedError
 from edlab.traces.firmware.simpleserial import GlitchError
-from edlab.traces.store.info import ALIGNED
+from edlab.traces.store.info import ALIGNED, FIRST_AT, OTHER_PATHS
 
 if TYPE_CHECKING:
     from edlab.traces.capture.emulated import Settings
@@ -86,10 +86,13 @@ class Batch:
     partings: dict[int, Parting] = field(default_factory=dict)
 
     def added_to(self, counters: dict[str, int]) -> dict[str, int]:
-        aligned = [max(0, parting.sample) for parting in self.partings.values()]
-        aligned += [counters[ALIGNED]] if ALIGNED in counters else []
-        total = dict(Counter(counters) + self.counters)
-        return total | {ALIGNED: min(aligned)} if aligned else total
+        total = {**counters, **{n: counters.get(n, 0) + more for n, more in self.counters.items()}}
+        if counters.get(OTHER_PATHS) and ALIGNED not in counters:
+            return total  # Version 0.1.0 did not note where its traces parted.
+        for address, parting in self.partings.items():
+            total[ALIGNED] = min(total.get(ALIGNED, parting.sample), parting.sample)
+            total.setdefault(f"{FIRST_AT}{address:#x}", parting.inputs.index)
+        return total
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from edlab.core.context import Context
@@ -40,13 +40,17 @@ class Plan(StrEnum):
 
 @dataclass(frozen=True)
 class Inputs:
-    """`entropy` seeds a randomised signer. `chance` seeds the emulator's noise."""
+    """`entropy` seeds a randomised signer. `chance` seeds the emulator's noise.
+
+    `index` is the trace's, in its schedule.
+    """
 
     group: int
     seed: bytes
     message: bytes
     entropy: bytes
     chance: int
+    index: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class Schedule:
             message,
             draw("entropy", 32),
             int.from_bytes(draw("noise", 16)),
+            index,
         )
 
     def _draw(self, label: str, length: int) -> bytes:

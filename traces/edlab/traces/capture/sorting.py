@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edlab.report.checks import PATH
-from edlab.report.model import Check, Finding, Status
+from edlab.report.model import Check, Finding, Location, Status
 from edlab.report.verdict import count
 from edlab.traces.capture.loop import Parting
 from edlab.traces.capture.plans import Inputs, Plan, Schedule
@@ -19,7 +19,6 @@ from edlab.traces.store.info import OTHER_PATHS
 _SAMPLE_TWINS = 24
 # One that follows the message is called public only if it does so this often.
 _LEAST_CHANGES = 6
-_PATH_TWINS = 3
 _BRANCHES_TRIED = 8
 # So many keys agree on a branch that one secret bit decides once in 65,536 times.
 _LEAST_KEYS = 16
@@ -30,32 +29,35 @@ def _strangers(schedule: Schedule, number: int) -> list[Inputs]:
     return replace(schedule, plan=Plan.RANDOM_KEY).probes(number)
 
 
-def public_samples(twins: Twins, schedule: Schedule, original: Inputs) -> Array | None:
+def public_samples(twins: Twins, schedule: Schedule, usual: Inputs) -> Array | None:
     """The samples that change with A, R, S or the message, and never with a twin's secrets.
 
+    The twins are of many signatures, since one's public values may mask a secret to zero.
     None if the phase ends before any public value that varies can be there, or if a twin fails.
     """
-    secret: Array | None = None
-    for stranger in _strangers(schedule, _SAMPLE_TWINS):
+    path: Run | None = None
+    originals = (usual, *schedule.probes(_SAMPLE_TWINS - 1))
+    for stranger, original in zip(_strangers(schedule, _SAMPLE_TWINS), originals, strict=True):
         twin = twins.twin(stranger, original)
         if twin is None or not (twin.before or twin.within or schedule.plan.varies_message):
             return None
-        usual = twins.run(original, twin)
-        if secret is None:
-            secret, follows = (np.zeros(usual.samples.shape, np.bool_) for _ in range(2))
-            changes = np.zeros(usual.samples.shape, np.uint8)
-        secret |= _differences(usual, twins.run(twin.inputs, twin, swapped=True))
-        follows |= _differences(usual, twins.run(twin.inputs, twin))
+        own = twins.run(original, twin)
+        if path is None:
+            path, changes = own, np.zeros(own.samples.shape, np.uint8)
+            secret, follows = (np.zeros(own.samples.shape, np.bool_) for _ in range(2))
+        secret |= _differences(path, own, twins.run(twin.inputs, twin, swapped=True))
+        follows |= _differences(path, own, twins.run(twin.inputs, twin))
         if schedule.plan.varies_message:
-            changes += _differences(usual, twins.run(stranger, twin))
-    return None if secret is None else np.asarray((follows | (changes >= _LEAST_CHANGES)) & ~secret)
+            changes += _differences(path, own, twins.run(stranger, twin))
+    return np.asarray((follows | (changes >= _LEAST_CHANGES)) & ~secret)
 
 
-def _differences(usual: Run, other: Run) -> Array:
-    """Everything differs from where the two take different paths."""
-    aligned = parting(usual.addresses, other.addresses)
-    differs = np.ones(usual.samples.shape, np.bool_)
-    differs[..., :aligned] = usual.samples[..., :aligned] != other.samples[..., :aligned]
+def _differences(path: Run, first: Run, second: Run) -> Array:
+    """Everything differs from where either run leaves the path."""
+    ends = (parting(path.addresses, run.addresses) for run in (first, second))
+    aligned = min((end for end in ends if end is not None), default=None)
+    differs = np.ones(path.samples.shape, np.bool_)
+    differs[..., :aligned] = first.samples[..., :aligned] != second.samples[..., :aligned]
     return differs
 
 
@@ -97,9 +99,9 @@ def path_check(
         finding = Finding(
             kind="leak",
             status=Status.FAIL,
-            key=f"branch {location.function}",
+            key=f"branch {_name(location)}",
             summary=f"In emulation, two keys run different instructions after a branch in "
-            f"{location.function}, even with the same message, A, R and S.",
+            f"{_name(location)}, even with the same message, A, R and S.",
             why="One trace, or the time taken, shows which way the branch went. It also shifts "
             "the traces, so that other leaks after it can be missed.",
             fix="Do the same work for every value of the secret. The compiler or its runtime may "
@@ -111,7 +113,7 @@ def path_check(
         return PATH.result(Status.FAIL, finding.summary, data=data, findings=[finding])
     location = frames(first[:1])[first[0]][0]
     summary = (
-        f"The emulated traces part at {count(len(first), 'place')}, first in {location.function}. "
+        f"The emulated traces part at {count(len(first), 'place')}, first in {_name(location)}. "
     )
     if has_failed_twins or len(first) > _BRANCHES_TRIED:
         kind, status = "unresolved", Status.INCONCLUSIVE
@@ -119,10 +121,15 @@ def path_check(
     else:
         kind, status = "public", Status.PASS
         summary += (
-            f"Twins under other keys followed them through {extent}, so public values decide."
+            f"Twins under {_LEAST_KEYS} other keys followed them through {extent}, "
+            "so public values decide."
         )
     finding = Finding(kind=kind, status=status, key="branch", summary=summary, location=location)
     return PATH.result(status, summary, data=data, findings=[finding])
+
+
+def _name(location: Location) -> str:
+    return location.function or f"the code at {location.offset:#x}"
 
 
 def _twin_partings(
@@ -132,7 +139,7 @@ def _twin_partings(
 
     Each run is the original in turn, since a rare branch may be taken by that one alone.
     """
-    strangers = _strangers(schedule, _PATH_TWINS)
+    strangers = _strangers(schedule, _LEAST_KEYS)
     for original in (*strays, usual):
         for other in (usual, *strays[:1], *strangers):
             if (twin := twins.twin(other, original)) is None:

@@ -11,9 +11,10 @@ from edlab.traces.capture.loop import TraceError
 from edlab.traces.firmware.image import Firmware
 from edlab.traces.hardware.rig import CLIPPED, FAINT
 from edlab.traces.store import TraceSet
-from edlab.traces.store.info import ALIGNED, OTHER_PATHS
+from edlab.traces.store.info import ALIGNED, FIRST_AT, OTHER_PATHS
 
 _PLOT_POINTS = 2000
+_PLACES = (ALIGNED, FIRST_AT)
 # For each counter of traces that were kept: what happened to them, why it matters, and the remedy.
 _WARNINGS = {
     CLIPPED: (
@@ -38,13 +39,16 @@ _NO_GAIN = "This scope has no gain to set. Capture a new set, which draws anothe
 
 def success(traces: TraceSet, path: Path, notes: list[str]) -> Check:
     info = traces.info
-    counters = {name: number for name, number in traces.counters.items() if name != ALIGNED}
+    counters = {n: number for n, number in traces.counters.items() if not n.startswith(_PLACES)}
     retries = {name: number for name, number in counters.items() if name not in _WARNINGS}
     sentence = (
         f"{path} holds {count(traces.count, f'{info.origin} trace')} of "
         f"{count(traces.samples, 'sample')} (phase {info.settings['phase']}, plan {info.plan}, "
         f"{info.settings['chip']}). Every signature was verified."
     )
+    if whole := info.scope.get("thinned_from"):
+        sentence += f" Each trace is thinned from {whole:,} instructions"
+        sentence += ", and lacks their end." if info.scope["lacks_its_end"] else "."
     rows = [[name.replace("_", " "), f"{number:,}"] for name, number in sorted(retries.items())]
     return CAPTURE.result(
         Status.INFO,

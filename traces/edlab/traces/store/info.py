@@ -27,6 +27,8 @@ STAGED = ".staged"
 # Counters: the traces that left the map's path, and the samples that all traces have in common.
 OTHER_PATHS = "other_paths"
 ALIGNED = "aligned_samples"
+# With a branch's address after it: the index of the first trace that left the path there.
+FIRST_AT = "first_at_"
 
 MAX_SAMPLES = 1 << 28
 LONG_TRACE_BYTES = 1 << 25

@@ -76,7 +76,8 @@ class Sums:
 
     def resume(self, path: Path) -> None:
         with _opened(path) as (saved, notes):
-            if other := [k for k, v in self.settings.items() if notes["settings"].get(k) != v]:
+            old, new = notes["settings"], self.settings
+            if other := [name for name in new | old if old.get(name) != new.get(name)]:
                 raise InputError(f"{path} was made with another {', '.join(other)}")
             for name, array in self.accumulator.arrays.items():
                 array[...] = saved[name]
