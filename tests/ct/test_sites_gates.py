@@ -73,6 +73,12 @@ def test_public_work_and_an_assertion_behind_gates_leave_no_doubt(tmp_path):
         assert doubted(gates) == [] and len(gates.found) > len(CONDITIONS)
 
 
+def test_an_allocators_next_address_is_no_counter(tmp_path):
+    sign = "static char pool[1 << 20], *volatile next = pool; if ((next += 64) == pool) sink++;"
+    with gates_of(tmp_path, sign=sign) as gates:
+        assert not gates.found
+
+
 @slow
 def test_a_gate_that_cannot_be_seen_through_is_a_doubt(tmp_path):
     with gates_of(tmp_path, sign="if (++calls >> 40) for (;;) sink++;") as gates:

@@ -90,17 +90,14 @@ class Gates:
 
     def _find(self, case: Case, source: Source, forced: tuple[Gate, ...] = ()) -> None:
         """What a secret reaches too is a site, and has been judged as one."""
-        steered, _ = self._follow(case, forced, source)
-        gates = {
-            one: gate
-            for one in steered
-            for gate in _gates_at(one, source)
-            if gate not in self.found
-        }
-        secret = set(self._follow(case, forced)[0] if gates else ())
-        for one, gate in gates.items():
-            if one not in secret:
-                self.found.setdefault(gate, (case, forced))
+
+        def reached_from(start: Source) -> list[Gate]:
+            sightings, _ = self._follow(case, forced, start)
+            return [gate for one in sightings for gate in _gates_at(one, source)]
+
+        new = [gate for gate in reached_from(source) if gate not in self.found]
+        sites = set(reached_from(Source.SECRETS) if new else ())
+        self.found |= {gate: (case, forced) for gate in new if gate not in sites}
 
     def _patterns(self, case: Case) -> Patterns:
         stores = self.study.twins.stores(case.sequence)

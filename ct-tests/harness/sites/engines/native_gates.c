@@ -40,7 +40,7 @@ bool is_counter(uint64_t address, uint64_t size) {
     const uint64_t stride = last->address ? value - last->value : 0;
     const bool is_steady = stride && stride == last->stride;
     *last = (reading){address, value, stride, self.buffer->finished};
-    return is_steady;
+    return is_steady && !is_readable(value); /* An allocator hands out evenly spaced addresses. */
 }
 
 static bool is_called_from(const uint64_t callers[GATE_CALLERS]) {
