@@ -3,6 +3,7 @@
 import json
 import shlex
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from edlab.target import catalog
 from edlab.target.protocol import Signed
 from edlab.target.session import honest_signature
 from edlab.traces.emulator.signer import Signer, calls_in
-from edlab.traces.faults import suite
+from edlab.traces.faults import sites, suite
 from edlab.traces.faults.campaign import Campaign
 from edlab.traces.faults.sites import FaultModel
 from edlab.traces.faults.verification import forgeries, run_campaign
@@ -143,3 +144,16 @@ def test_in_an_audit_a_successful_fault_is_critical_and_fails_only_if_required(m
     assert (result.exit_code, check["status"]) == (0, "info")
     assert check["findings"][0]["severity"] == "critical"
     assert api.audit("edlab:verify-only", skip=skip, require=["verification"]).exit_code == 1
+
+
+def test_a_long_run_s_sample_still_has_each_instruction_s_ends(monkeypatch):
+    addresses = np.array([2, *[4, 6, 8] * 3000, 10], np.uint32)
+    recording = SimpleNamespace(addresses=addresses, slots=np.zeros(len(addresses), np.uint8))
+    decoder = SimpleNamespace(written=lambda address: [0] * (address == 6))
+    monkeypatch.setattr(sites, "_STRETCH", 1000)
+    long = sites.FaultSites(recording, decoder, addresses > 0)
+    assert long.count(tuple(sites.FaultModel)) == 9002 + 32 * 3000
+    ends = long.sample([sites.FaultModel.SKIP], 8, 0, set())
+    assert [fault.index for fault in ends] == [0, 1, 2, 3, 8998, 8999, 9000, 9001]
+    assert len(set(long.sample(tuple(sites.FaultModel), 1000, 0))) == 1000
+    assert [fault.index for fault in long.every([sites.FaultModel.SKIP])] == [*range(9002)]

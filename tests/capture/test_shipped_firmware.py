@@ -1,6 +1,7 @@
 """Code that the lab did not build: a linked ELF file, a hard-float archive, a Rust crate."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from firmware_kit import PLANTED, rfc8032_vectors
 from in_process import run
 
+from edlab.binary import symbols
 from edlab.build.assets import asset
 from edlab.build.platforms import PLATFORMS
 from edlab.core.context import Context
@@ -94,6 +96,8 @@ def test_faults_strike_only_its_own_code_and_repeat(app, tmp_path):
     check = verification.run_campaign(built, Campaign(count=40, function="edlab_verify"), Context())
     assert check.data["total"] == 40
     assert built.arguments == [path]
+    with pytest.raises(InputError, match="runs no function named"):
+        verification.run_campaign(built, Campaign(function="edlab_target_verify"), Context())
     with pytest.raises(InputError, match="already linked"):
         firmware_of(resolve(path).origin, "sam4s")
 
@@ -102,12 +106,13 @@ def test_faults_strike_only_its_own_code_and_repeat(app, tmp_path):
     ("changes", "said"),
     [
         ({"load": '["app_lode(public_key, seed)"]'}, "no symbol app_lode"),
-        ({"load": '["app_load(message, seed)"]'}, "no symbol message"),
-        ({"load": '["calibration(seed)"]'}, "only code in flash"),
+        ({"load": '["app_load(public_key, seed, message)"]'}, "no symbol message"),
+        ({"load": '["calibration(public_key, seed)"]'}, "only code in flash"),
         ({"load": '["app_load(public_key, seed"]'}, "write FUNCTION"),
         ({"load": '["app_load(2 * 3)"]'}, "is not a name"),
         ({"load": "[\"__import__('os').system('id')\"]"}, "write FUNCTION"),
         ({"verify": '["edlab_verify(public_key)"]'}, "must say what accepts"),
+        ({"verify": '["edlab_verify(0, signature, message) == 1"]'}, "names `public_key`"),
         ({"load": ""}, "give `load` and `sign`"),
         ({"buffers": "{ out = 99999 }"}, "32,768 bytes"),
         ({"buffers": "{ out = 9, seed = 32 }"}, "gives `seed` itself"),
@@ -130,6 +135,33 @@ def test_a_use_of_hardware_is_a_crash_in_its_function(app, tmp_path):
         Signer(built, Phase.ALL)
 
 
+def test_a_wrong_description_is_named_and_not_only_the_firmware(app, tmp_path):
+    built = firmware_for(resolve(described(tmp_path, app, buffers="{ out = 100 }")))
+    (check,) = capture(built, Request(1, samples=9), tmp_path / "set", Context())
+    assert "in the_buffer_out_is_too_small" in check.summary and "[elf]" in check.findings[0].fix
+    built = firmware_for(resolve(described(tmp_path, app, start='["app_start() == 1"]')))
+    with pytest.raises(BuildError, match="a_comparison_in_start_does_not_hold"):
+        Signer(built, Phase.ALL)
+
+
+def test_a_stripped_file_s_calls_are_found_and_named_by_address(app, tmp_path):
+    named = {one.name: hex(one.address) for one in symbols.load(app).symbols}
+    calls = {
+        key: re.sub(r"\w+(?=\()", lambda f: named.get(f[0], f[0]), v) for key, v in CALLS.items()
+    }
+    elf = tmp_path / "bare.elf"
+    subprocess.run(["arm-none-eabi-objcopy", "-S", "--set-start=0", app, elf], check=True)
+    lengths = []
+    for file, changes, phase in (
+        (app, {}, "edlab_hash_to_scalar"),
+        (elf, calls, named["edlab_hash_to_scalar"]),
+    ):
+        built = firmware_for(resolve(described(tmp_path, file, **changes)))
+        request = Request(1, Plan.RANDOM_KEY, f"{phase}:2")
+        lengths.append(capture(built, request, tmp_path / phase, Context())[0].data["samples"])
+    assert lengths[0] == lengths[1] > 1000
+
+
 @pytest.mark.parametrize("abi", ["hard", "softfp"])
 def test_an_archive_that_uses_the_fpu_links_where_there_is_one(tmp_path, abi):
     (tmp_path / "glue.c").write_text(
@@ -145,6 +177,8 @@ def test_an_archive_that_uses_the_fpu_links_where_there_is_one(tmp_path, abi):
     assert Signer(firmware_for(target), Phase.ALL).public_key(SEED)[0] == 7
     with pytest.raises(MissingToolError, match="floating-point unit, which the SAM4S lacks"):
         firmware_of(target.origin, "sam4s")
+    with pytest.raises(MissingToolError, match="a larger core than the stm32f030"):
+        firmware_of(target.origin, "stm32f030")
 
 
 def recovered_prefix(folder, target, *options):

@@ -141,6 +141,7 @@ class Binary:
     def beside(self, other: "Binary") -> "Binary":
         """With the code and symbols of a file that shares its memory, but not that file's lines."""
         both = copy.copy(self)
+        both.entry = other.entry  # That of a file with no start-up code may not say it is Thumb.
         both._frames, both.segments = {}, self.segments + other.segments
         both.symbols = sorted(self.symbols + other.symbols, key=lambda symbol: symbol.address)
         vars(both).pop("_functions", None)

@@ -23,15 +23,33 @@ _GIVEN = {
     "sign": (*_KEYS, *_MESSAGE),
     "verify": ("public_key", *_MESSAGE, *_LENGTHS),
 }
+# Calls that never name one of these cannot do their work, whatever the firmware is like.
+_NEEDED = {"load": _KEYS, "sign": _MESSAGE[:2], "verify": ("public_key", *_MESSAGE[:2])}
 _FORM = "write FUNCTION(ARGUMENT, …), and perhaps == or != and a number"
 _GLUE = """\
 #include "edlab_target.h"
 #include <string.h>
 
 static uint8_t seed[32], public_key[32];
+
+/* The lab's message about a crash names the function. */
+#define TRAP(name) __attribute__((noipa)) static void name(void) {{ __builtin_trap(); }}
+#define GUARD 0xa5c3e187u
+#define BUFFER(name, size) \\
+    static _Alignas(8) struct __attribute__((packed)) {{ \\
+        uint8_t bytes[size]; \\
+        volatile uint32_t guard; \\
+    }} buffer_##name; \\
+    TRAP(the_buffer_##name##_is_too_small)
+
+TRAP(a_comparison_in_start_does_not_hold)
 {buffers}
+__attribute__((always_inline)) static inline uint32_t checked(uint32_t result) {{
+{checks}    return result;
+}}
+
 __attribute__((constructor)) static void edlab_target_start(void) {{
-{start}}}
+{guards}{start}}}
 
 edlab_status edlab_target_load(uint8_t result[32], const uint8_t given[32]) {{
     memcpy(seed, given, 32);
@@ -50,7 +68,12 @@ edlab_status edlab_target_verify(const uint8_t *public_key, size_t public_key_le
 {verify}    return EDLAB_OK;
 }}
 """
-_ON_FAILURE = {"start": "__builtin_trap()", "verify": "return EDLAB_REJECT"}
+_FOR_EACH_BUFFER = {
+    "buffers": "BUFFER({0}, {1})\n",
+    "guards": "    buffer_{0}.guard = GUARD;\n",
+    "checks": "    if (buffer_{0}.guard != GUARD) the_buffer_{0}_is_too_small();\n",
+}
+_ON_FAILURE = {"start": "a_comparison_in_start_does_not_hold()", "verify": "return EDLAB_REJECT"}
 
 _Calls = Annotated[list[Annotated[str, Field(max_length=500)]], Field(max_length=32)]
 # From a symbol's name or an address, and whether it is called, to its address.
@@ -80,21 +103,23 @@ class Shipped(BaseModel):
         self.glue(lambda *_: 0)
         if self.verify and not isinstance(_parsed(self.verify[-1]), ast.Compare):
             raise ValueError("the last call of `verify` must say what accepts, such as `… == 0`")
+        for operation, needed in _NEEDED.items():
+            texts = getattr(self, operation)
+            if texts and (unused := [name for name in needed if name not in _names(texts)]):
+                raise ValueError(f"no call of `{operation}` names `{unused[0]}`")
         return self
 
     def glue(self, locate: Locate) -> str:
         """The seam, in C. Raises ValueError for a call that cannot be translated."""
-        buffers = (
-            f"static _Alignas(8) uint8_t buffer_{name}[{size}];\n"
-            for name, size in self.buffers.items()
-        )
-        bodies = {operation: self._body(operation, locate) for operation in _GIVEN}
-        return _GLUE.format(buffers="".join(buffers), **bodies)
+        parts = {operation: self._body(operation, locate) for operation in _GIVEN}
+        for part, line in _FOR_EACH_BUFFER.items():
+            parts[part] = "".join(line.format(*buffer) for buffer in self.buffers.items())
+        return _GLUE.format(**parts)
 
     def _body(self, operation: str, locate: Locate) -> str:
         texts: list[str] = getattr(self, operation)
         names = {name: name for name in _GIVEN[operation]}
-        scope = _Scope(names | {name: f"buffer_{name}" for name in self.buffers}, locate)
+        scope = _Scope(names | {name: f"buffer_{name}.bytes" for name in self.buffers}, locate)
         failure, lines = _ON_FAILURE.get(operation, "return EDLAB_ERROR"), []
         for text in texts:
             try:
@@ -102,11 +127,16 @@ class Shipped(BaseModel):
             except ValueError as error:
                 raise ValueError(f"{operation}: `{text}`: {error}") from None
         if operation == "verify":  # A function that takes no length cannot be asked about others.
-            fixed = (name for name in _LENGTHS if not any(name in text for text in texts))
+            fixed = (name for name in _LENGTHS if name not in _names(texts))
             lines[:0] = (f"if ({n} != {_LENGTHS[n]}) return EDLAB_UNSUPPORTED;" for n in fixed)
         if not texts and operation != "start":
             lines = ["return EDLAB_UNSUPPORTED;"]
         return "".join(f"    {line}\n" for line in lines)
+
+
+def _names(texts: list[str]) -> set[str]:
+    nodes = (node for text in texts for node in ast.walk(_parsed(text)))
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
 
 
 def _parsed(text: str) -> ast.expr:
@@ -126,7 +156,8 @@ class _Scope:
     def statement(self, node: ast.expr, failure: str) -> str:
         match node:
             case ast.Call(ast.Name("copy"), [_, _, _] as arguments, []):
-                return "memmove((void *){}, (void *){}, {});".format(*map(self._word, arguments))
+                words = map(self._word, arguments)
+                return "checked((uint32_t)memmove((void *){}, (void *){}, {}));".format(*words)
             case ast.Compare(call, [ast.Eq() | ast.NotEq() as test], [wanted]):
                 fails = "!=" if isinstance(test, ast.Eq) else "=="
                 return f"if ({self._call(call)} {fails} {self._word(wanted)}) {failure};"
@@ -138,7 +169,7 @@ class _Scope:
                 typed = [self._argument(argument) for argument in arguments]
                 kinds = ", ".join(kind for kind, _ in typed) or "void"
                 function = f"(uint32_t (*)({kinds})){self.locate(name, True) | 1:#x}u"
-                return f"({function})({', '.join(value for _, value in typed)})"
+                return f"checked(({function})({', '.join(value for _, value in typed)}))"
         raise ValueError(_FORM)
 
     def _argument(self, node: ast.expr) -> tuple[str, str]:

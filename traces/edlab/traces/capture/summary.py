@@ -87,7 +87,7 @@ def broken_signer(check: Definition, error: TraceError, firmware: Firmware, repe
         key=error.kind,
         summary=summary,
         why="Nothing can be learned of a signer that does not work.",
-        fix="Look for what assumes a 64-bit host, a large stack or an operating system.",
+        fix=firmware.advice,
         repeat=repeat,
         inputs=[{"seed": error.inputs.seed.hex(), "message": error.inputs.message.hex()}],
     )

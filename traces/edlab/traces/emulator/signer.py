@@ -83,7 +83,7 @@ def calls_in(recording: Recording, firmware: Firmware) -> calls.Call:
 
 def signer_of(firmware: Firmware, phase: Phase | Watched) -> Signer:
     """This thread's, which keeps its translated code from one batch to the next."""
-    key = (firmware.chip, firmware.image, phase)
+    key = (firmware.chip, firmware.image, firmware.windows, phase)
     if getattr(_threads, "key", None) != key:
         _threads.signer, _threads.key = Signer(firmware, phase), key
     signer: Signer = _threads.signer

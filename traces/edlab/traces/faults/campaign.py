@@ -61,11 +61,16 @@ def sites_of(
 
 
 def _allowed(firmware: Firmware, recording: Recording, campaign: Campaign) -> Array:
-    """For each instruction run, whether it is in the function, or in a callee if those count."""
-    if (function := campaign.function) is None:
-        if firmware.server:  # What a fault does to the lab's own calls says nothing of theirs.
-            return recording.addresses < firmware.server.start
-        return np.ones(len(recording.addresses), np.bool_)
+    """For each instruction run, whether it may be faulted."""
+    allowed = np.ones(len(recording.addresses), np.bool_)
+    if firmware.server:  # What a fault does to the lab's own calls says nothing of theirs.
+        allowed &= recording.addresses < firmware.server.start
+    if campaign.function is not None:
+        allowed &= _within(firmware, recording, campaign.function, callees=campaign.callees)
+    return allowed
+
+
+def _within(firmware: Firmware, recording: Recording, function: str, *, callees: bool) -> Array:
     binary = firmware.binary
     own = [
         address
@@ -73,7 +78,7 @@ def _allowed(firmware: Firmware, recording: Recording, campaign: Campaign) -> Ar
         if any(frame.function == function for frame in frames)
         or ((symbol := binary.function_at(address)) and symbol.name == function)
     ]
-    if campaign.callees:
+    if callees:
         return calls.within(calls_in(recording, firmware), recording.addresses, function, {*own})
     return np.isin(recording.addresses, own)
 

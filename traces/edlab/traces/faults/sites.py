@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import chain
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from edlab.traces.emulator.native import SLOT_NOT_EXECUTED, SLOT_PLACE
 from edlab.traces.store import Array
 
 _BITS = 32
+_STRETCH = 1 << 22
 _NAME = re.compile(r"skip:(\d{1,10})|flip:(\d{1,10}):r(\d{1,2}):(\d{1,2})")
 
 
@@ -52,29 +54,23 @@ class FaultSites:
 
     def __init__(self, recording: Recording, decoder: Decoder, allowed: Array) -> None:
         self._addresses, self._slots = recording.addresses, recording.slots
-        executed = allowed & (self._slots & SLOT_NOT_EXECUTED == 0)
-        distinct = np.unique(self._addresses[executed]).tolist()
-        self._written = {address: decoder.written(address) for address in distinct}
-        writers = [address for address, registers in self._written.items() if registers]
-        self._indices = {
-            FaultModel.SKIP: np.flatnonzero(executed),
-            FaultModel.FLIP: np.flatnonzero(executed & np.isin(self._addresses, writers)),
-        }
+        self._executed = allowed & (self._slots & SLOT_NOT_EXECUTED == 0)
+        self._runs: Counter[int] = Counter()
+        for indices in self._stretches():
+            addresses, runs = np.unique(self._addresses[indices], return_counts=True)
+            self._runs.update(dict(zip(addresses.tolist(), runs.tolist(), strict=True)))
+        self._written = {address: decoder.written(address) for address in sorted(self._runs)}
 
     def addresses(self, models: Sequence[FaultModel]) -> list[int]:
         """The distinct instructions that can be faulted."""
         return [at for at, written in self._written.items() if written or FaultModel.SKIP in models]
 
     def count(self, models: Sequence[FaultModel]) -> int:
-        addresses, runs = np.unique(
-            self._addresses[self._indices[FaultModel.FLIP]], return_counts=True
-        )
-        registers = np.array([len(self._written[address]) for address in addresses.tolist()], int)
-        flips = _BITS * int(registers @ runs)
-        return sum(len(self._indices[m]) if m is FaultModel.SKIP else flips for m in models)
+        flips = _BITS * sum(runs * len(self._written[at]) for at, runs in self._runs.items())
+        return sum(self._runs.total() if m is FaultModel.SKIP else flips for m in models)
 
     def every(self, models: Sequence[FaultModel]) -> Iterator[Fault]:
-        for index in map(int, self._indices[FaultModel.SKIP]):
+        for index in map(int, chain.from_iterable(self._stretches())):
             if FaultModel.SKIP in models:
                 yield self._fault(index)
             if FaultModel.FLIP in models:
@@ -95,14 +91,13 @@ class FaultSites:
         """
         random = np.random.default_rng(seed)
         faults: list[Fault] = []
+        pool = self._pool(count, random)
         for done, model in enumerate(models):
             share = (count - len(faults)) // (len(models) - done)
             if model is FaultModel.SKIP:
-                faults += map(
-                    self._fault, self._spread(self._indices[model], share, random, skipped)
-                )
+                faults += map(self._fault, self._spread(pool, share, random, skipped))
             else:
-                faults += self._flips(share, random)
+                faults += self._flips(pool, share, random)
         return sorted(faults, key=lambda fault: fault.index)
 
     def named(self, name: str) -> Fault:
@@ -110,15 +105,42 @@ class FaultSites:
         if not match:
             raise InputError(f"--only takes skip:INDEX or flip:INDEX:rN:BIT, not {name!r}")
         index, *flipped = (int(group) for group in match.groups() if group)
-        if index not in self._indices[FaultModel.SKIP]:
+        if not self._executed[index : index + 1].any():
             raise InputError(f"--only: this run executes no instruction {index:,}")
         if flipped and (flipped[0] > 14 or flipped[1] >= _BITS):
             raise InputError("--only: the registers are r0 to r14, and their bits 0 to 31")
         return self._fault(index, *flipped)
 
-    def _flips(self, count: int, random: np.random.Generator) -> Iterator[Fault]:
+    def _stretches(self) -> Iterator[Array]:
+        """The indices that may be faulted, a few million at a time."""
+        for start in range(0, len(self._executed), _STRETCH):
+            yield start + np.flatnonzero(self._executed[start : start + _STRETCH])
+
+    def _pool(self, count: int, random: np.random.Generator) -> Array:
+        """The indices from which to draw `count` faults. A long run has too many to shuffle.
+
+        It then gives some executions of each instruction, with the first and the last.
+        """
+        if self._runs.total() <= _STRETCH:
+            return np.flatnonzero(self._executed)
+        distinct = np.array(sorted(self._runs))
+        runs, most = np.array([self._runs[at] for at in distinct.tolist()]), _BITS
+        while most < runs.max() and np.minimum(runs, most).sum() < 4 * count:
+            most *= 2
+        number = np.zeros(distinct[-1] - distinct[0] + 1, np.int32)
+        number[distinct - distinct[0]] = np.arange(len(distinct))
+        first, last = np.full(len(runs), len(self._executed)), np.zeros(len(runs), np.int64)
+        drawn = []
+        for indices in self._stretches():
+            site = number[self._addresses[indices] - distinct[0]]
+            np.minimum.at(first, site, indices)
+            np.maximum.at(last, site, indices)
+            drawn.append(indices[random.random(len(site)) < (most / runs)[site]])
+        return np.unique(np.concatenate([first, last, *drawn]))
+
+    def _flips(self, pool: Array, count: int, random: np.random.Generator) -> Iterator[Fault]:
         """An instruction that seldom runs is drawn several times, for different bits."""
-        indices = self._indices[FaultModel.FLIP]
+        indices = pool[np.isin(self._addresses[pool], self.addresses([FaultModel.FLIP]))]
         _, site, runs = np.unique(self._addresses[indices], return_inverse=True, return_counts=True)
         tickets = np.repeat(indices, -(-_BITS // runs[site]))
         for index, draws in Counter(self._spread(tickets, count, random)).items():

@@ -72,6 +72,7 @@ def run_campaign(firmware: Firmware, campaign: Campaign, context: Context) -> Ch
         board = Signer(firmware, Phase.ALL)
         try:
             if flaw := _flaw(board, honest, offered, repeat()):
+                flaw.fix = firmware.advice
                 return VERIFICATION_FAULTS.result(Status.FAIL, flaw.summary, findings=[flaw])
             runs = {name: _record(board, signed) for name, signed in offered.items()}
         except GlitchError as error:
@@ -149,7 +150,8 @@ def _flaw(board: Signer, honest: Signed, offered: dict[str, Signed], repeat: str
 
 def _record(board: Signer, signed: Signed) -> Recording:
     board.start_verifying(signed)
-    return board.record(board.length())
+    recording = board.record(board.length())
+    return replace(recording, samples=recording.samples[:0].copy())  # Five long runs are held.
 
 
 def _try_faults(firmware: Firmware, work: tuple[str, Signed, Sequence[Fault]]) -> Tally:

@@ -67,21 +67,29 @@ class Firmware:
         return [self.argument] if self.server else [self.argument, "--chip", self.chip.name]
 
     @property
+    def advice(self) -> str:
+        """What to do if it gives wrong answers with no fault."""
+        if self.server:
+            return "Check the calls under [elf] first: their arguments, comparisons and buffers."
+        return "Look for what assumes a 64-bit host, a large stack or an operating system."
+
+    @property
     def binary(self) -> symbols.Binary:
         own = symbols.load(self.elf)
         return _beside(own, symbols.load(self.server.elf)) if self.server else own
 
     def flow(self, addresses: Collection[int]) -> Flow:
-        """Of the distinct addresses of a run."""
+        """Of the distinct addresses of a run. A function with no symbol is named by its address."""
         binary = self.binary
         starts = [at for at in addresses if (one := binary.function_at(at)) and one.address == at]
         names = {at: frames[-1].function or "" for at, frames in binary.frames(starts).items()}
-        returns = {
-            at: at + size
-            for at in addresses
-            for place, size, mnemonic, _ in binary.decode_quickly(at, 4)
-            if place == at and mnemonic in ("bl", "blx")
-        }
+        returns = {}
+        for at in addresses:
+            for place, size, mnemonic, operand in binary.decode_quickly(at, 4):
+                if place == at and mnemonic in ("bl", "blx"):
+                    returns[at] = at + size
+                    if mnemonic == "bl" and not binary.function_at(goal := int(operand[1:], 0)):
+                        names[goal] = f"{goal:#x}"
         return Flow(names, returns)
 
     @property
@@ -177,6 +185,8 @@ def _float_flags(target: Target, chip: Chip) -> list[str]:
     names = [f"lib{flag[2:]}.a" for flag in target.libs if flag.startswith("-l")]
     paths = [*target.libs, *(f"{folder}/{name}" for folder in folders for name in names)]
     built = [core for path in paths if (core := library.cortex_m_of(target.folder / path))]
+    if chip.cpu == "cortex-m0" and not all(core.is_armv6 for core in built):
+        raise NotPortableError(f"{target.name} is built for a larger core than the {chip.name}'s")
     if not any(core.uses_fpu for core in built):
         return []
     if not chip.has_fpu:

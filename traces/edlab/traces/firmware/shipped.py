@@ -58,7 +58,9 @@ def _measured(path: Path) -> tuple[Binary, Layout, Chip]:
     """The chip has only the server's memory."""
     binary = image.parse(path)
     if (core := library.cortex_m_of(path)) is None or not binary.segments:
-        raise InputError(f"{path}: not a linked program for a Cortex-M")
+        raise InputError(
+            f"{path}: not a linked program for a Cortex-M, or `readelf -A` does not show that it is"
+        )
     plan = layout.of(binary)
     chip = Chip(
         name="bare",
