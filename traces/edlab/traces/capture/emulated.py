@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from statistics import NormalDist
 
 import numpy as np
 
@@ -35,6 +36,7 @@ from edlab.traces.parallel import Workers
 from edlab.traces.store.info import FIRST_AT, OTHER_PATHS
 
 _PROBES = 8
+_QUANTILES = 1 << 16
 _BATCH_SECONDS = 0.25
 _BATCH_SAMPLES = 1 << 23
 # Less work than this is done before more processes have started.
@@ -118,12 +120,20 @@ def _observed(recording: Recording, settings: Settings, chance: int) -> Samples:
     """The window of a recording, shifted and with noise. Outside the phase there is only noise."""
     random, planes = np.random.default_rng(chance), np.atleast_2d(recording.samples)
     delay = int(random.integers(-settings.jitter, settings.jitter + 1))
-    trace = random.standard_normal((len(planes), settings.excerpt.samples), np.float32)
-    trace *= settings.noise
+    shape = len(planes), settings.excerpt.samples
+    trace = _quantiles(settings.noise).take(random.integers(0, _QUANTILES, shape, np.uint16))
     early, late = max(-delay, 0), max(delay, 0)
     signal = settings.excerpt.of(planes[:, early:])[:, : trace.shape[1] - late]
     trace[:, late : late + signal.shape[1]] += signal
-    return np.asarray(np.rint(trace), np.int16).ravel()
+    return trace.ravel()
+
+
+@lru_cache(maxsize=1)
+def _quantiles(noise: float) -> Samples:
+    """Of the rounded noise. To look one up is several times as fast as to draw a Gaussian."""
+    unit = NormalDist()
+    places = [unit.inv_cdf((index + 0.5) / _QUANTILES) for index in range(_QUANTILES)]
+    return np.rint(noise * np.array(places)).astype(np.int16)
 
 
 def survey(
