@@ -72,6 +72,7 @@ def test_a_linked_file_signs_and_verifies_and_the_report_names_it(app, tmp_path)
         assert session.verify(Signed(KEY, SIGNATURE, MESSAGE)).accepted
         assert session.verify(Signed(KEY, SIGNATURE, b"other")).refused
         assert session.verify(Signed(KEY, SIGNATURE + b"\0", b"")).outcome is Outcome.UNSUPPORTED
+    assert "`power.path` compares" in run("ct", target.argument)[1]
     assert [one.sha256 for one in firmware_for(target).describe().files] == [file_hash(app)]
 
 

@@ -61,6 +61,8 @@ def _step(target: Target, checks: list[Definition], work: Callable[[], Iterable[
     can_run = target.is_native or checks == [TIMING]
     if target.emulated and not (TAINT in checks or TRACE in checks):
         can_run, reason = False, f"It needs a real {target.emulated} processor."
+    elif target.emulated and not target.foreign:
+        reason = "It does not run on firmware, whose branches `power.path` compares."
     return Step(checks, work if can_run else lambda: [c.skipped(reason) for c in checks])
 
 

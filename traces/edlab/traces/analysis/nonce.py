@@ -78,7 +78,10 @@ def _attack(
     if silent := [
         f"w{s.word}" for s, model in zip(steps, models, strict=True) if not len(model.samples)
     ]:
-        return f"the profile shows no leakage of the schedule's {', '.join(silent)}"
+        return (
+            f"the profile shows no leakage of the schedule's {', '.join(silent)}. Its window may "
+            "lack the nonce hash, which in many libraries comes after a hash of the key"
+        )
     samples = np.concatenate([model.samples for model in models])
     if not study.view.has(samples):
         return "the profile's leaking samples lie outside these traces"
