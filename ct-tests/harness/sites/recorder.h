@@ -58,7 +58,7 @@ enum {
 
 /* In place of callers, a store's note has its step, its pattern and its offset in that. A note of
  * MODE_PATCHED has its step, and is about the last instruction of a stretch. */
-enum { NOTE_BRANCH, NOTE_ADDRESS, NOTE_DIVISION, NOTE_BLOCK, NOTE_STORE };
+enum { NOTE_BRANCH, NOTE_ADDRESS, NOTE_DIVISION, NOTE_SUBNORMAL, NOTE_BLOCK, NOTE_STORE };
 
 /* Instructions are known by their index in the trace buffer; 0 is none. */
 typedef struct {

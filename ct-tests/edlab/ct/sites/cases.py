@@ -32,16 +32,21 @@ class Signing(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    """Its steps take their messages from `message`. All its secrets follow from `seed`."""
+    """Its steps take their messages from `message`. All its secrets follow from `seed`.
+
+    Another `draw` gives the signer other randomness, with the same keys.
+    """
 
     seed: bytes
     message: bytes
     sequence: CallSequence = BASIC
+    draw: int = 0
 
     @property
     def secrets(self) -> bytes:
         """The seed, a second seed, and the randomness that a hedged signer gets."""
-        return secrets_of(self.seed)
+        keys, entropy = (secrets := secrets_of(self.seed))[:64], secrets[64:]
+        return keys + hashlib.sha256(entropy * self.draw).digest() if self.draw else secrets
 
     def signing(self, number: int) -> Signing:
         steps = self.sequence.steps

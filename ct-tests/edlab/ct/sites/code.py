@@ -26,6 +26,7 @@ from edlab.ct.sites.wire import (
 
 _X86 = (Architecture.X86_64, Architecture.I386)
 _STRETCH = 256
+_SELECTION = re.compile(r"(cmov|set)n?([abgl]e?|[eops])")
 _DIVISION = re.compile(r"[isu]?div|v?(div|sqrt)[sp][sd]$|fi?div|fprem|fsqrt|vdiv|vsqrt")
 
 
@@ -129,9 +130,18 @@ def unseen(places: Iterable[Place]) -> list[Place]:
     ]
 
 
+def is_selection(mnemonic: str) -> bool:
+    """Whether it is one of x86's conditional moves, or turns a condition into a number."""
+    return bool(_SELECTION.fullmatch(mnemonic))
+
+
 def inverted(place: Place) -> Patch | None:
-    """The conditional branch with its condition negated."""
+    """The conditional branch or selection with its condition negated."""
     branch, binary = decode(place), binary_of(place)
+    if branch and is_selection(branch.mnemonic):
+        changed = bytearray(branch.bytes)
+        changed[branch.modrm_offset - 1] ^= 1
+        return Patch(place, bytes(changed))
     if not (branch and binary and flow.flow_of(branch.mnemonic) is Flow.BRANCH):
         return None
     if binary.architecture in _X86:

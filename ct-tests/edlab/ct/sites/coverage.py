@@ -74,6 +74,10 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
         yield f"The native taint looked behind {count(build.gates, 'gate')}, by forcing."
     elif build.gates == 0:
         yield "No branch follows the message's contents alone, a counter or the clock."
+    tried, left = build.inversions
+    if tried:
+        rest = f", and left out {left:,}" if left else ""
+        yield f"It inverted {count(tried, 'decision')} outside shared libraries{rest}."
     if tool == TAINT and build.searched:
         yield f"A native search tried {count(build.searched, 'more key')}."
     if refused := sum(n for cause, n in coverage.declined.items() if "target refused" in cause):

@@ -24,6 +24,7 @@ class Effect(StrEnum):
     BRANCH = "branch"
     ADDRESS = "address"
     SYSTEM_CALL = "system call"
+    SUBNORMAL = "subnormal"
 
 
 class Guard(StrEnum):
@@ -73,6 +74,7 @@ class Site:
     twin_differs_in: list[Pair] = field(default_factory=list)
     twin_agrees: bool = False
     unstable: bool = False
+    is_randomised: bool = False
     was_traced: bool = False
     guard: Guard | None = None
     searched: int = 0
@@ -96,6 +98,10 @@ class Site:
         # run nor declassifying can reach it. The evidence for a leak is then not to be trusted.
         if self.public_bit and (secret or self.witness):
             doubt = f"it followed {self.public_bit} in every run, so may be public"
+            return SiteKind.UNRESOLVED, doubt
+        # Under a good mask, what differs between keys has the same distribution for each.
+        if self.is_randomised:
+            doubt = "the signer's own randomness varies it under one key, so it may be masked"
             return SiteKind.UNRESOLVED, doubt
         # Two runs with the same public values differ here, and equal runs do not: a secret did it.
         if self.witness and not self.unstable:

@@ -34,6 +34,7 @@ class Examination:
     the number of calls that looked for such code, and `searched` that of the keys in a search.
     `crash` is one that those calls met, which did not stop the tools. `gates` is how many were
     forced, or None if none was looked for, and `gated` is what that left in doubt.
+    `inversions` counts the other decisions that were inverted, and those that were left out.
     """
 
     label: str = ""
@@ -52,6 +53,7 @@ class Examination:
     searched: int = 0
     gates: int | None = None
     gated: list[Doubt] = field(default_factory=list)
+    inversions: tuple[int, int] = (0, 0)
     needs_another_cpu: bool = False
 
     @property

@@ -14,6 +14,7 @@ from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
 from edlab.ct.sites import guards, hidden, prefixes, runtime, search, sequences, shadow
 from edlab.ct.sites.cases import Case, CaseSet
+from edlab.ct.sites.detours import Detours
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.engines.valgrind import Valgrind
@@ -210,6 +211,9 @@ class _Examiner:
         if not main.sites.has_leak:
             gates.find()
             self.result.gated, self.result.gates = gates.force(), len(gates.found)
+            (detours := Detours(main)).take()
+            self.result.inversions = detours.tried, detours.left
+            self.result.gated = [*detours.doubts.values(), *self.result.gated]
 
     def _judge_again(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
         self.memcheck = None

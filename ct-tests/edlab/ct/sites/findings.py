@@ -27,8 +27,13 @@ _SUBJECTS = {
     Effect.ADDRESS: "An address",
     Effect.DIVISION: "A division",
     Effect.SYSTEM_CALL: "A system call",
+    Effect.SUBNORMAL: "Arithmetic on subnormal numbers",
 }
-_STEERED_BY = {Source.MESSAGE: "the message", Source.PROGRESS: "a counter or the clock"}
+_STEERED_BY = {
+    Source.MESSAGE: "follows the message",
+    Source.PROGRESS: "follows a counter or the clock",
+    None: "no secret steers",
+}
 _WHY = {
     Effect.BRANCH: "Time and the branch predictor show which way it went. A few bits of many "
     "nonces are enough to recover the key.",
@@ -36,6 +41,7 @@ _WHY = {
     "of many nonces are enough to recover the key.",
     Effect.DIVISION: "On most CPUs the time of a division depends on its operands.",
     Effect.SYSTEM_CALL: "The lab cannot follow a secret into the kernel.",
+    Effect.SUBNORMAL: "Most CPUs take longer over a subnormal number than over any other.",
 }
 _FIX = {
     Effect.BRANCH: "Compute both sides and select with a mask that has passed a value barrier.",
@@ -43,6 +49,7 @@ _FIX = {
     "barrier.",
     Effect.DIVISION: "Use shifts, or multiply by a precomputed reciprocal.",
     Effect.SYSTEM_CALL: "Keep secrets out of system calls.",
+    Effect.SUBNORMAL: "Keep floating-point values in the normal range, or use integers.",
 }
 _REVIEW = (
     "Remove it, or review it and record why it is harmless under [[accept]] in the target file."
@@ -129,12 +136,12 @@ def of_untraced(places: Sequence[Place], hidden: Sequence[str], repeat: str) -> 
 
 def of_gated(doubts: Sequence[Doubt], repeat: str) -> list[Finding]:
     """One for each line that a secret reaches behind a gate, or whose gate could not be forced."""
-    places = [(doubt.sighting or doubt.gate).place for doubt in doubts]
-    locator = Locator([*places, *(doubt.gate.place for doubt in doubts)])
+    places = [doubt.sighting.place if doubt.sighting else doubt.gate for doubt in doubts]
+    locator = Locator([*places, *(doubt.gate for doubt in doubts)])
     found: dict[str, Finding] = {}
-    for place, (gate, sighting) in zip(places, doubts, strict=True):
-        location, branch = locator.frames(place)[0], locator.frames(gate.place)[0]
-        steered = f"a branch in {branch.function or branch} that follows {_STEERED_BY[gate.source]}"
+    for place, (gate, source, sighting) in zip(places, doubts, strict=True):
+        location, branch = locator.frames(place)[0], locator.frames(gate)[0]
+        steered = f"a decision in {branch.function or branch} that {_STEERED_BY[source]}"
         summary = f"The lab could not see what lies behind {steered}."
         if sighting:
             summary = (
@@ -147,7 +154,7 @@ def of_gated(doubts: Sequence[Doubt], repeat: str) -> list[Finding]:
             status=Status.INCONCLUSIVE,
             key=key,
             summary=summary,
-            why="Some other message, or a longer run, may lead there.",
+            why="Some other input, a longer run or a failure of the system may lead there.",
             fix=_REVIEW,
             repeat=repeat,
             location=location,

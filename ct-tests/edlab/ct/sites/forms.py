@@ -1,13 +1,13 @@
 """The forms in which public values stand in memory: A, R and S, and the points' coordinates.
 
 A form's number means the same in every step. The affine x and y of a point follow from its
-encoding, so they are public in whatever limbs a library keeps them.
+encoding, so they are public in whatever limbs a library keeps them. So is A's X25519 key.
 """
 
 from collections.abc import Sequence
 from functools import lru_cache
 
-from edlab.core.curve import P, decode
+from edlab.core.curve import P, decode, to_bytes, to_int
 
 KEY, COMMITMENT, RESPONSE = ENCODINGS = range(3)
 _MIXED = (26, 25) * 5
@@ -22,13 +22,29 @@ _LAYOUTS = (
     ((16,) * 16, 8, False),
 )
 _FORMS_OF_A_POINT = 2 * (2 + len(_LAYOUTS))
-COUNT = len(ENCODINGS) + 2 * _FORMS_OF_A_POINT
+_SCALAR_LAYOUTS = (((52,) * 5, 8, False), ((56,) * 5, 8, False))
+_FIRST_SCALAR_LAYOUT = len(ENCODINGS) + 2 * _FORMS_OF_A_POINT + 1
+COUNT = _FIRST_SCALAR_LAYOUT + len(_SCALAR_LAYOUTS)
+# The numbers of the forms of S, in the order of `of_response`.
+RESPONSES = (RESPONSE, *range(_FIRST_SCALAR_LAYOUT, COUNT))
 
 
 def of(public_key: bytes, signature: bytes) -> list[bytes]:
     """Each form, by its number. Without a signature, those of R and S are empty."""
-    commitment = signature[:32]
-    return [public_key, commitment, signature[32:], *_affine(public_key), *_affine(commitment)]
+    commitment, (response, *limbs) = signature[:32], of_response(signature[32:])
+    points = (*_affine(public_key), *_affine(commitment), _montgomery(public_key))
+    return [public_key, commitment, response, *points, *limbs]
+
+
+def of_response(encoding: bytes) -> list[bytes]:
+    value = to_int(encoding)
+    return [encoding, *(encoding and _limbs(value, *layout) for layout in _SCALAR_LAYOUTS)]
+
+
+@lru_cache(maxsize=4096)
+def _montgomery(encoding: bytes) -> bytes:
+    y = to_int(encoding) % 2**255
+    return to_bytes((1 + y) * pow(1 - y, P - 2, P) % P)
 
 
 @lru_cache(maxsize=4096)

@@ -38,9 +38,13 @@ class Gate(NamedTuple):
 
 
 class Doubt(NamedTuple):
-    """A secret reaches `sighting` once the gate is forced. Without one, nothing could be seen."""
+    """A secret reaches `sighting` once `gate` is forced. Without one, nothing could be seen.
 
-    gate: Gate
+    `source` is what steers the gate, if that is known.
+    """
+
+    gate: Place
+    source: Source | None
     sighting: Sighting | None = None
 
 
@@ -76,14 +80,14 @@ class Gates:
             case, before = self.found[gate]
             forced, known = (*before, gate), len(self.found)
             if number >= _MOST_FORCED or len(forced) > MAX_GATES:
-                doubts.setdefault(gate.place, Doubt(gate))
+                doubts.setdefault(gate.place, Doubt(gate.place, gate.source))
                 continue
             sightings, is_whole = self._follow(case, forced, patterns=self._patterns(case))
             for one in sightings:
                 if one.place not in usual(case):
-                    doubts.setdefault(one.place, Doubt(gate, one))
+                    doubts.setdefault(one.place, Doubt(gate.place, gate.source, one))
             if not (is_whole or self.study.tracer.is_two_sided(gate.place)):
-                doubts.setdefault(gate.place, Doubt(gate))
+                doubts.setdefault(gate.place, Doubt(gate.place, gate.source))
             self._find(case, gate.source, forced)
             waiting += list(self.found)[known:]
         return list(doubts.values())

@@ -13,7 +13,7 @@ from edlab.ct.sites.rules import rule_of
 from edlab.ct.sites.taint import Taint
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import Twins, public_patterns
-from edlab.ct.sites.wire import Place, RunResult
+from edlab.ct.sites.wire import Patch, Place, RunResult
 
 _ATTEMPTS = 3
 
@@ -43,6 +43,7 @@ def follow(
     patterns: Patterns | None = None,
     source: Source = Source.SECRETS,
     gates: Sequence[Sequence[Place]] = (),
+    patches: Sequence[Patch] = (),
 ) -> RunResult:
     """A run that meets new instructions is repeated, once those have their rules."""
     buffer = tracer.buffer
@@ -52,7 +53,7 @@ def follow(
             table["rule"][at] = rule_of(table["code"][at].tobytes())
         buffer.order(Mode.SHADOW, patterns)
         buffer.steer(source, [list(map(tracer.address, stack)) for stack in gates])
-        outcome = tracer.engine.run(case)
+        outcome = tracer.engine.run(case, patches)
         tracer.raise_trouble()
         if buffer.head.trouble & Trouble.UNALIGNED:
             raise BreakdownError("had more tainted sites than the recorder can hold")

@@ -18,7 +18,7 @@ from edlab.ct.sites.wire import Place, Probe
 
 _EVENTS_OF_A_SEQUENCE = 10**8
 _TWINS_EVENTS_AFTER_A_LEAK = 10**8
-_PAIRS_TO_EXPLAIN = 8
+_PAIRS_TO_EXPLAIN, _DRAWS = 8, 6
 _PAIRS_TO_MATCH_A_BIT = 64
 # A run with a probe on each division is slow, and an operand that follows a secret shows at once.
 _RANDOM_PAIRS_PROBED = 12
@@ -155,6 +155,7 @@ class SiteStudy:
 
     def explain_leaks(self) -> None:
         """Say of each leak whether it follows the scalar, the nonce, or the seed in another way."""
+        self._find_randomised()
         leaks = [site for site in self.sites.values() if site.witness and not site.follows]
         for _ in range(_PAIRS_TO_EXPLAIN):
             if not leaks or (pair := leaks[0].witness) is None:
@@ -170,6 +171,19 @@ class SiteStudy:
                 alone = {SCALAR: by_scalar, NONCE: by_nonce}
                 names = [name for name in alone if site.sighting.place in alone[name]] or alone
                 site.follows = "seed" if site.sighting.place in by_seed else " and ".join(names)
+
+    def _find_randomised(self) -> None:
+        """Only where the signatures stay the same: a hedged signer's randomness is its nonce."""
+        leaks = {place: site for place, site in self.sites.items() if site.witness}
+        case = next((pair[0] for site in leaks.values() if (pair := site.witness)), None)
+        if not case:
+            return
+        for draw in range(1, _DRAWS + 1):
+            comparison = self.tracer.compare((case, replace(case, draw=draw)))
+            if comparison.outcome.steps != self.tracer.outcome(case).steps:
+                return
+            for place in leaks.keys() & {one.place for one in comparison.sightings}:
+                leaks[place].is_randomised = True
 
     def _control(self, case: Case) -> None:
         """What differs between runs with one key says nothing about keys."""

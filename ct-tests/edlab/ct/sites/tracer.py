@@ -26,7 +26,7 @@ from edlab.ct.sites.wire import EngineLimitError, Place, Probe, RunResult
 # Far fewer blocks and accesses than any Ed25519 signer needs.
 _FEWEST_EVENTS = 5000
 # By the kind of a note.
-_EFFECTS = (Effect.BRANCH, Effect.ADDRESS, Effect.DIVISION)
+_EFFECTS = (Effect.BRANCH, Effect.ADDRESS, Effect.DIVISION, Effect.SUBNORMAL)
 _TROUBLES = {
     Trouble.FULL: "ran longer than the recorder can hold",
     Trouble.THREADS: "needed a thread or a process that the tracer could not follow",

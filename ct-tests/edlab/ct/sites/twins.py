@@ -20,8 +20,9 @@ from edlab.ct.sites.wire import RunResult
 SCALAR, NONCE = "scalar", "nonce"
 _RUNS_FOR_STORES = 32
 _FORMS_OF_A_SECRET = 3
-# The S that a twin computes, from its own secrets and the first run's R and A.
-_TWINS_RESPONSE = forms.COUNT
+# For each form of S, that of the S which a twin computes from its own secrets and the first's R.
+_TWINS_RESPONSES = {number: forms.COUNT + at for at, number in enumerate(forms.RESPONSES)}
+_FIRST_SECRET = forms.COUNT + len(_TWINS_RESPONSES)
 
 
 def public_patterns(case: Case, outcome: RunResult, stores: Collection[Store] = ()) -> Patterns:
@@ -56,14 +57,16 @@ class Twins:
         """`same` names the secrets that the twin gets from the first run too."""
         found = self.stores(pair[0].sequence)
         again = [
-            one._replace(number=_TWINS_RESPONSE) for one in found if one.number == forms.RESPONSE
+            one._replace(number=_TWINS_RESPONSES[one.number])
+            for one in found
+            if one.number in _TWINS_RESPONSES
         ]
         ours, theirs = (self._tracer.outcome(case).publics(case) for case in pair)
         steps = [
             _step_patterns([case.signing(number) for case in pair], publics, same)
             for number, *publics in zip(pair[0].sequence.watched, ours, theirs, strict=True)
         ]
-        return Patterns(steps, [*found, *again], range(_TWINS_RESPONSE + 1, len(steps[0])))
+        return Patterns(steps, [*found, *again], range(_FIRST_SECRET, len(steps[0])))
 
     def took(self, pair: Pair, outcome: RunResult) -> bool:
         """Whether the twin really came out with the first run's public values."""
@@ -101,7 +104,7 @@ def _step_patterns(
     ]
     h = challenge(signature, key, first.message, first.dom)
     response = nonces[NONCE not in same] + h * (first if SCALAR in same else second).keys.scalar
-    patterns.append(Pattern(to_bytes(response % L), signature[32:]))
+    patterns += map(Pattern, *map(forms.of_response, (to_bytes(response % L), signature[32:])))
     for secret in same:
         if signature or secret == SCALAR:
             new, old = map(_secret_forms, signings, nonces, [secret] * 2)

@@ -181,6 +181,9 @@ EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *v
         }
         if (now->copy) {
             execute(now);
+            if (has_taint) {
+                follow_subnormals(now);
+            }
         } else if (has_taint && now->lead.flow == JUMPS_IF) {
             counter = through_gates(now, counter, jump(&now->lead, counter));
         } else {

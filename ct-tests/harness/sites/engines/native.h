@@ -53,9 +53,11 @@ const stretch *stretch_at(uint64_t address);
 uint64_t argument_registers(void);
 void record_system_call(uint32_t index);
 
-/* From native_shadow.c. The taint is followed through a stretch just before that runs. */
+/* From native_shadow.c. The taint is followed through a stretch just before that runs. Just
+ * after, the processor tells whether it met a subnormal number. */
 extern register_taint tainted_registers;
 void follow_taint(const stretch *now);
+void follow_subnormals(const stretch *now);
 void declassify(uint64_t address, uint32_t size);
 
 /* From native_gates.c. The first is told of each read, and is true of a word that has now moved by

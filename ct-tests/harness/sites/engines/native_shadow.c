@@ -5,12 +5,14 @@
 #include "native.h"
 
 enum { SHADOW_PAGES = 1 << 16, LONGEST_MOVE = 64, VDSO_REACH = 16 * PAGE };
+enum { MET_SUBNORMAL = 2 }; /* A flag in MXCSR, which <fenv.h> does not show to the target. */
 
 register_taint tainted_registers;
 
 static uint8_t pages[SHADOW_PAGES][PAGE];
 static uint64_t page_names[SHADOW_PAGES], seen[SEEN_SLOTS];
 static uint32_t page_count;
+static bool has_read_taint; /* In the stretch that is running. */
 
 /* Null for a page that has never held a secret, unless it is about to. */
 static uint8_t *shadow_of(uint64_t address, bool is_needed) {
@@ -110,6 +112,7 @@ static uint64_t apply(const taint_rule *rule, uint64_t next, uint64_t shift) {
     for (const rule_access *one = rule->accesses; one < rule->accesses + MAX_RULE_ACCESSES; one++) {
         bits |= one->flags & READS ? read_taint(address_of(one, next) + shift, one->size) : 0;
     }
+    has_read_taint |= bits != 0;
     bits = bits && rule->kind != RULE_MOVES ? UINT64_MAX : bits;
     for (int i = 0; i < MAX_PARTS && parts[i].size; i++) {
         const uint64_t mask = parts[i].flags & WRITES ? mask_of(&parts[i]) : 0;
@@ -173,6 +176,7 @@ static void follow(uint32_t index) {
 
 void follow_taint(const stretch *now) {
     const x86_instruction *lead = &now->lead;
+    has_read_taint = false;
     if (now->uses_vectors && lead->mask &&
         tainted_registers.bytes[FIRST_SHADOW_MASK + lead->mask]) {
         report(NOTE_ADDRESS, now->first);
@@ -187,5 +191,17 @@ void follow_taint(const stretch *now) {
         const instruction *one = &self.buffer->instructions[index];
         follow(index);
         index = index == now->last ? 0 : recorder_find(self.buffer, one->address + one->size);
+    }
+}
+
+void follow_subnormals(const stretch *now) {
+    uint32_t status;
+    __asm__ volatile("stmxcsr %0" : "=m"(status));
+    if (status & MET_SUBNORMAL) {
+        status ^= MET_SUBNORMAL;
+        __asm__ volatile("ldmxcsr %0" : : "m"(status));
+        if (has_read_taint) {
+            report(NOTE_SUBNORMAL, now->first);
+        }
     }
 }
