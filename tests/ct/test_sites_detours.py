@@ -94,3 +94,18 @@ def test_only_secret_arithmetic_that_meets_a_subnormal_number_is_a_site(tmp_path
     """
     (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=2)
     assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"tiny"})
+
+
+def test_a_call_that_gets_a_secret_only_on_the_real_cpu_is_tainted(tmp_path):
+    top = f"""
+        #include <valgrind/valgrind.h>
+        static uint8_t same[64];
+        {APART} void scans(const uint8_t *s) {{ sink = memcmp(s, same, sizeof same + table[0]); }}
+    """
+    sign = """
+        uint8_t bits[64];
+        for (int i = 0; i < 64; i++) bits[i] = secret[i % 32] & 1;
+        scans(RUNNING_ON_VALGRIND ? same : bits);
+    """
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=4)
+    assert (taint.status, functions("leak", taint)) == ("fail", {"scans"})

@@ -242,6 +242,9 @@ class _Examiner:
         if result.shadow:
             self._mark(self._beside_memcheck(result.shadow, result.memcheck, paths))
         main.run(lambda share: advance(0.6 * share))
+        for place in result.shadow.places & result.sites.keys() if result.shadow else ():
+            # Memcheck may have seen that call with other data. A witness overrules it.
+            result.sites[place].tainted |= bool(result.sites[place].witness)
         if main.is_spent:
             for site in result.sites.values():
                 site.obstacle = site.obstacle or "the lab stopped sorting once it had found leaks"
