@@ -2,8 +2,8 @@
 
 .PHONY: prove prove-host prove-mutations
 
-prove: setup-dev ## Prove libedlab's arithmetic with gcc and clang, for x86-64, AArch64 and Cortex-M4
-	EDLAB='$(EDLAB)' proofs/libedlab/prove.sh x86-64 aarch64 cortex-m4
+prove: setup-dev ## Prove libedlab's arithmetic with gcc and clang, for x86-64 and Arm
+	EDLAB='$(EDLAB)' proofs/libedlab/prove.sh x86-64 aarch64 armv7 cortex-m4
 
 prove-host: setup-dev ## The same for this processor alone
 	EDLAB='$(EDLAB)' proofs/libedlab/prove.sh "$$(uname -m | tr _ -)"

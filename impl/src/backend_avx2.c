@@ -4,16 +4,16 @@
 #include "x86/operations.h"
 
 #if HAVE_AVX2
-#include "x86/lanes_parallel_impl.h"
+#include "lanes/lanes_parallel_impl.h"
 
 /* These two call the sums of lanes_parallel_impl.h. */
 #include "curve/check_impl.h"
 #include "curve/check_prepared_impl.h"
 
 #if !VERIFY_ONLY
-#include "x86/lanes_comb_impl.h"
-#include "x86/lanes_each_impl.h"
-#include "x86/lanes_pippenger_impl.h"
-#include "x86/lanes_sha512_impl.h"
+#include "lanes/lanes_comb_impl.h"
+#include "lanes/lanes_each_impl.h"
+#include "lanes/lanes_pippenger_impl.h"
+#include "lanes/lanes_sha512_impl.h"
 #endif
 #endif

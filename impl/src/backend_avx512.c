@@ -4,8 +4,8 @@
 #include "x86/operations.h"
 
 #if HAVE_AVX512 && !VERIFY_ONLY
-#include "x86/lanes_each_impl.h"
-#include "x86/lanes_pippenger_impl.h"
-#include "x86/lanes_self_check_impl.h"
-#include "x86/lanes_sha512_impl.h"
+#include "lanes/lanes_each_impl.h"
+#include "lanes/lanes_pippenger_impl.h"
+#include "lanes/lanes_self_check_impl.h"
+#include "lanes/lanes_sha512_impl.h"
 #endif

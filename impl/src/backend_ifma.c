@@ -5,7 +5,7 @@
 #include "x86/operations.h"
 
 #if HAVE_IFMA
-#include "x86/lanes_parallel_impl.h"
+#include "lanes/lanes_parallel_impl.h"
 
 /* These two call the sums of lanes_parallel_impl.h. */
 #include "curve/check_impl.h"

@@ -10,6 +10,8 @@
 #define FORCED_BACKEND BACKEND_AVX512
 #elif defined(EDLAB_BACKEND_IFMA)
 #define FORCED_BACKEND BACKEND_IFMA
+#elif HAVE_NEON
+#define FORCED_BACKEND BACKEND_NEON
 #elif !TUNED_X86
 #define FORCED_BACKEND BACKEND_PORTABLE
 #endif
@@ -130,6 +132,6 @@ backend backend_for_batches(void) {
 #endif
 
 const char *edlab_backend(void) {
-    static const char names[][9] = {"portable", "adx", "avx2", "avx512", "ifma"};
+    static const char names[][9] = {"portable", "adx", "avx2", "avx512", "ifma", "neon"};
     return names[backend_for_batches() - BACKEND_PORTABLE];
 }

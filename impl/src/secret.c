@@ -13,9 +13,9 @@ void edlab_wipe(void *secret, size_t length) {
 /* Multiples of 64, above the deepest stack that gcc and clang give signing in each build. */
 #if defined(EDLAB_BURN_BYTES)
 #define BURN_BYTES EDLAB_BURN_BYTES
-#elif TUNED_X86 && !defined(__OPTIMIZE__)
+#elif (TUNED_X86 || HAVE_NEON) && !defined(__OPTIMIZE__)
 #define BURN_BYTES 12288
-#elif TUNED_X86
+#elif TUNED_X86 || HAVE_NEON
 #define BURN_BYTES 8192
 #elif __SIZEOF_POINTER__ == 8 || !defined(__arm__) || PROFILE_LARGE
 #define BURN_BYTES 4096

@@ -4,7 +4,7 @@
 #ifndef LANES
 #define LANES 4
 #endif
-#include "x86/lanes_field_impl.h"
+#include "lanes/lanes_field_impl.h"
 
 typedef uint64_t limbs[LANES][LANES_LIMBS];
 
@@ -48,7 +48,7 @@ LANES_TARGET void shim_lanes_sums(fe r[LANES][3], const limbs a, const limbs b) 
     store(&r[0][2], 3, &y);
 }
 
-#include "x86/lanes_point_impl.h"
+#include "lanes/lanes_point_impl.h"
 
 /* For each lane: the sum of a point and a cached point, and then twice the point. */
 LANES_TARGET void shim_lanes_formulas(fe r[LANES][8], const limbs p[4], const limbs q[4]) {
@@ -67,7 +67,7 @@ LANES_TARGET void shim_lanes_formulas(fe r[LANES][8], const limbs p[4], const li
 }
 
 #if LANES == 4
-#include "x86/lanes_parallel_impl.h"
+#include "lanes/lanes_parallel_impl.h"
 
 /* The same for one point across the lanes. */
 LANES_TARGET void shim_parallel_formulas(point r[2], const limbs p, const limbs q) {

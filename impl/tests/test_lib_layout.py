@@ -5,7 +5,7 @@ import re
 from lib_builds import IMPL
 
 SRC = IMPL / "src"
-LAYERS = ["base", "tables", "field", "curve", "x86", "arm", "protocol", "masked"]
+LAYERS = ["base", "tables", "field", "curve", "x86", "arm", "lanes", "protocol", "masked"]
 TEXTS = {path: path.read_text() for path in SRC.rglob("*.[ch]")}
 
 

@@ -1,9 +1,11 @@
 """Each build and policy on the published vector sets, and on the lab's generated edge cases."""
 
+import subprocess
 from functools import cache
 
 import pytest
-from lib_builds import POLICIES, every_batch_build, every_build, load
+from lib_builds import POLICIES, every_batch_build, every_build, load, need_programs, program
+from lib_model import Reason, edge_cases, reason
 
 from edlab.vectors import generator, model, policies, published
 from edlab.vectors.cases import Expected
@@ -56,3 +58,22 @@ def test_generated_edge_cases_singly_and_in_batches(build, policy):
     assert [library.verify(*case, flags) for case in cases] == verdicts
     assert library.batch(cases, flags, each=True, scratch_size=20_000) == verdicts
     assert library.batch([case for case, valid in generated(policy) if valid], flags)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cc", "emulator"),
+    [("aarch64-linux-gnu-gcc", "qemu-aarch64"), ("arm-linux-gnueabihf-gcc", "qemu-arm")],
+)
+@pytest.mark.parametrize("policy", ["zip215", "ref10"])
+def test_a_checked_neon_build_gives_the_models_verdicts_in_every_way(cc, emulator, policy):
+    """These two policies let through to a backend all that any does."""
+    need_programs(emulator)
+    flags = ("-O1", "-DEDLAB_CHECKED", "-DEDLAB_BACKEND_NEON")
+    built, bits = program("verdicts.c", *flags, cc=cc, link=["-static"]), POLICIES[policy]
+    edges = [(case, reason(*case, bits) == Reason.NONE) for case in edge_cases()]
+    cases = sorted(generated(policy) + edges)
+    sent = b"".join(a + s + len(m).to_bytes(4, "little") + m for (a, s, m), _ in cases)
+    said = subprocess.run([emulator, built, str(bits)], input=sent, capture_output=True, check=True)
+    expected = "".join("01"[valid] for _, valid in cases)
+    assert said.stdout.decode().split() == ["neon", expected, expected, expected, "0", "1"]

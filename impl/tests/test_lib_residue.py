@@ -13,6 +13,7 @@ OPTIONS = {
     "medium": ("-DEDLAB_PROFILE_MEDIUM",),
     "small": ("-DEDLAB_PROFILE_SMALL",),
 }
+CROSS_OPTIONS = OPTIONS | {"neon": ("-DEDLAB_BACKEND_NEON",)}
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os")
 QUICK = [("cc", "-O2", "default"), ("cc", "-O0", "default"), ("cc", "-Os", "small")]
 ALL = product(("gcc", "clang-14", "clang-19", "clang-22"), LEVELS, OPTIONS)
@@ -42,12 +43,15 @@ def test_nothing_on_the_dead_stack_depends_on_the_key(cc, level, options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("cc", "emulator"), CROSS)
+@pytest.mark.parametrize(
+    ("cc", "emulator", "options"),
+    [(*cross, options) for cross in CROSS for options in ("default", "medium", "small")]
+    + [(*cross, "neon") for cross in CROSS[1:]],
+)
 @pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("options", ["default", "medium", "small"])
 def test_nor_on_other_architectures(cc, emulator, level, options):
     need_programs(emulator)
-    built = program("residue.c", level, *OPTIONS[options], cc=cc, link=["-static"])
+    built = program("residue.c", level, *CROSS_OPTIONS[options], cc=cc, link=["-static"])
     assert_clean(residue(emulator, built))
 
 

@@ -8,7 +8,7 @@
 #define X86_BACKEND(name) worst_##name
 #define EDLAB_CHECKED
 #define LANES 4
-#include "x86/lanes.h"
+#include "lanes/lanes.h"
 
 #include <stdlib.h>
 
@@ -26,7 +26,7 @@ LANES_FUNCTION void add_largest_low(lanes *sum, const lanes *a, const lanes *b) 
 #define lanes_add_low(sum, a, b) add_largest_low(&(sum), &(a), &(b))
 #endif
 
-#include "x86/lanes_field_impl.h"
+#include "lanes/lanes_field_impl.h"
 
 static word coin(void) {
     static uint64_t state = 1;
@@ -88,7 +88,7 @@ LANES_FUNCTION void worst_add_sub(lanes_fe *sum, lanes_fe *difference, const lan
 #define COLUMN_BIAS(i) (PRIME_LIMB(i) << (LIMBS_PER_WORD == 1 ? 8 : 33))
 #endif
 
-#include "x86/lanes_parallel_impl.h"
+#include "lanes/lanes_parallel_impl.h"
 
 LANES_FUNCTION void extreme_point(lanes_point *p) {
     extreme(&p->x, PRODUCT);

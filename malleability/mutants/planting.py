@@ -41,7 +41,7 @@ AREAS = (
     Area(
         "Field, AVX2",
         "BACKEND_AVX2",
-        "x86/lanes_field_25_impl.h:backend_avx2.c x86/lanes_field_impl.h:backend_avx2.c",
+        "lanes/lanes_field_25_impl.h:backend_avx2.c lanes/lanes_field_impl.h:backend_avx2.c",
         "avx2",
     ),
     Area(

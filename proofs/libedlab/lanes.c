@@ -1,6 +1,8 @@
-/* A vector field, with each function compiled alone. The flags give LANES and LANES_IFMA. */
+/* A vector field, with each function compiled alone. The flags give LANES and the backend. */
+#ifdef __x86_64__
 #define X86_BACKEND(name) edlab_lanes_##name
-#include "x86/lanes_field_impl.h"
+#endif
+#include "lanes/lanes_field_impl.h"
 
 LANES_TARGET void alone_mul(lanes_fe *r, const lanes_fe *a, const lanes_fe *b) {
     lanes_fe_mul(r, a, b);

@@ -34,6 +34,13 @@ def test_our_library_is_clean(cell):
     assert (result.status, result.findings) == ("pass", [])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("platform", ["aarch64", "armv7"])
+def test_the_neon_backend_is_clean(edlab, platform):
+    run = edlab("ct", f"edlab:neon+{platform}", "--cells", f"gcc/{platform}/O2", report=True)
+    assert run.check("ct.matrix")["status"] == "pass"
+
+
 @needs_clang
 @pytest.mark.slow
 def test_the_grid_shows_which_compiler_undoes_a_mask(edlab):

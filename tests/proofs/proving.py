@@ -7,6 +7,7 @@ from random import Random
 
 import pytest
 
+from edlab.core.errors import MissingToolError
 from edlab.proofs import prover, suite
 from edlab.proofs.programs import Programs
 from edlab.target import catalog
@@ -32,7 +33,10 @@ def copy_library(folder):
 
 def compiled(target, platform=None, compiler=None):
     """Each contract, with the one copy of its function."""
-    programs = Programs(target, *suite.toolchains(target, platform, compiler))
+    try:
+        programs = Programs(target, *suite.toolchains(target, platform, compiler))
+    except MissingToolError as error:
+        pytest.skip(str(error))
     for contract in target.file.prove:
         (copy,) = programs.copies(contract)
         yield contract, copy

@@ -3,7 +3,6 @@
 A proof's own concrete runs would miss a model that is wrong only on a rare carry.
 """
 
-import shutil
 from functools import cache
 from random import Random
 
@@ -46,6 +45,14 @@ THUMB = (
         for flag in ("cs", "vs", "eq", "mi")
     )
     + "pop {r4-r7}; bx lr\n"
+)
+NEON_64 = (
+    ".type NAME, %function\nNAME: ldp q0, q1, [x1]; ldr q2, [x1, #32]; ldr x2, [x1, #8]\nBODY\n"
+    "stp q0, q1, [x0]; str q2, [x0, #32]; ret\n"
+)
+NEON_32 = (
+    ".syntax unified\n.thumb\n.fpu neon\n.type NAME, %function\nNAME: vldmia r1, {d16-d21}\n"
+    "ldrd r2, r3, [r1, #8]\nBODY\nvstmia r0, {d16-d21}; bx lr\n"
 )
 
 
@@ -105,12 +112,39 @@ THUMB_CODE = [
         "itt lt; cmplt r2, r3; mvnlt r2, r3",
     ),
 ]
+NEON_64_CODE = [
+    *each("add sub", "v0.2d, v1.2d, v2.2d", "v0.2d, v1.2d, v0.2d", "v0.2s, v1.2s, v2.2s"),
+    *each("umull umlal", "v0.2d, v1.2s, v2.2s", "v0.2d, v0.2s, v2.2s"),
+    *each("shl ushr usra", "v0.2d, v1.2d, #26", "v0.2d, v0.2d, #1", "v0.2s, v1.2s, #1"),
+    *each("and orr eor", "v0.16b, v1.16b, v2.16b"),
+    *("mul v0.2s, v1.2s, v2.2s", "xtn v0.2s, v1.2d", "xtn v0.2s, v0.2d", "neg v0.2d, v1.2d"),
+    *("dup v0.2d, x2", "mov v0.d[1], x2", "movi v0.2s, #19", "movi v0.2d, #0xffffff"),
+    "ld1 {v1.16b, v2.16b}, [x1]",
+]
+NEON_32_CODE = [
+    *each("vadd.i64 vsub.i64 vand vorr veor", "q8, q9, q10", "d16, d17, d16"),
+    *each("vadd.i32 vmul.i32", "q8, q9, q10", "d17, d16, d20"),
+    *each("vmull.u32 vmlal.u32 vmull.s32 vmlal.s32", "q8, d18, d21", "q8, d17, d16"),
+    *each("vshl.i64 vshr.u64 vshr.s64 vsra.u64 vshl.i32", "q8, q9, #26", "d16, d17, #1"),
+    *each("vmov.i32", "q8, #0", "d17, #19", "q8, #0x3ffff", "d16, #0xff000000"),
+    *("vmov.i64 q8, #0xff00000000ffffff", "vmovn.i64 d17, q8", "vshr.u64 q8, q9, #64"),
+    *("vmov d17, r2, r3", "vmov.32 d17[1], r2", "vmov r2, r3, d21; vmov d16, r3, r2"),
+    *("vld1.64 {d18, d19}, [r1]!; vldr d16, [r1, #8]", "vpush {d16, d17}; vpop {d20, d21}"),
+    *(
+        "vst1.64 {d20, d21}, [r0]; vldr d18, [r0, #8]",
+        "vld1.8 {d18-d21}, [r1]",
+        "vmov.f64 d16, d21",
+    ),
+    *("vmov.32 ip, d21[1]; vmov.32 d16[0], ip", "vmov d0, d21; vmov r2, s1; vmov d16, r2, r3"),
+]
 # The platform, the frame, the instructions, and the width and number of the limbs.
 FAMILIES = {
     "x86-64": ("x86-64", X86, X86_CODE, 64, 7),
     "avx2": ("x86-64", AVX, AVX_CODE, 64, 12),
     "aarch64": ("aarch64", AARCH64, AARCH64_CODE, 64, 7),
     "thumb": ("cortex-m4", THUMB, THUMB_CODE, 32, 7),
+    "neon-64": ("aarch64", NEON_64, NEON_64_CODE, 64, 6),
+    "neon-32": ("armv7", NEON_32, NEON_32_CODE, 64, 6),
 }
 
 
@@ -151,8 +185,6 @@ def extreme(random, bits):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_models_agree_with_real_runs(tmp_path, family):
     (platform, frame, bodies, bits, count), random = FAMILIES[family], Random(0)
-    if platform == "aarch64" and not shutil.which("aarch64-linux-gnu-gcc"):
-        pytest.skip("there is no compiler for AArch64")
     source, head = "", 'sources = ["f.s"]'
     for n, body in enumerate(bodies):
         source += frame.replace("NAME", f"f{n}").replace("BODY", body)

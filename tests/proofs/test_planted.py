@@ -1,7 +1,5 @@
 """Right code is proved, and wrong code never is."""
 
-import shutil
-
 import pytest
 from proving import P, copy_library, library, needs, verdict
 
@@ -54,11 +52,10 @@ def test_the_witness_of_a_dropped_carry_is_a_wrong_product(tmp_path):
         ("field51", "fe_pack", None),
         pytest.param("scalar64", "scalar_reduce", None, marks=pytest.mark.slow),
         ("field51", "fe_mul", "aarch64"),
+        ("neon+thumb", "carry", "armv7"),
         ("umaal", "fe_square", "cortex-m4"),
         ("umaal", "fe_sub_loose", "cortex-m4"),
     ],
 )
 def test_our_own_code_is_proved(variant, function, platform):
-    if platform == "aarch64" and not shutil.which("aarch64-linux-gnu-gcc"):
-        pytest.skip("there is no compiler for AArch64")
     assert verdict(library(variant), function, platform).outcome == "proved"

@@ -3,7 +3,6 @@
 Each table is one program, so that it is compiled once.
 """
 
-import shutil
 import subprocess
 
 import pytest
@@ -125,8 +124,6 @@ def target(folder, files, head, build="true"):
 )
 def test_each_trap_gets_its_verdict(tmp_path, monkeypatch, traps, template, platform):
     """A verdict of None is any but `proved`: whether a real run goes wrong is left to chance."""
-    if platform == "aarch64" and not shutil.which("aarch64-linux-gnu-gcc"):
-        pytest.skip("there is no compiler for AArch64")
     monkeypatch.setattr(prover, "_MORE_CASES", 64)
     name, source = ("f.c", HEAD) if traps is IN_C else ("f.s", "")
     head, contract = f'sources = ["{name}"]', THUMB_CONTRACT if traps is IN_THUMB else CONTRACT

@@ -42,7 +42,9 @@ def matrix_step(target: Target, context: Context, patterns: Sequence[str] = ()) 
     from edlab.ct.sites import cells, matrix  # Only the matrix needs Unicorn.
 
     chosen = cells.select(patterns)
-    return _step(target, [MATRIX], lambda: [matrix.check(target, context, chosen)])
+    step = Step([MATRIX], lambda: [matrix.check(target, context, chosen)])
+    # The matrix emulates other processors by itself.
+    return step if target.emulated else _step(target, [MATRIX], step.work)
 
 
 def slice_step(target: Target, context: Context) -> Step:

@@ -205,7 +205,8 @@ EDLAB_MUST_USE bool edlab_verify_batch(bool *valid, const edlab_batch_item *item
 
 /* ---- The processor ---- */
 
-/* The best code that runs on this processor: "portable", "adx", "avx2", "avx512" or "ifma". */
+/* The best code of this build that runs on this processor: "portable", "adx", "avx2", "avx512",
+ * "ifma" or "neon". */
 const char *edlab_backend(void);
 
 /* Says whether this process signs or verifies back to back, with pauses well under a millisecond.

@@ -3,6 +3,7 @@
  * Profile  EDLAB_PROFILE_LARGE (the default), EDLAB_PROFILE_MEDIUM (the default on Cortex-M),
  *          EDLAB_PROFILE_SMALL; and with any of them EDLAB_VERIFY_ONLY.
  * Backend  EDLAB_BACKEND_PORTABLE, _ADX, _AVX2, _AVX512 or _IFMA replaces the choice at run time.
+ *          On ARMv7 and AArch64, EDLAB_BACKEND_NEON adds the vector code.
  * Field    EDLAB_FIELD_51, _25 or _32 picks the limbs of the portable backend, and forces it.
  * Masking  EDLAB_MASKED adds the calls of <edlab/masked.h>.
  * Checks   EDLAB_CHECKED asserts the contracts. It branches on secrets: never ship it.
@@ -81,7 +82,20 @@
 #error "force at most one backend; tuned ones need x86-64, the large profile and no EDLAB_FIELD_*"
 #endif
 
-/* Which vector backends are among them. A forced backend leaves out those that it never calls. */
+#ifndef EDLAB_BACKEND_NEON
+#define HAVE_NEON 0
+#elif (defined(__AARCH64EL__) && PORTABLE_FIELD == 51) ||                                          \
+    (defined(__ARMEL__) && defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'A' &&             \
+     defined(__ARM_FP))
+#define HAVE_NEON 1
+#else
+#error "the NEON backend needs little-endian AArch64, or ARMv7-A with floating-point registers"
+#endif
+#if HAVE_NEON && (!PROFILE_LARGE || defined(EDLAB_BACKEND_PORTABLE))
+#error "the NEON backend needs the large profile, and no other backend forced"
+#endif
+
+/* Which vector backends of x86-64 are. A forced backend leaves out those that it never calls. */
 #if !TUNED_X86 || defined(EDLAB_BACKEND_ADX)
 #define HAVE_AVX2 0
 #else
@@ -110,11 +124,16 @@
  * over the portable field and one over the ADX field. BACKEND names the operations of
  * curve/operations.h, of which each backend may have its own.
  *
- * A translation unit of an x86-64 backend defines X86_BACKEND before it includes anything. */
+ * A translation unit of an x86-64 backend defines X86_BACKEND before it includes anything. The
+ * NEON backend, which is the only other one with lanes, shares the portable field. */
 #ifdef X86_BACKEND
 #define FIELD           64
 #define PER_FIELD(name) edlab_adx_##name
 #define BACKEND(name)   X86_BACKEND(name)
+#elif defined(LANES)
+#define FIELD           PORTABLE_FIELD
+#define PER_FIELD(name) edlab_##name
+#define BACKEND(name)   edlab_neon_##name
 #else
 #define FIELD           PORTABLE_FIELD
 #define PER_FIELD(name) edlab_##name

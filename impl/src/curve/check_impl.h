@@ -8,7 +8,11 @@
  *
  * The first does what point_decode_many does. The second sets points[0] to the sum of the terms.
  * The first two terms are multiples of the two points, which have Z = 1, and the other two come
- * with their tables. */
+ * with their tables. Without half-size scalars it defines one, which does what
+ * window_double_mul_vartime does:
+ *
+ *     static void sum_two_vartime(point *p, const scalar *s, const scalar *h);
+ */
 #include "curve.h"
 #include "half_size.h"
 
@@ -47,7 +51,7 @@ edlab_reason BACKEND(curve_check_vartime)(const equation *claim, bool cofactored
     if (!point_decode(&p, claim->key)) {
         return EDLAB_REASON_KEY_OFF_CURVE;
     }
-    window_double_mul_vartime(&p, &claim->s, &claim->h);
+    sum_two_vartime(&p, &claim->s, &claim->h);
     return curve_compare_vartime(&p, claim->r, cofactored);
 }
 

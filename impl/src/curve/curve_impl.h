@@ -54,4 +54,6 @@ static void sum_four_vartime(point points[2], window_term terms[4]) {
     terms[0].cached = terms[1].cached = NULL;
 }
 
+#else
+#define sum_two_vartime window_double_mul_vartime
 #endif

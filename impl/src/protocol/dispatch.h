@@ -1,19 +1,21 @@
 /* The one place that chooses between the backends. Each dispatch_* name stands for the best version
  * of an operation of curve/operations.h on this processor. A build without the x86-64 backends
- * calls the portable version directly. */
+ * calls its one version directly. */
 #ifndef EDLAB_DISPATCH_H
 #define EDLAB_DISPATCH_H
 
+#include "../arm/operations.h"
 #include "../curve/half_size.h"
 #include "../x86/operations.h"
 
-/* Each needs all that the one before it needs. */
+/* On x86-64, each needs all that the one before it needs. */
 typedef enum {
     BACKEND_PORTABLE = 1,
     BACKEND_ADX,
     BACKEND_AVX2,
     BACKEND_AVX512,
-    BACKEND_IFMA
+    BACKEND_IFMA,
+    BACKEND_NEON
 } backend;
 
 /* The last backend that the processor can run. */
@@ -45,8 +47,12 @@ backend backend_for_batches(void);
 #endif
 
 /* For one call. No secret goes beyond AVX2, where valgrind could not follow it. */
+#if HAVE_NEON
+#define FOR_SECRETS(name) edlab_neon_##name
+#else
 #define FOR_SECRETS(name) AVX2_OR(backend_for_one_call(), name, ADX_OR_PORTABLE(name))
-#define FOR_PUBLIC(name)  IFMA_OR(backend_for_one_call(), name, FOR_SECRETS(name))
+#endif
+#define FOR_PUBLIC(name) IFMA_OR(backend_for_one_call(), name, FOR_SECRETS(name))
 
 #define dispatch_mul_base               FOR_SECRETS(curve_mul_base)
 #define dispatch_contains               ADX_OR_PORTABLE(curve_contains)
@@ -57,7 +63,7 @@ backend backend_for_batches(void);
 
 #if !VERIFY_ONLY
 
-#define MAX_LANES (HAVE_AVX2 ? 8 : 1)
+#define MAX_LANES (HAVE_AVX2 ? 8 : HAVE_NEON && HAVE_HALF_SIZE ? 4 : 1)
 
 /* The operations of a batch, which must come from the same backend. With one lane, there is no
  * `check_each_vartime` or `hash_each`. */
@@ -97,6 +103,18 @@ static inline batch_method dispatch_batch(void) {
                               .least_sum = 13};
     }
 #endif
+#if HAVE_NEON && HAVE_HALF_SIZE
+    return (batch_method){VECTOR_BATCH(neon, neon), .lanes = 4, .least_each = 4, .least_sum = 13};
+#elif HAVE_NEON
+    return (batch_method){
+        .check_sum_vartime = edlab_neon_pippenger_check_vartime,
+        .work_size = edlab_neon_pippenger_work_size,
+        .check_vartime = edlab_neon_curve_check_vartime,
+        .lanes = 1,
+        .least_each = 2,
+        .least_sum = 6,
+    };
+#else
     return (batch_method){
         .check_sum_vartime = ADX_OR_PORTABLE(bos_coster_check_vartime),
         .work_size = ADX_OR_PORTABLE(bos_coster_work_size),
@@ -105,6 +123,7 @@ static inline batch_method dispatch_batch(void) {
         .least_each = 2,
         .least_sum = HAVE_HALF_SIZE ? 7 : 4,
     };
+#endif
 }
 #endif
 

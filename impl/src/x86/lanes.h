@@ -1,14 +1,15 @@
-/* Vectors of LANES 64-bit lanes: all that the vector code knows about the instruction set.
+/* The lanes of x86-64: what lanes/lanes.h asks of an instruction set.
  *
  * A translation unit defines LANES as 4 or 8 before it includes anything, and LANES_IFMA if it
  * multiplies with AVX-512 IFMA. Without that, four lanes are AVX2 and eight are AVX-512F.
  *
  * With EDLAB_EMULATE_AVX512 or EDLAB_EMULATE_IFMA, all of it is compiled for AVX2 and the
  * multiplications are written out, so that the tests can run its logic on other processors. */
-#ifndef EDLAB_LANES_H
-#define EDLAB_LANES_H
+#ifndef EDLAB_X86_LANES_H
+#define EDLAB_X86_LANES_H
 
-#include "../base/words.h"
+#include "../base/vector.h"
+#include "../tables/tables.h"
 
 #include <immintrin.h>
 
@@ -22,10 +23,6 @@
 #define LANES_TARGET   __attribute__((target("avx2,bmi,bmi2")))
 #define LANES_REGISTER "+x"
 #endif
-#define LANES_INLINE   INLINE LANES_TARGET
-#define LANES_FUNCTION static NOINLINE LANES_TARGET __attribute__((unused))
-
-typedef uint64_t lanes __attribute__((vector_size(8 * LANES), may_alias));
 
 /* The same bits as groups of four lanes. */
 typedef union {
@@ -33,10 +30,7 @@ typedef union {
     __m256i quad[LANES / 4];
 } lanes_quads;
 
-#define lanes_splat(value) ((lanes){0} + (uint64_t)(value))
-
-/* lanes_mul multiplies the low 32 bits of each lane. LANES_PIN makes the compiler finish a value
- * here; left free, it computes all products first and spills them. */
+/* Without LANES_PIN, the compiler computes all products first and spills them. */
 #if LANES == 4
 #define lanes_mul(a, b) ((lanes)_mm256_mul_epu32((__m256i)(a), (__m256i)(b)))
 #define LANES_PIN(a)    __asm__ volatile("" : LANES_REGISTER(a))
@@ -71,15 +65,56 @@ LANES_FUNCTION void lanes_add_half(lanes *sum, const lanes *a, const lanes *b, i
     (sum) = (lanes)_mm512_madd52hi_epu64((__m512i)(sum), (__m512i)(a), (__m512i)(b))
 #endif
 
-/* scalar_signed_window in each lane, whose bits start with the one before the window. It gives the
- * sizes of the digits, and a mask of those that are negative. */
-LANES_INLINE void lanes_signed_window(lanes *size, lanes *negative, const lanes *bits, int width) {
-    *negative = 0 - (*bits >> width & 1);
-    *size = (((*bits ^ *negative) & (((word)1 << width) - 1)) + 1) >> 1;
+/* One word holds the bits of four windows. */
+LANES_INLINE void lanes_windows(lanes *r, const scalar *k, int at, int width) {
+    const __m256i shifts = {0, width, 2 * width, 3 * width};
+    lanes_quads bits;
+    UNROLL for (int q = 0; q < LANES / 4; q++) {
+        word four = words_window(k->limb, at + 4 * q * width);
+        bits.quad[q] = _mm256_srlv_epi64(_mm256_set1_epi64x((long long)four), shifts);
+    }
+    *r = bits.all;
 }
 
-/* lanes_gather: r[0] to r[3] take, in lane i, the four words at `offset` bytes into from[i].
- * lanes_scatter does the reverse. */
+LANES_INLINE void lanes_reverse_bytes(lanes *a) {
+    const __m256i order = {0x0001020304050607, 0x08090a0b0c0d0e0f, 0x0001020304050607,
+                           0x08090a0b0c0d0e0f};
+    lanes_quads bits = {*a};
+    UNROLL for (int q = 0; q < LANES / 4; q++) {
+        bits.quad[q] = _mm256_shuffle_epi8(bits.quad[q], order);
+    }
+    *a = bits.all;
+}
+
+#if LANES == 4
+
+#define lanes_pick(a, i, j, k, l)                                                                  \
+    ((lanes)_mm256_permute4x64_epi64((__m256i)(a), (i) | (j) << 2 | (k) << 4 | (l) << 6))
+#define lanes_swap_neighbours(a) ((lanes)_mm256_shuffle_epi32((__m256i)(a), 0x4e))
+#define lanes_replace_last(a, b) ((lanes)_mm256_blend_epi32((__m256i)(a), (__m256i)(b), 0xc0))
+/* A shift by 64 gives zero. */
+#define lanes_weigh_upper_half(a) ((lanes)_mm256_sllv_epi64((__m256i)(a), (__m256i){64, 64, 1, 0}))
+#define lanes_clear_registers     _mm256_zeroall
+
+LANES_INLINE void lanes_comb_scan(point_affine *r, const point_affine *table, word index) {
+    const lanes wanted = lanes_splat(index);
+    lanes sum = {0}, difference = {0}, product = {0}, current = {0};
+    UNROLL for (int i = 0; i < COMB_ENTRIES; i++) {
+        lanes mask = (lanes)(current == wanted);
+        LANES_PIN(mask);
+        sum |= mask & *(const lanes *)&table[i].sum;
+        difference |= mask & *(const lanes *)&table[i].difference;
+        product |= mask & *(const lanes *)&table[i].product;
+        current += 1;
+        __asm__ volatile("" : "+x"(sum), "+x"(difference), "+x"(product), "+x"(current));
+    }
+    _mm256_storeu_si256((__m256i *)&r->sum, (__m256i)sum);
+    _mm256_storeu_si256((__m256i *)&r->difference, (__m256i)difference);
+    _mm256_storeu_si256((__m256i *)&r->product, (__m256i)product);
+}
+
+#endif
+
 #if LANES == 8 && !EMULATED_X86
 
 /* Transposes the 4 x 4 matrix in each half of four vectors. */

@@ -79,6 +79,7 @@ class Variant(_Section):
 
     description: str = ""
     backend: bool = False
+    platform: Literal["x86-64", "i386", "aarch64", "armv7", "cortex-m"] | None = None
     sources: list[_Word] = []
     include: list[_Word] = []
     cflags: list[_Word] = []
@@ -102,7 +103,6 @@ class TargetFile(Variant):
     version: str | None = None
     timeout: Annotated[float, Field(gt=0, le=3600)] = DEFAULT_TIMEOUT
     thread_safe: bool = False
-    platform: Literal["x86-64", "i386", "aarch64", "armv7", "cortex-m"] | None = None
     elf: Shipped | None = None
     max_message: Annotated[int, Field(ge=1024)] | None = None
     argument: str | None = None  # For a built-in target that takes one, its form.
@@ -142,6 +142,7 @@ class TargetFile(Variant):
         description = variant.description or self.description
         backend = self.backend or variant.backend
         others = {"description": description, "backend": backend, "bench": Bench()}
+        others["platform"] = variant.platform or self.platform
         lists["proofs"] = variant.proofs or self.proofs
         return self.model_copy(update=lists | others)
 

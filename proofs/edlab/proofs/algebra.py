@@ -151,6 +151,11 @@ class Algebra:
         """a / 2^bits, rounded down."""
         if not bits:
             return a
+        if len(a) == 1 and all(self.variables[v].kind == "input" for m in a for v in m):
+            # An input that was cut higher up keeps its pieces, so that no bit gets two names.
+            for cut, known in sorted(self._cuts.items()):
+                if cut > bits and (low := known.get(_name(a, cut))):
+                    return add(self.quotient(low, bits), self.quotient(a, cut), 1 << cut - bits)
         whole, rest = separate(add(a, self.remainder(a, bits), -1), bits)
         return add(whole, self.named(rest, bits))
 

@@ -97,6 +97,8 @@ def _emulated(
     (start, image), size, results = _image(binary), len(arenas[0]), []
     try:
         emulator = unicorn.Uc(*model)
+        if binary.architecture is Architecture.ARM:  # NEON is off after a reset.
+            emulator.reg_write(arm_const.UC_ARM_REG_FPEXC, 1 << 30)
         emulator.mem_map(start, len(image), unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         emulator.mem_write(start, image)
         emulator.mem_map(_RETURN, _PAGE)

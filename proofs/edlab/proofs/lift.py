@@ -8,14 +8,14 @@ path, and its result is one term for each limb. Whatever is not listed here is r
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import iced_x86
 import pypcode
 
 from edlab.binary.symbols import Architecture, Binary, Symbol
-from edlab.proofs import terms, vector
+from edlab.proofs import neon, terms, vector
 from edlab.proofs.polynomials import twos
 from edlab.proofs.state import NOWHERE, Memory, Space, has_relocated_code, read_only
 from edlab.proofs.terms import (
@@ -103,6 +103,15 @@ def _shift_lanes(a: Term, counts: Term, size: Term) -> Term:
     return terms.join(lanes)
 
 
+def _multiply_long(a: Term, b: Term, size: Term) -> Term:
+    width = 8 * size.number
+    x, y = (
+        [terms.widen(part(one, low, width), 2 * width) for low in range(0, a.width, width)]
+        for one in (a, b)
+    )
+    return terms.join([*map(partial(binary, "mul"), x, y)])
+
+
 # A result that is narrower than its place is widened with zeros.
 _OPERATIONS: dict[str, Callable[..., Term]] = {
     "COPY": lambda a: a,
@@ -135,6 +144,7 @@ _OPERATIONS: dict[str, Callable[..., Term]] = {
     "BOOL_NEGATE": lambda a: invert(part(a, 0, 1)),
     "NEON_ext": lambda a, b, start, _: part(terms.join([a, b]), 8 * start.number, a.width),
     "NEON_ushl": _shift_lanes,
+    "NEON_umull": _multiply_long,
 }
 _SBC = ["INT_SUB", "INT_LESS", "INT_ZEXT", "INT_LESS", "BOOL_OR"]
 _JUMPS = ("BRANCH", "CBRANCH", "CALL", "BRANCHIND", "CALLIND", "RETURN")
@@ -203,7 +213,7 @@ class Function:
         return found
 
     def decode(self, address: int) -> tuple[int, Any]:
-        """An instruction's length, and its p-code or else the vector instruction that it is."""
+        """An instruction's length, and its p-code or else what runs it on vectors."""
         if address not in self._decoded:
             self._decoded[address] = self._decode(address)
         return self._decoded[address]
@@ -213,12 +223,18 @@ class Function:
         if not (code := read_only(self.binary, address, 20)):
             raise OutsideError("it calls code that is not in its file")
         if architecture is Architecture.X86_64 and (found := vector.decode(code, address)):
-            return found.len, found
+            return found.len, partial(vector.run, found)
         sleigh, count = _sleigh(architecture), 1
         if architecture is Architecture.ARM and code[1:2] == b"\xbf" and (pattern := code[0] & 15):
             # IT is taken as one with the instructions that it governs. SLEIGH remembers their
             # conditions by address, so they get a translator of their own.
             sleigh, count = _sleigh.__wrapped__(architecture), 5 - twos(pattern)
+        if architecture is Architecture.ARM:
+            for _, length, *text in islice(self.binary.decode_quickly(address, len(code)), count):
+                if (modelled := neon.decode(*text)) and count > 1:
+                    raise StuckError("the instruction is not modelled")
+                if modelled:
+                    return length, modelled
         try:
             listed = sleigh.translate(code, address, max_instructions=count).ops
         except (pypcode.BadDataError, pypcode.UnimplError, pypcode.LowlevelError) as error:
@@ -332,7 +348,7 @@ class _Run:
         length, operations = self.function.decode(self.at)
         following = self.at + length
         if not isinstance(operations, list):
-            vector.run(operations, self)
+            operations(self)
             return following
         self.spaces["unique"].bytes.clear()
         # A conditional move skips some of its p-code. What that writes becomes a choice.

@@ -20,7 +20,7 @@ from edlab.target.target import Target
 if TYPE_CHECKING:
     from edlab.proofs.prover import Verdict
 
-PLATFORM_NAMES = ("x86-64", "aarch64", "cortex-m4")
+PLATFORM_NAMES = ("x86-64", "aarch64", "armv7", "cortex-m4")
 _OUTCOMES = ("proved", "refuted", "unproved")
 _MISSING = "there is no such function; the compiler may have inlined it, or the file is stripped"
 _UNTYPED = "its symbol is chosen by the loader (an IFUNC), or lacks `.type NAME, %function`"

@@ -1,4 +1,5 @@
-/* The vector field in the ten limbs of field_25.c, with the same bounds for tight and loose.
+/* The vector field of x86-64 in the ten limbs of field_25.c, with the same bounds for tight and
+ * loose.
  *
  * The largest column of a square is 124.5 times the square of a 26-bit limb: below 2^59.1 for a
  * tight element, and below 2^62.2 for a loose one. The limbs of COLUMN_BIAS, which is 2^36 p, lie

@@ -20,7 +20,7 @@
 /* A point to be added: the first words of a row, which hold a tight lanes_affine. */
 #define ADDEND_WORDS 16
 typedef struct __attribute__((may_alias)) {
-    word words[ADDEND_WORDS];
+    lane words[ADDEND_WORDS];
 } addend_row;
 
 typedef struct {
@@ -64,28 +64,17 @@ LANES_FUNCTION bool decode_addends(addend_row *points, const batch_term *terms, 
     return true;
 }
 
-/* The digits of the LANES windows from bit `position` up. One word holds the bits of four. */
-LANES_INLINE void read_windows(lanes *size, lanes *negative, const scalar *k, int position,
-                               int width) {
-    const __m256i shifts = {0, width, 2 * width, 3 * width};
-    lanes_quads bits;
-    UNROLL for (int q = 0; q < LANES / 4; q++) {
-        word four = words_window(k->limb, position + 4 * q * width - 1);
-        bits.quad[q] = _mm256_srlv_epi64(_mm256_set1_epi64x((long long)four), shifts);
-    }
-    lanes_signed_window(size, negative, &bits.all, width);
-}
-
 /* Adds a point to one bucket in each lane, by the digits of k from bit `position` up. */
 LANES_INLINE void add_to_buckets_vartime(lanes_row *buckets, const addend_row *q, const scalar *k,
                                          int position, int width) {
     void *places[LANES];
-    lanes size, negative;
+    lanes bits, size, negative;
     lanes_affine addend;
     lanes_point sum;
-    read_windows(&size, &negative, k, position, width);
+    lanes_windows(&bits, k, position - 1, width);
+    lanes_signed_window(&size, &negative, &bits, width);
     UNROLL for (size_t i = 0; i < LANES; i++) {
-        places[i] = &buckets[size[i] * LANES + i];
+        places[i] = &buckets[(size_t)size[i] * LANES + i];
     }
     UNROLL for (int i = 0; i < 15; i++) {
         row_limbs((lanes *)&addend + i * LIMBS_PER_WORD, lanes_splat(q->words[i]));

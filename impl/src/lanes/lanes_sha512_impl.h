@@ -6,21 +6,11 @@
 #include "../curve/operations.h"
 #include "lanes.h"
 
-LANES_INLINE void lanes_reverse_bytes(lanes *a) {
-    const __m256i order = {0x0001020304050607, 0x08090a0b0c0d0e0f, 0x0001020304050607,
-                           0x08090a0b0c0d0e0f};
-    lanes_quads bits = {*a};
-    UNROLL for (int q = 0; q < LANES / 4; q++) {
-        bits.quad[q] = _mm256_shuffle_epi8(bits.quad[q], order);
-    }
-    *a = bits.all;
-}
-
 /* Compresses blocks[i] into lane i of the state, for the lanes of the mask. */
 LANES_FUNCTION void lanes_compress(lanes state[8], void *const blocks[LANES], const lanes *mask) {
     lanes w[16], v[8];
     for (size_t i = 0; i < 16; i += 4) {
-        lanes_gather(w + i, blocks, i * sizeof(word));
+        lanes_gather(w + i, blocks, i * sizeof(lane));
         UNROLL for (size_t j = 0; j < 4; j++) {
             lanes_reverse_bytes(&w[i + j]);
         }
@@ -74,8 +64,9 @@ static const uint8_t *padded_block(uint8_t spare[128], const hash_input *input, 
         spare[length % 128] = 0x80;
     }
     if (index + 1 == padded_blocks(input)) {
-        const word bits[2] = {__builtin_bswap64(length >> 61), __builtin_bswap64(length << 3)};
-        words_store(spare + 112, bits, 2);
+        const lane bytes = length;
+        const lane bits[2] = {__builtin_bswap64(bytes >> 61), __builtin_bswap64(bytes << 3)};
+        __builtin_memcpy(spare + 112, bits, sizeof bits);
     }
     return spare;
 }
@@ -99,7 +90,7 @@ LANES_TARGET void BACKEND(hash_each)(uint8_t digests[][64], const hash_input *in
             places[i] = (void *)sha512_round_constants;
             if (i < count && index < padded_blocks(&inputs[i])) {
                 places[i] = (void *)padded_block(spare[i], &inputs[i], index);
-                active[i] = ~(word)0;
+                active[i] = ~(lane)0;
             }
         }
         lanes_compress(state, places, &active);

@@ -2,8 +2,8 @@
 #ifndef EDLAB_LANES_SELF_CHECK_IMPL_H
 #define EDLAB_LANES_SELF_CHECK_IMPL_H
 
+#include "../x86/operations.h"
 #include "lanes_pippenger_impl.h"
-#include "operations.h"
 
 #define CHECK_TERMS (CHAINS * LANES)
 

@@ -1,11 +1,17 @@
-/* What is built on the vector fields of lanes_field.h. `fe` is the element of the ADX backend. */
+/* What is built on the vector fields of lanes_field.h. `fe` is the element of the field under them:
+ * the ADX backend's on x86-64, and the portable one on Arm. */
 #ifndef EDLAB_LANES_FIELD_IMPL_H
 #define EDLAB_LANES_FIELD_IMPL_H
 
-#include "field_64_impl.h"
-#ifdef LANES_IFMA
+#include "lanes_field.h"
+
+#if HAVE_NEON
+#include "lanes_field_neon_impl.h"
+#elif defined(LANES_IFMA)
+#include "../x86/field_64_impl.h"
 #include "lanes_field_51_impl.h"
 #else
+#include "../x86/field_64_impl.h"
 #include "lanes_field_25_impl.h"
 #endif
 
@@ -14,7 +20,7 @@
 #define lanes_negate(limb, mask, bias) (((limb) ^ (mask)) + ((mask) & ((bias) + 1)))
 #define TIGHT_BIAS(i)                  (2 * PRIME_LIMB(i))
 
-LANES_INLINE void lanes_fe_set(lanes_fe *r, word value) {
+LANES_INLINE void lanes_fe_set(lanes_fe *r, lane value) {
     EACH_LIMB(i) {
         r->limb[i] = lanes_splat(i == 0 ? value : 0);
     }
@@ -63,9 +69,10 @@ LANES_FUNCTION void lanes_fe_pack(lanes words[4], const lanes_fe *a) {
 
 /* Every lane takes a value below 2^255. */
 LANES_FUNCTION void lanes_fe_splat(lanes_fe *r, const uint256 *a) {
+    typedef lane aliasing_lane __attribute__((may_alias, aligned(WORD_BYTES)));
     lanes words[4];
     UNROLL for (int i = 0; i < 4; i++) {
-        words[i] = lanes_splat(a->limb[i]);
+        words[i] = lanes_splat(((const aliasing_lane *)a)[i]);
     }
     lanes_fe_unpack(r, words);
 }
@@ -82,6 +89,13 @@ LANES_FUNCTION void lanes_fe_store(void *const to[LANES], size_t offset, const l
     lanes words[4];
     lanes_fe_pack(words, a);
     lanes_scatter(to, offset, words);
+#if FE_LIMBS != WORDS
+    for (int i = 0; i < LANES; i++) {
+        void *place = (char *)to[i] + offset;
+        const uint256 packed = *(uint256 *)place;
+        fe_unpack(place, &packed);
+    }
+#endif
 }
 
 /* sum = a + b and difference = a - b, loose, for products a and b. */

@@ -1,9 +1,9 @@
-/* LANES field elements at once: the contract that both vector fields meet. Limb i of every element
+/* LANES field elements at once: the contract that every vector field meets. Limb i of every element
  * shares one vector. All is constant time, and any output may alias any input.
  *
  * IFMA reads only 52 bits of a limb, so even a sum of two carried elements must be carried again
  * before it is multiplied. Its products therefore stay uncarried until they have been added. One
- * more word than in field/field.h lets the same formulas serve both fields:
+ * more word than in field/field.h lets the same formulas serve both layouts:
  *
  *               meaning                    ten limbs of 25.5 bits    five of 51, with IFMA
  *   loose       can be multiplied          <= (3 + 1/16) radix       < 2^52
@@ -25,7 +25,7 @@ typedef enum { TIGHT, LOOSE, PRODUCT } lanes_bound;
 #define LIMBS_PER_WORD 1
 #define LANES_BOUND(i, bound)                                                                      \
     ((bound) == PRODUCT ? PRODUCT_BIAS(0)                                                          \
-     : (bound) == LOOSE ? ((word)1 << 52) - 1                                                      \
+     : (bound) == LOOSE ? ((lane)1 << 52) - 1                                                      \
                         : LIMB_BOUND(i, true))
 #define PRODUCT_BIAS(i) (PRIME_LIMB(i) << 10)
 #define COLUMN_BIAS(i)  (PRIME_LIMB(i) << 11)

@@ -24,7 +24,7 @@ typedef struct {
 /* One lane of a lanes_point or a lanes_cached in memory, where each lane can have its own. */
 #define ROW_WORDS 20
 typedef struct __attribute__((may_alias)) {
-    word words[ROW_WORDS];
+    lane words[ROW_WORDS];
 } lanes_row;
 
 /* The word that holds the limbs from `limbs` on, and the reverse. */
@@ -40,7 +40,7 @@ typedef struct __attribute__((may_alias)) {
 LANES_INLINE void lanes_load_rows(void *r, void *const places[LANES]) {
     UNROLL for (size_t i = 0; i < ROW_WORDS; i += 4) {
         lanes words[4];
-        lanes_gather(words, places, i * sizeof(word));
+        lanes_gather(words, places, i * sizeof(lane));
         UNROLL for (size_t j = 0; j < 4; j++) {
             row_limbs((lanes *)r + (i + j) * LIMBS_PER_WORD, words[j]);
         }
@@ -54,7 +54,7 @@ LANES_INLINE void lanes_store_rows(void *const places[LANES], const void *a, siz
         UNROLL for (size_t j = 0; j < 4; j++) {
             words[j] = row_word((const lanes *)a + (i + j) * LIMBS_PER_WORD);
         }
-        lanes_scatter(places, i * sizeof(word), words);
+        lanes_scatter(places, i * sizeof(lane), words);
     }
 }
 

@@ -8,24 +8,6 @@
 
 _Static_assert(LANES == 4 && COMB_COUNT % LANES == 0 && COMB_SPACING == 1, "the comb's shape");
 
-/* Reads every entry of a table, and keeps one by masks. */
-LANES_INLINE void lanes_comb_scan(point_affine *r, const point_affine *table, word index) {
-    const lanes wanted = lanes_splat(index);
-    lanes sum = {0}, difference = {0}, product = {0}, current = {0};
-    UNROLL for (int i = 0; i < COMB_ENTRIES; i++) {
-        lanes mask = (lanes)(current == wanted);
-        LANES_PIN(mask);
-        sum |= mask & *(const lanes *)&table[i].sum;
-        difference |= mask & *(const lanes *)&table[i].difference;
-        product |= mask & *(const lanes *)&table[i].product;
-        current += 1;
-        __asm__ volatile("" : "+x"(sum), "+x"(difference), "+x"(product), "+x"(current));
-    }
-    _mm256_storeu_si256((__m256i *)&r->sum, (__m256i)sum);
-    _mm256_storeu_si256((__m256i *)&r->difference, (__m256i)difference);
-    _mm256_storeu_si256((__m256i *)&r->product, (__m256i)product);
-}
-
 /* The entries of four combs, from number `first` on. */
 LANES_FUNCTION void lanes_comb_select(lanes_affine *r, const comb_signs *signs, unsigned first) {
     point_affine entries[LANES];
@@ -42,7 +24,7 @@ LANES_FUNCTION void lanes_comb_select(lanes_affine *r, const comb_signs *signs, 
     const lanes indices = (digits ^ negative) & (COMB_ENTRIES - 1);
 
     UNROLL for (unsigned i = 0; i < LANES; i++) {
-        lanes_comb_scan(&entries[i], base_comb + (first + i) * COMB_ENTRIES, indices[i]);
+        lanes_comb_scan(&entries[i], base_comb + (first + i) * COMB_ENTRIES, (word)indices[i]);
         from[i] = &entries[i];
     }
     lanes_affine_load(r, from, &negative);
@@ -61,7 +43,7 @@ LANES_FUNCTION void lanes_comb_sums(point sums[LANES], const scalar *k) {
         lanes_point_add_affine(&sum, &entry, &sum.z);
     }
     lanes_point_store(sums, &sum);
-    _mm256_zeroall();
+    lanes_clear_registers();
 }
 
 void BACKEND(curve_mul_base)(uint8_t encoding[32], const scalar *k) {

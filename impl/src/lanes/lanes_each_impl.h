@@ -114,8 +114,8 @@ LANES_FUNCTION int halve_claims_vartime(each_term terms[2], comb_signs signs[LAN
         int length = words_length_vartime(h[i].numerator.limb, WORDS);
         longest = length > longest ? length : longest;
         places[i] = &h[i];
-        terms[0].subtract[i] = (word)h[i].negative - 1;
-        terms[1].subtract[i] = ~(word)0;
+        terms[0].subtract[i] = (lane)h[i].negative - 1;
+        terms[1].subtract[i] = ~(lane)0;
     }
     lanes_gather(terms[0].k, places, offsetof(fraction, numerator));
     lanes_gather(terms[1].k, places, offsetof(fraction, denominator));

@@ -16,18 +16,12 @@
 #define EDLAB_LANES_PARALLEL_IMPL_H
 
 #include "../curve/curve.h"
+#include "../curve/half_size.h"
 #include "../curve/window.h"
 #include "lanes_decode_impl.h"
 
 /* In a mask, a lane that is chosen. */
-#define ALL ~(word)0
-
-/* Lanes i, j, k and l of a, in that order. */
-#define pick(a, i, j, k, l)                                                                        \
-    ((lanes)_mm256_permute4x64_epi64((__m256i)(a), (i) | (j) << 2 | (k) << 4 | (l) << 6))
-
-/* pick(a, 1, 0, 3, 2), by a faster instruction that stays within each half of the vector. */
-#define swap_neighbours(a) ((lanes)_mm256_shuffle_epi32((__m256i)(a), 0x4e))
+#define ALL ~(lane)0
 
 /* (X, Y, Z, T), a product. */
 typedef struct {
@@ -65,7 +59,7 @@ LANES_INLINE void parallel_first_round(lanes_fe *r, const parallel_point *p,
     EACH_LIMB(i) {
         lanes limb = p->coordinates.limb[i];
         r->limb[i] =
-            lanes_negate(limb, only_x, PRODUCT_BIAS(i)) + (swap_neighbours(limb) & x_and_y);
+            lanes_negate(limb, only_x, PRODUCT_BIAS(i)) + (lanes_swap_neighbours(limb) & x_and_y);
     }
     lanes_fe_settle(r);
     lanes_fe_mul(r, r, factors);
@@ -86,12 +80,13 @@ LANES_FUNCTION void parallel_add(parallel_point *p, const parallel_addend *q) {
     parallel_first_round(&sums, p, &q->factors);
     EACH_LIMB(i) {
         lanes products = sums.limb[i];
-        sums.limb[i] = swap_neighbours(products) + lanes_negate(products, a_and_c, PRODUCT_BIAS(i));
+        sums.limb[i] =
+            lanes_swap_neighbours(products) + lanes_negate(products, a_and_c, PRODUCT_BIAS(i));
     }
     lanes_fe_settle(&sums);
     EACH_LIMB(i) {
-        left.limb[i] = pick(sums.limb[i], E, G, G, E);
-        right.limb[i] = pick(sums.limb[i], F, H, F, H);
+        left.limb[i] = lanes_pick(sums.limb[i], E, G, G, E);
+        right.limb[i] = lanes_pick(sums.limb[i], F, H, F, H);
     }
     lanes_fe_mul(&p->coordinates, &left, &right);
 }
@@ -110,7 +105,7 @@ LANES_FUNCTION void parallel_add(parallel_point *p, const parallel_addend *q) {
  *     their sum, `g_and_h`            G - 1        H        G - 1        H
  *
  *     that, upper half complemented   G - 1        H       -G           -H - 1
- *     the columns, shifted            0            0        2 Z^2        (X + Y)^2
+ *     the columns, weighed            0            0        2 Z^2        (X + Y)^2
  *     `missing_ones`                  1            0        0            1
  *     their sum                       G            H        F            E
  *
@@ -120,28 +115,26 @@ LANES_FUNCTION void parallel_double(parallel_point *p) {
     enum { G, H, F, E }; /* their lanes in `sums` */
     const lanes x_lanes = {ALL, 0, ALL, 0}, upper_half = {0, 0, ALL, ALL};
     const lanes missing_ones = {1, 0, 0, 1};
-    const __m256i shifts = {64, 64, 1, 0}; /* a shift by 64 gives zero */
     lanes_fe left, right, columns;
     lanes *column = columns.limb;
     EACH_LIMB(i) {
-        lanes limb = p->coordinates.limb[i], xy = pick(limb, X, Y, X, Y);
-        /* X + Y takes the place of T. The blend's mask has two bits for each lane. */
-        left.limb[i] =
-            (lanes)_mm256_blend_epi32((__m256i)limb, (__m256i)(xy + swap_neighbours(xy)), 0xc0);
+        lanes limb = p->coordinates.limb[i], xy = lanes_pick(limb, X, Y, X, Y);
+        lanes x_plus_y = xy + lanes_swap_neighbours(xy);
+        left.limb[i] = lanes_replace_last(limb, x_plus_y);
     }
     lanes_fe_settle(&left);
     lanes_fe_square_columns(&columns, &left);
     EACH_LIMB(i) {
-        lanes xy_squares = pick(column[i], X, Y, X, Y);
-        lanes g_and_h = swap_neighbours(xy_squares) + (xy_squares ^ x_lanes);
-        column[i] = (g_and_h ^ upper_half) + (lanes)_mm256_sllv_epi64((__m256i)column[i], shifts) +
+        lanes xy_squares = lanes_pick(column[i], X, Y, X, Y);
+        lanes g_and_h = lanes_swap_neighbours(xy_squares) + (xy_squares ^ x_lanes);
+        column[i] = (g_and_h ^ upper_half) + lanes_weigh_upper_half(column[i]) +
                     (missing_ones + COLUMN_BIAS(i));
     }
     lanes_fe_carry(&right, &columns);
     EACH_LIMB(i) {
         lanes sums = right.limb[i];
-        left.limb[i] = pick(sums, E, G, G, E);
-        right.limb[i] = pick(sums, F, H, F, H);
+        left.limb[i] = lanes_pick(sums, E, G, G, E);
+        right.limb[i] = lanes_pick(sums, F, H, F, H);
     }
     lanes_fe_mul(&p->coordinates, &left, &right);
 }
@@ -151,7 +144,7 @@ LANES_FUNCTION void parallel_double(parallel_point *p) {
  * sign. */
 LANES_FUNCTION void parallel_add_affine(parallel_point *p, const point_affine *q, bool subtract) {
     const uint256 *const factors[2] = {&q->difference, &q->sum};
-    const lanes t_if_subtracting = {0, 0, 0, 0 - (word)subtract};
+    const lanes t_if_subtracting = {0, 0, 0, 0 - (lane)subtract};
     parallel_addend addend;
     parallel_load(&addend.factors, factors[subtract], factors[!subtract], &one, &q->product);
     EACH_LIMB(i) {
@@ -189,12 +182,13 @@ LANES_FUNCTION void parallel_multiples(parallel_addend table[WINDOW_ENTRIES][2],
         }
         parallel_to_addend(&table[entry][0], &multiple, &scales);
         EACH_LIMB(i) {
-            lanes swapped = pick(table[entry][0].factors.limb[i], 1, 0, 2, 3);
+            lanes swapped = lanes_pick(table[entry][0].factors.limb[i], 1, 0, 2, 3);
             table[entry][1].factors.limb[i] = lanes_negate(swapped, only_t, TIGHT_BIAS(i));
         }
     }
 }
 
+#if HAVE_HALF_SIZE
 /* The decoding that curve/check_impl.h asks for. It is a chain of squarings, each of which waits
  * for the last, and only with IFMA is that wait shorter in the lanes. */
 LANES_FUNCTION unsigned decode_two(point points[2], const uint8_t *const encodings[2]) {
@@ -215,21 +209,25 @@ LANES_FUNCTION unsigned decode_two(point points[2], const uint8_t *const encodin
     return point_decode_many(points, encodings, 2);
 #endif
 }
+#endif
 
-/* The sum that curve/check_impl.h asks for. */
-LANES_FUNCTION void sum_four_vartime(point points[2], window_term terms[4]) {
-    parallel_addend multiples[2][WINDOW_ENTRIES][2];
+/* points[0] = the sum of the terms. Half are multiples of the points, and half come with tables. */
+#define OWN_POINTS (HAVE_HALF_SIZE ? 2 : 1)
+LANES_FUNCTION void parallel_sum_vartime(point points[OWN_POINTS],
+                                         window_term terms[2 * OWN_POINTS]) {
+    parallel_addend multiples[OWN_POINTS][WINDOW_ENTRIES][2];
     parallel_point sum;
-    parallel_multiples(multiples[0], &points[0]);
-    parallel_multiples(multiples[1], &points[1]);
+    UNROLL for (int i = 0; i < OWN_POINTS; i++) {
+        parallel_multiples(multiples[i], &points[i]);
+    }
     parallel_load(&sum.coordinates, &zero, &one, &one, &zero);
-    for (int position = window_begin_vartime(terms, 4); position >= 0; position--) {
-        for (int i = 0; i < 4; i++) {
+    for (int position = window_begin_vartime(terms, 2 * OWN_POINTS); position >= 0; position--) {
+        for (int i = 0; i < 2 * OWN_POINTS; i++) {
             if (terms[i].position != position) {
                 continue;
             }
             window_digit digit = window_take_vartime(&terms[i]);
-            if (i < 2) {
+            if (i < OWN_POINTS) {
                 parallel_add(&sum, &multiples[i][digit.index][digit.subtract]);
             } else {
                 parallel_add_affine(&sum, &terms[i].affine[digit.index], digit.subtract);
@@ -241,6 +239,16 @@ LANES_FUNCTION void sum_four_vartime(point points[2], window_term terms[4]) {
     }
     parallel_store(points, &sum);
 }
+
+/* The sum that curve/check_impl.h asks for. */
+#if HAVE_HALF_SIZE
+#define sum_four_vartime parallel_sum_vartime
+#else
+static void sum_two_vartime(point *p, const scalar *s, const scalar *h) {
+    window_term terms[2] = {{.k = h, .subtract = true}, {.k = s, .affine = base_multiples}};
+    parallel_sum_vartime(p, terms);
+}
+#endif
 
 /* The sum that curve/check_prepared_impl.h asks for. */
 LANES_FUNCTION void run_steps_vartime(point *r, const comb_step *steps, size_t count) {
