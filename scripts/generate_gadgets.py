@@ -244,7 +244,7 @@ FLUSH = [
 
 def function(prototype: str, lines: list[str]) -> str:
     body = "".join(f'    __asm__("{line}");\n' for line in lines)
-    return f"\n__attribute__((naked)) void gadget_{prototype} {{\n{body}}}\n"
+    return f"\nASSEMBLY void gadget_{prototype} {{\n{body}}}\n"
 
 
 def source() -> str:

@@ -6,7 +6,7 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-__attribute__((naked)) void gadget_share(masked64 *r, const uint32_t value[2], const uint32_t fresh[2]) {
+ASSEMBLY void gadget_share(masked64 *r, const uint32_t value[2], const uint32_t fresh[2]) {
     __asm__("push {r4, r5, r6}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r2, #0]");
     __asm__("str ip, [r0, #0]; str r4, [r0, #0]");
@@ -26,7 +26,7 @@ __attribute__((naked)) void gadget_share(masked64 *r, const uint32_t value[2], c
     __asm__("pop {ip}; pop {r4, r5, r6}; bx lr");
 }
 
-__attribute__((naked)) void gadget_refresh(masked64 *r, const masked64 *a, const uint32_t fresh[2]) {
+ASSEMBLY void gadget_refresh(masked64 *r, const masked64 *a, const uint32_t fresh[2]) {
     __asm__("push {r4, r5, r6, r7}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r2, #0]");
     __asm__("ldr r5, [sp]; ldr r5, [r1, #0]");
@@ -49,7 +49,7 @@ __attribute__((naked)) void gadget_refresh(masked64 *r, const masked64 *a, const
     __asm__("pop {ip}; pop {r4, r5, r6, r7}; bx lr");
 }
 
-__attribute__((naked)) void gadget_open(uint32_t *r, const uint32_t *first, const uint32_t *second) {
+ASSEMBLY void gadget_open(uint32_t *r, const uint32_t *first, const uint32_t *second) {
     __asm__("push {r4, r5, r6}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r1, #0]");
     __asm__("ldr r5, [sp]; ldr r5, [r2, #0]");
@@ -62,7 +62,7 @@ __attribute__((naked)) void gadget_open(uint32_t *r, const uint32_t *first, cons
     __asm__("pop {ip}; pop {r4, r5, r6}; bx lr");
 }
 
-__attribute__((naked)) void gadget_choose(masked64 *r, const masked64 *selector, const masked64 *b, const masked64 *c) {
+ASSEMBLY void gadget_choose(masked64 *r, const masked64 *selector, const masked64 *b, const masked64 *c) {
     __asm__("push {r4, r5, r6, r7, r8, r9, r10, r11}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r1, #0]");
     __asm__("ldr r5, [sp]; ldr r5, [r1, #4]");
@@ -111,7 +111,7 @@ __attribute__((naked)) void gadget_choose(masked64 *r, const masked64 *selector,
     __asm__("pop {ip}; pop {r4, r5, r6, r7, r8, r9, r10, r11}; bx lr");
 }
 
-__attribute__((naked)) void gadget_majority(masked64 *r, const masked64 *a, const masked64 *b, const masked64 *c) {
+ASSEMBLY void gadget_majority(masked64 *r, const masked64 *a, const masked64 *b, const masked64 *c) {
     __asm__("push {r4, r5, r6, r7, r8, r9, r10, r11}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r1, #0]");
     __asm__("ldr r5, [sp]; ldr r5, [r1, #4]");
@@ -164,7 +164,7 @@ __attribute__((naked)) void gadget_majority(masked64 *r, const masked64 *a, cons
     __asm__("pop {ip}; pop {r4, r5, r6, r7, r8, r9, r10, r11}; bx lr");
 }
 
-__attribute__((naked)) void gadget_carry_save(masked64 *sum, masked64 *carry, const masked64 *b, const masked64 *c) {
+ASSEMBLY void gadget_carry_save(masked64 *sum, masked64 *carry, const masked64 *b, const masked64 *c) {
     __asm__("push {r4, r5, r6, r7, r8, r9, r10, r11}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r3, #8]");
     __asm__("ldr r5, [sp]; ldr r5, [r3, #12]");
@@ -236,7 +236,7 @@ __attribute__((naked)) void gadget_carry_save(masked64 *sum, masked64 *carry, co
     __asm__("pop {ip}; pop {r4, r5, r6, r7, r8, r9, r10, r11}; bx lr");
 }
 
-__attribute__((naked)) void gadget_add(masked64 *sum, const masked64 *addend, masked32 *carry, const uint32_t fresh[3]) {
+ASSEMBLY void gadget_add(masked64 *sum, const masked64 *addend, masked32 *carry, const uint32_t fresh[3]) {
     __asm__("push {r4, r5, r6, r7, r8, r9, r10, r11, lr}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r0, #0]");
     __asm__("ldr r5, [sp]; ldr r5, [r0, #4]");
@@ -496,7 +496,7 @@ __attribute__((naked)) void gadget_add(masked64 *sum, const masked64 *addend, ma
     __asm__("pop {ip}; pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}; bx lr");
 }
 
-__attribute__((naked)) void gadget_big_sigma0(masked64 *r, const masked64 *a) {
+ASSEMBLY void gadget_big_sigma0(masked64 *r, const masked64 *a) {
     __asm__("push {r4, r5, r6, r7}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r1, #0]");
     __asm__("ldr r5, [sp]; ldr r5, [r1, #8]");
@@ -537,7 +537,7 @@ __attribute__((naked)) void gadget_big_sigma0(masked64 *r, const masked64 *a) {
     __asm__("pop {ip}; pop {r4, r5, r6, r7}; bx lr");
 }
 
-__attribute__((naked)) void gadget_big_sigma1(masked64 *r, const masked64 *a) {
+ASSEMBLY void gadget_big_sigma1(masked64 *r, const masked64 *a) {
     __asm__("push {r4, r5, r6, r7}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r1, #0]");
     __asm__("ldr r5, [sp]; ldr r5, [r1, #8]");
@@ -578,7 +578,7 @@ __attribute__((naked)) void gadget_big_sigma1(masked64 *r, const masked64 *a) {
     __asm__("pop {ip}; pop {r4, r5, r6, r7}; bx lr");
 }
 
-__attribute__((naked)) void gadget_small_sigma0(masked64 *r, const masked64 *a) {
+ASSEMBLY void gadget_small_sigma0(masked64 *r, const masked64 *a) {
     __asm__("push {r4, r5, r6, r7}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r1, #0]");
     __asm__("ldr r5, [sp]; ldr r5, [r1, #8]");
@@ -617,7 +617,7 @@ __attribute__((naked)) void gadget_small_sigma0(masked64 *r, const masked64 *a) 
     __asm__("pop {ip}; pop {r4, r5, r6, r7}; bx lr");
 }
 
-__attribute__((naked)) void gadget_small_sigma1(masked64 *r, const masked64 *a) {
+ASSEMBLY void gadget_small_sigma1(masked64 *r, const masked64 *a) {
     __asm__("push {r4, r5, r6, r7}; mov ip, #0; push {ip}");
     __asm__("ldr r4, [sp]; ldr r4, [r1, #0]");
     __asm__("ldr r5, [sp]; ldr r5, [r1, #8]");
@@ -656,7 +656,7 @@ __attribute__((naked)) void gadget_small_sigma1(masked64 *r, const masked64 *a) 
     __asm__("pop {ip}; pop {r4, r5, r6, r7}; bx lr");
 }
 
-__attribute__((naked)) void gadget_flush(void) {
+ASSEMBLY void gadget_flush(void) {
     __asm__("mov r0, #0");
     __asm__("mov r1, #0");
     __asm__("mov r2, #0");

@@ -12,14 +12,6 @@
 
 #include "../field/field.h"
 
-/* gcc would write a stack canary even in a naked function, which has no frame for it. */
-#if __has_attribute(no_stack_protector)
-#define NO_CANARY no_stack_protector
-#else
-#define NO_CANARY optimize("no-stack-protector")
-#endif
-#define ASSEMBLY                                                                                   \
-    __attribute__((naked, noinline, no_instrument_function, NO_CANARY, target("thumb")))
 #define PASSED __attribute__((unused)) /* in r0, r1 and r2 */
 
 /* clang-format off */

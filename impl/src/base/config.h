@@ -149,6 +149,16 @@
 
 #define NOINLINE __attribute__((noinline))
 
+/* A function that is all Thumb assembly. gcc would write a stack canary even in a naked function,
+ * which has no frame for it. */
+#if __has_attribute(no_stack_protector)
+#define NO_CANARY no_stack_protector
+#else
+#define NO_CANARY optimize("no-stack-protector")
+#endif
+#define ASSEMBLY                                                                                   \
+    __attribute__((naked, noinline, no_instrument_function, NO_CANARY, target("thumb")))
+
 /* For hot loops with a constant count, and their bodies. Unoptimised builds inline nothing, since
  * they would give every inlined temporary a stack slot of its own. */
 #if defined(__OPTIMIZE__) && !PROFILE_SMALL
