@@ -38,6 +38,7 @@ adr r1, .+16; ldr r2, [pc, #-8]; str r8, [r7, #1]; strh r9, [r7, #7]; strb r10, 
 ldrsh r3, [r7, #-1]!; ldrsb r4, [r7, #1]; ldr r5, [r7], #-3; strd r11, r8, [r7, #8]
 strd r9, r9, [r7, #8]; ldrd r1, r0, [r7, #4]; stmia r7!, {r0-r2}; ldmdb r7!, {r3, r4}
 push {r8, r9}; pop {r0, r1}; movs r2, #1; ldrh r3, [r7, r2, lsl #1]
+rrx r0, r8; rrxs r1, r9
 """
 CONDITIONS = ["eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"]
 

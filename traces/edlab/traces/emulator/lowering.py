@@ -217,6 +217,9 @@ class Lowering:
             count = self._read(-1)
             count = count if isinstance(count, int) else self._do(Code.AND, count, 0xFF)
             result = self._shift(name, self._read(-2), count, sets_flags)
+        elif name == "rrx":
+            top = self._do(Code.LEFT, CARRY, 31)
+            result = self._do(Code.OR, top, self._shift("lsr", self._read(-1), 1, sets_flags))
         elif name == "mul":
             result = self._do(Code.MUL, self._read(-2), self._read(-1))
         else:

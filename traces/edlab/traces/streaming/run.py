@@ -77,8 +77,9 @@ def _accumulate(
     lanes = SideBySide.of(source.emulation, schedule) if source.emulation and is_long else None
     known = _with_untainted(source, lanes, sums, schedule)
     due = time.monotonic() + _SAVE_SECONDS
+    title = "Testing traces" + " side by side" * bool(lanes)
     with (
-        context.progress("Testing traces", max(0, total - sums.count)) as advance,
+        context.progress(title, max(0, total - sums.count)) as advance,
         closing(_additions(source, lanes, schedule, total, sums)) as additions,
     ):
         for traces in additions:
