@@ -1,7 +1,7 @@
 # The campaigns behind the masked signer's figures in docs/countermeasures.md.
 
 .PHONY: campaign-masked campaign-masked-controls campaign-masked-nonce campaign-gadgets
-.PHONY: campaign-verifier
+.PHONY: campaign-verifier campaign-costs
 
 MASKED_TRACES ?= 50000
 MASKED_KEYS ?= 1 2
@@ -30,3 +30,6 @@ campaign-gadgets: setup ## T-test each masked gadget on a million traces of thre
 
 campaign-verifier: setup ## Try 200,000 faults on the hardened verifier
 	$(EDLAB) faults edlab:hardened --operation verify -n 200000 $(ARGS)
+
+campaign-costs: setup ## Count the Cortex-M4 instructions that each countermeasure costs
+	$(PYTHON) tests/analysis/campaign.py costs out

@@ -27,7 +27,7 @@ def _real_or_emulated(backend, *needs):
 
 # Each is a checked build. Between them they hold every field, word size, profile and backend.
 BUILDS = {
-    "field51": ("-DEDLAB_FIELD_51",),
+    "field51": ("-DEDLAB_FIELD_51", "-DEDLAB_MASKED"),
     "field25": ("-DEDLAB_FIELD_25",),
     "medium": ("-DEDLAB_PROFILE_MEDIUM", "-DEDLAB_FIELD_32"),
     "small": ("-DEDLAB_PROFILE_SMALL",),

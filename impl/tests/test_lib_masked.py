@@ -24,7 +24,7 @@ slow = pytest.mark.slow
 
 class Key:
     def __init__(self, seed=SEED, entropy=b"k" * 32, build="field51"):
-        self.library = load(build, MASKED)
+        self.library = load(build) if MASKED in BUILDS[build] else load(build, MASKED)
         self.shares = ctypes.create_string_buffer(160)
         self.library.c.edlab_masked_keypair_from_seed(self.shares, seed, entropy)
 
@@ -81,7 +81,7 @@ def chacha8(state):
 
 
 def test_the_masks_are_chacha8_with_each_blocks_end_fed_back():
-    library, source = load("field51", MASKED), ctypes.create_string_buffer(256)
+    library, source = load("field51"), ctypes.create_string_buffer(256)
     library.c.edlab_masks_start(source, SEED, 1)
     drawn = ctypes.create_string_buffer(96)
     library.c.edlab_masks_fill(source, drawn, ctypes.c_size_t(96))
@@ -92,7 +92,7 @@ def test_the_masks_are_chacha8_with_each_blocks_end_fed_back():
 
 @pytest.mark.parametrize("modulus", [curve.L, curve.P])
 def test_a_masked_sum_is_reduced_on_both_sides_of_the_modulus(modulus):
-    library, source = load("field51", MASKED), ctypes.create_string_buffer(256)
+    library, source = load("field51"), ctypes.create_string_buffer(256)
     library.c.edlab_masks_start(source, SEED, 1)
     for a, b in product((0, 1, 2**128, modulus - 2**128, modulus - 1), repeat=2):
         numbers = map(curve.to_bytes, (a, b, modulus))

@@ -1,6 +1,6 @@
 """Our builds under each analysis, on the emulated board at σ = 4; the masked build at σ = 1.
 
-python campaign.py nonce|hardened|masked|countermeasures SCRATCH_FOLDER [KEYS]
+python campaign.py nonce|hardened|masked|countermeasures|costs SCRATCH_FOLDER [KEYS]
 """
 
 import hashlib
@@ -16,6 +16,7 @@ from synthetic import rows, save, study
 from edlab.core import curve
 from edlab.core.context import Context
 from edlab.target import catalog
+from edlab.target.protocol import Signed
 from edlab.traces.analysis import cpa, nonce, schedule, template, tvla, values
 from edlab.traces.analysis.nonce_profile import learn
 from edlab.traces.analysis.nonce_search import search
@@ -185,6 +186,18 @@ def countermeasures(folder, name):
     print(f"{name}: {template.check(*sets, 'digit[0:8]').summary}", flush=True)
 
 
+def costs(name):
+    """Instructions for a message of 96 bytes, glue included."""
+    signer = signer_of(firmware_for(catalog.resolve(name), Request(1)), Phase.ALL)
+    seed, message = bytes(32), bytes(range(96))
+    signer.start(seed, message, bytes(32))
+    signing = signer.length()
+    signer.start_verifying(
+        Signed(signer.public_key(seed), curve.keys_of(seed).sign(message), message)
+    )
+    print(f"{name}: {signing:,} instructions to sign, {signer.length():,} to verify", flush=True)
+
+
 if __name__ == "__main__":
     Path(sys.argv[2]).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=sys.argv[2]) as scratch:
@@ -194,6 +207,10 @@ if __name__ == "__main__":
                 plain_nonce(Path(scratch), keys, leakage)
         elif sys.argv[1] == "hardened":
             hardened_nonce(Path(scratch), keys)
+        elif sys.argv[1] == "costs":
+            unchecked = (f"{HARDENED}+no-check", f"{MASKED}+no-check", f"{MASKED}+one-nonce")
+            for build in (PLAIN, HARDENED, MASKED, *unchecked):
+                costs(build)
         elif sys.argv[1] == "masked":
             masked_nonce(Path(scratch), keys if sys.argv[3:] else 3)
         else:

@@ -90,7 +90,7 @@ def test_a_window_of_public_work_alone_passes():
 
 @pytest.mark.parametrize(
     ("variant", "leaks"),
-    [("hardened+no-shares", True), pytest.param("hardened", False, marks=pytest.mark.slow)],
+    [("hardened", False), pytest.param("hardened+no-shares", True, marks=pytest.mark.slow)],
 )
 def test_a_hedged_signer_gets_no_pass_and_its_true_nonce_is_sought(tmp_path, variant, leaks):
     request = Request(220, phase=Phase.SCALARMULT, samples=20_000)

@@ -128,6 +128,7 @@ def assessed(built, request, state=None):
     return list(run.assess(built, request, state, Context(), "repeat"))
 
 
+@pytest.mark.slow
 def test_without_noise_its_t_is_unicorns_and_large_sums_resume(tmp_path, monkeypatch):
     request = Request(120, offset=2000, samples=1000, noise=0, **FULL)
     plain, _ = assessed(firmware(), request)
@@ -157,6 +158,7 @@ def test_the_noise_has_the_variance_that_was_asked_for(tmp_path):
     assert sums[1].mean() / 100 == pytest.approx(9 + 1 / 12, rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_rare_branch_and_a_rare_wrong_signature_are_left_to_unicorn(always):
     check, path = assessed(planted("rare-branch"), Request(200, samples=600, **FULL))
     assert (check.data["side_by_side"], path.status) == (0, "fail")
