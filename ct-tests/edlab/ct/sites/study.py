@@ -18,7 +18,9 @@ from edlab.ct.sites.wire import Place, Probe
 
 _EVENTS_OF_A_SEQUENCE = 10**8
 _TWINS_EVENTS_AFTER_A_LEAK = 10**8
-_PAIRS_TO_EXPLAIN, _DRAWS = 8, 6
+_PAIRS_TO_EXPLAIN = 8
+# Once randomness has varied one site, it gets more tries at those that seldom vary.
+_FEWEST_DRAWS, _MOST_DRAWS = 6, 96
 _PAIRS_TO_MATCH_A_BIT = 64
 # A run with a probe on each division is slow, and an operand that follows a secret shows at once.
 _RANDOM_PAIRS_PROBED = 12
@@ -178,7 +180,10 @@ class SiteStudy:
         case = next((pair[0] for site in leaks.values() if (pair := site.witness)), None)
         if not case:
             return
-        for draw in range(1, _DRAWS + 1):
+        for draw in range(1, _MOST_DRAWS + 1):
+            varied = [site.is_randomised for site in leaks.values()]
+            if all(varied) or (draw > _FEWEST_DRAWS and not any(varied)):
+                return
             comparison = self.tracer.compare((case, replace(case, draw=draw)))
             if comparison.outcome.steps != self.tracer.outcome(case).steps:
                 return
