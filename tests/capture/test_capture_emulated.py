@@ -18,6 +18,7 @@ from edlab.core.errors import InputError, MissingToolError
 from edlab.report.model import Status
 from edlab.traces.capture import emulated
 from edlab.traces.capture.plans import Plan
+from edlab.traces.capture.replayed import Replayed
 from edlab.traces.capture.request import Request
 from edlab.traces.capture.run import capture
 from edlab.traces.firmware import image
@@ -227,3 +228,30 @@ def test_the_command_writes_the_set_a_picture_and_the_firmware(edlab, tmp_path):
     assert (tmp_path / "a.elf").read_bytes() == firmware().elf.read_bytes()
     info = open_set(tmp_path / "my set").info
     assert (info.origin, info.firmware_hash) == ("emulated", run.report["targets"][0]["hash"])
+
+
+@pytest.mark.parametrize(
+    ("variant", "leakage", "replays"),
+    [
+        ("plain", "weight", True),
+        pytest.param("plain", "full", True, marks=pytest.mark.slow),
+        pytest.param("rare-branch", "distance", False, marks=pytest.mark.slow),
+    ],
+)
+def test_a_replay_gives_the_very_traces_that_unicorn_does(
+    take, tmp_path, monkeypatch, variant, leakage, replays
+):
+    options = {"built": planted(variant), "samples": 900, "leakage": leakage, "phase": "all"}
+    take(18 if replays else 100, "one by one", plan=Plan.RANDOM_KEY, **options)
+    replayed, record = [], Replayed.record
+    monkeypatch.setattr(
+        Replayed, "record", lambda *a: replayed.append(record(*a)) or {**replayed[-1]}
+    )
+    for name in ("_REPLAY_LENGTH", "_REPLAY_WORK"):
+        monkeypatch.setattr(emulated, name, 0)
+    monkeypatch.setattr(emulated, "_SERIAL_SECONDS", 1000)
+    take(18 if replays else 100, "replayed", plan=Plan.RANDOM_KEY, **options)
+    first, second = (open_set(tmp_path / name) for name in ("one by one", "replayed"))
+    np.testing.assert_array_equal(first.read(), second.read())
+    assert first.counters == second.counters
+    assert replayed and all(replayed) == replays

@@ -1,8 +1,8 @@
-/* Many runs of one path at once, a run in each lane of a vector, for a t-test.
+/* Many runs of one path at once, a run in each lane of a vector.
  *
  * Constant-time code takes the same branches and touches the same addresses for every input. So a
  * path that Unicorn has recorded can be replayed for hundreds of inputs together, and each sample
- * added to the test's sums while it is still in a register. A lane that would leave the path ends
+ * added to a t-test's sums while it is still in a register. A lane that would leave the path ends
  * the replay. The leakage is that of leakage.c, with each kind apart. */
 #include "lockstep.h"
 
@@ -214,6 +214,18 @@ static void add_sample(const lockstep_job *job, size_t sample, unsigned kinds, w
     }
 }
 
+static void store_sample(const lockstep_job *job, size_t sample, const wires *w) {
+    EACH_VECTOR {
+        words sum = {0};
+        for (unsigned left = job->kinds; left; left &= left - 1) {
+            sum += w->leaked[__builtin_ctz(left)][v];
+        }
+        for (size_t lane = 0; lane < WIDTH; lane++) {
+            job->traces[(v * WIDTH + lane) * job->samples + sample] = (int16_t)sum[lane];
+        }
+    }
+}
+
 bool lockstep_run(const lockstep_job *given) {
     const lockstep_job copy = *given, *job = &copy; /* No store can alias a copy. */
     wires w = {0};
@@ -234,11 +246,13 @@ bool lockstep_run(const lockstep_job *given) {
         if (job->taint) {
             taint_instruction(job, one, sample, job->is_kept[step]);
         }
-        if (!job->pivots) {
+        if (!job->pivots && !job->traces) {
             continue;
         }
         leak(job, one, &w);
-        if (job->is_kept[step]) {
+        if (job->is_kept[step] && job->traces) {
+            store_sample(job, sample, &w);
+        } else if (job->is_kept[step]) {
             add_sample(job, sample, kinds_of(one), &w);
         }
         for (unsigned left = kinds_of(one); left; left &= left - 1) {

@@ -47,12 +47,13 @@ typedef struct {
     words *ram;
     const reals *noise;   /* NOISE_VECTORS + MOST_VECTORS. */
     const reals *is_real; /* 1, or 0 in a lane that only fills its vector. */
-    /* Kinds x samples: the pivots, and the sums of each power about them. With no pivots there is
-     * no leakage, and with `sets_pivots` they become the first lane's samples without noise. */
+    int16_t *traces;      /* Lanes x samples, each the sum of `kinds`; or null. */
+    /* Kinds x samples: the pivots, and the sums of each power about them; or null. With
+     * `sets_pivots` they become the first lane's samples without noise. */
     double *pivots, *sums[POWERS];
     taint *taint; /* Or null. */
     uint64_t steps, samples;
-    uint32_t vectors, sets_pivots, flash_start, flash_size, ram_start, ram_size;
+    uint32_t vectors, kinds, sets_pivots, flash_start, flash_size, ram_start, ram_size;
 } lockstep_job;
 
 /* Whether every lane kept to the path. */

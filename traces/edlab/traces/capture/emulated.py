@@ -1,10 +1,11 @@
 """The emulated board: one sample for each instruction, in bits, with Gaussian noise."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from statistics import NormalDist
 
@@ -17,13 +18,14 @@ from edlab.traces.capture import loop, sorting
 from edlab.traces.capture.excerpt import Excerpt
 from edlab.traces.capture.loop import Batch, Parting, Samples, Source
 from edlab.traces.capture.plans import Inputs, Schedule
+from edlab.traces.capture.replayed import Replayed
 from edlab.traces.capture.request import DEFAULT_NOISE, Request
+from edlab.traces.capture.settings import Settings
 from edlab.traces.emulator.machine import (
     COMPONENTS,
     MAX_RECORDED,
     Apart,
     Leakage,
-    Model,
     Recording,
     Watched,
 )
@@ -41,20 +43,8 @@ _BATCH_SECONDS = 0.25
 _BATCH_SAMPLES = 1 << 23
 # Less work than this is done before more processes have started.
 _SERIAL_SECONDS = 2
-_NOTHING = Excerpt(())
-
-
-@dataclass(frozen=True)
-class Settings:
-    """`usual` is the signature whose instructions the sample map describes."""
-
-    firmware: Firmware
-    phase: Phase | Watched
-    leakage: Model = Leakage.WEIGHT
-    noise: float = 0
-    jitter: int = 0
-    excerpt: Excerpt = _NOTHING
-    usual: Inputs | None = None
+# A replay pays for so many traces at once, each so long, and for so many instructions in all.
+_REPLAY_LANES, _REPLAY_LENGTH, _REPLAY_WORK = 16, 50_000, 300_000_000
 
 
 class EmulatedBoard:
@@ -64,6 +54,7 @@ class EmulatedBoard:
         self._settings = settings
         self._signer = signer_of(settings.firmware, settings.phase)
         self.partings: dict[int, Parting] = {}
+        self.replayed: dict[Inputs, tuple[bytes, store.Array]] = {}
 
     def load(self, seed: bytes) -> bytes:
         return self._signer.public_key(seed)
@@ -74,6 +65,8 @@ class EmulatedBoard:
 
     def record(self, inputs: Inputs, counters: Counter[str]) -> tuple[bytes, Samples]:
         settings = self._settings
+        if ready := self.replayed.pop(inputs, None):
+            return ready[0], _noisy(ready[1][None], settings, np.random.default_rng(inputs.chance))
         usual = _usual_path(settings)
         self._start(inputs)
         recording = self._signer.record(settings.excerpt.stop, settings.leakage)
@@ -119,12 +112,19 @@ def _parting(
 def _observed(recording: Recording, settings: Settings, chance: int) -> Samples:
     """The window of a recording, shifted and with noise. Outside the phase there is only noise."""
     random, planes = np.random.default_rng(chance), np.atleast_2d(recording.samples)
-    delay = int(random.integers(-settings.jitter, settings.jitter + 1))
-    shape = len(planes), settings.excerpt.samples
-    trace = _quantiles(settings.noise).take(random.integers(0, _QUANTILES, shape, np.uint16))
-    early, late = max(-delay, 0), max(delay, 0)
-    signal = settings.excerpt.of(planes[:, early:])[:, : trace.shape[1] - late]
-    trace[:, late : late + signal.shape[1]] += signal
+    delay = int(random.integers(-settings.jitter, settings.jitter + 1)) if settings.jitter else 0
+    return _noisy(settings.excerpt.of(planes[:, max(-delay, 0) :]), settings, random, max(delay, 0))
+
+
+def _noisy(
+    signal: store.Array, settings: Settings, random: np.random.Generator, delay: int = 0
+) -> Samples:
+    shape = len(signal), settings.excerpt.samples
+    trace: Samples = _quantiles(settings.noise).take(
+        random.integers(0, _QUANTILES, shape, np.uint16)
+    )
+    signal = signal[:, : shape[1] - delay]
+    trace[:, delay : delay + signal.shape[1]] += signal
     return trace.ravel()
 
 
@@ -233,9 +233,20 @@ def _sample_map(
     return store.SampleMap(site, 2 * sites, len(sites), flow)
 
 
-def _capture(settings: Settings, schedule: Schedule, indices: range) -> Batch:
+def _capture(settings: Settings, schedule: Schedule, replays: bool, indices: range) -> Batch:
     board = EmulatedBoard(settings)
-    return replace(loop.capture_batch(board, schedule, indices), partings=board.partings)
+    lanes = _replayed(settings, schedule, threading.get_ident()) if replays else None
+    if lanes and isinstance(settings.leakage, Leakage):
+        board.replayed = lanes.record([*map(schedule.inputs, indices)], settings.leakage)
+    batch = loop.capture_batch(board, schedule, indices)
+    if batch.errors and lanes:
+        return _capture(settings, schedule, False, indices)
+    return replace(batch, partings=board.partings)
+
+
+@lru_cache(maxsize=16)
+def _replayed(settings: Settings, schedule: Schedule, _thread: int) -> Replayed | None:
+    return Replayed.of(settings, schedule)
 
 
 def _path_check(
@@ -262,15 +273,16 @@ def _batches(
     settings: Settings, schedule: Schedule, scheduler: str | None, indices: range
 ) -> Generator[Batch, None, None]:
     """The first trace, timed, decides how the others are shared out. None depends on that."""
-    work = partial(_capture, settings, schedule)
     _usual_path(settings)
     started = time.thread_time()
-    first = work(indices[:1])
+    first = _capture(settings, schedule, False, indices[:1])
     seconds = max(time.thread_time() - started, 1e-4)
     yield first
-    size = max(
-        1, min(int(_BATCH_SECONDS / seconds), _BATCH_SAMPLES // sum(map(len, first.traces), 1))
-    )
+    room, length = _BATCH_SAMPLES // sum(map(len, first.traces), 1), settings.excerpt.stop
+    is_long = length >= _REPLAY_LENGTH and length * len(indices) >= _REPLAY_WORK
+    replays = is_long and room >= _REPLAY_LANES and isinstance(settings.leakage, Leakage)
+    size = _REPLAY_LANES if replays else max(1, min(int(_BATCH_SECONDS / seconds), room))
+    work = partial(_capture, settings, schedule, replays)
     jobs = 1 if seconds * len(indices) < _SERIAL_SECONDS else None
     with Workers(scheduler, jobs=jobs) as workers:
         parts = (indices[start : start + size] for start in range(1, len(indices), size))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,10 @@ from edlab.core.errors import LabError
 from edlab.report.model import Check
 from edlab.traces import store
 from edlab.traces.capture.plans import Inputs, Schedule
+from edlab.traces.capture.settings import Settings
 from edlab.traces.firmware.device import RefusedError
 from edlab.traces.firmware.simpleserial import GlitchError
 from edlab.traces.store.info import ALIGNED, FIRST_AT, OTHER_PATHS
-
-if TYPE_CHECKING:
-    from edlab.traces.capture.emulated import Settings
 
 Samples = NDArray[np.int16]
 Result = TypeVar("Result")
@@ -109,7 +107,7 @@ class Source:
     sample_map: store.SampleMap | None = None
     path_check: Callable[[int, dict[str, int], str], Check] | None = None
     planes: int = 1
-    emulation: "Settings | None" = None
+    emulation: Settings | None = None
 
 
 def capture_batch(board: Board, schedule: Schedule, indices: range) -> Batch:

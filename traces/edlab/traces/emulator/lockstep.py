@@ -15,7 +15,7 @@ from edlab.build.toolchain import Toolchain
 from edlab.core.hashes import digest
 from edlab.traces.emulator import lowering
 from edlab.traces.emulator.decode import NO_DETAIL
-from edlab.traces.emulator.machine import COMPONENTS, STATUS, Machine, Recording
+from edlab.traces.emulator.machine import COMPONENTS, KINDS, STATUS, Leakage, Machine, Recording
 from edlab.traces.emulator.native import SLOT_NOT_EXECUTED, SLOT_PLACE
 from edlab.traces.store import Array
 
@@ -41,11 +41,12 @@ class _Taint(ctypes.Structure):
 class _Job(ctypes.Structure):
     _fields_ = (
         *_fields(ctypes.c_void_p, "operations instructions path is_kept flash slots ram"),
-        *_fields(ctypes.c_void_p, "noise is_real pivots"),
+        *_fields(ctypes.c_void_p, "noise is_real traces pivots"),
         ("sums", ctypes.c_void_p * 4),
         ("taint", ctypes.POINTER(_Taint)),
         *_fields(ctypes.c_uint64, "steps samples"),
-        *_fields(ctypes.c_uint32, "vectors sets_pivots flash_start flash_size ram_start ram_size"),
+        *_fields(ctypes.c_uint32, "vectors kinds sets_pivots"),
+        *_fields(ctypes.c_uint32, "flash_start flash_size ram_start ram_size"),
     )
 
 
@@ -110,6 +111,12 @@ class Replay:
         pivots = np.zeros((len(COMPONENTS), self.samples))
         ends = self._run(state[None], _Job(pivots=pivots.ctypes.data, sets_pivots=True))
         return None if ends is None else pivots
+
+    def traces(self, states: Array, leakage: Leakage) -> tuple[Array, Array] | None:
+        """The states at the end of the path, and for each its samples without noise."""
+        traces = np.empty((len(states) + -len(states) % _WIDTH, self.samples), np.int16)
+        ends = self._run(states, _Job(traces=traces.ctypes.data, kinds=KINDS[leakage]))
+        return None if ends is None else (ends, traces[: len(states)])
 
     def add_powers(
         self,

@@ -41,7 +41,7 @@ class Leakage(StrEnum):
 
 # The kinds of leakage, in the order of emulator/machine.h.
 COMPONENTS = ("weight", "register", "bus", "cell", "operand")
-_KINDS = {Leakage.WEIGHT: 0b1, Leakage.DISTANCE: 0b110, Leakage.FULL: 0b11111}
+KINDS = {Leakage.WEIGHT: 0b1, Leakage.DISTANCE: 0b110, Leakage.FULL: 0b11111}
 
 
 @dataclass(frozen=True)
@@ -200,7 +200,7 @@ class Machine:
         is_apart = isinstance(leakage, Apart)
         samples = np.zeros((len(COMPONENTS), room) if is_apart else room, np.int16)
         addresses, slots = np.empty(room, np.uint32), np.empty(room, np.uint8)
-        kinds = _KINDS[Leakage.FULL if isinstance(leakage, Apart) else leakage]
+        kinds = KINDS[Leakage.FULL if isinstance(leakage, Apart) else leakage]
         raw = native.RawRecording(limit, room, kinds, is_apart)
         raw.samples, raw.addresses, raw.slots = (a.ctypes.data for a in (samples, addresses, slots))
         if flip:

@@ -74,7 +74,9 @@ def _accumulate(
 ) -> Source:
     """Returns the source, with all that is now known to be public."""
     is_long = max(total, sums.count) * source.scope["samples"] >= LEAST_SIDE_BY_SIDE
-    lanes = SideBySide.of(source.emulation, schedule) if source.emulation and is_long else None
+    # It draws other noise than a capture does, so it serves only traces that no set could hold.
+    settings = source.emulation if source.planes > 1 and is_long else None
+    lanes = SideBySide.of(settings, schedule) if settings else None
     known = _with_untainted(source, lanes, sums, schedule)
     due = time.monotonic() + _SAVE_SECONDS
     title = "Testing traces" + " side by side" * bool(lanes)
