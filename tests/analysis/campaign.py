@@ -17,7 +17,7 @@ from edlab.core import curve
 from edlab.core.context import Context
 from edlab.target import catalog
 from edlab.target.protocol import Signed
-from edlab.traces.analysis import cpa, nonce, schedule, template, tvla, values
+from edlab.traces.analysis import cpa, nonce, schedule, snr, template, values
 from edlab.traces.analysis.nonce_profile import learn
 from edlab.traces.analysis.nonce_search import search
 from edlab.traces.capture.plans import Plan, Schedule
@@ -173,17 +173,19 @@ def countermeasures(folder, name):
             for seed, count, plan in zip((0, PROFILE_SEED), counts, plans, strict=True)
         ]
 
-    arguments = (200, Plan.FIXED_VS_RANDOM_KEY, Phase.ALL)
-    for row in tvla.check(captured(folder / "0", name, 0, *arguments, samples=700_000)).data[
-        "phases"
-    ]:
-        print(f"{name}: t-test, 200 traces: {row}", flush=True)
     target, profile = pair(Phase.RESPONSE, (4000, 2000))
     found = cpa.check(target, "product", profile)
     print(f"{name}: {found.summary}; ranks", [row["rank"] for row in found.data["parts"]])
     sets = pair(Phase.SCALARMULT, (100, 600), samples=80_000)
     sets = map(add_share_digits, sets) if name == HARDENED else sets
     print(f"{name}: {template.check(*sets, 'digit[0:8]').summary}", flush=True)
+
+
+def true_nonce(folder, name):
+    """Up to the self-check, which handles only public values."""
+    arguments = (0, 500, Plan.RANDOM_MESSAGE, Phase.ALL, 1)
+    found = snr.check(captured(folder / "0", name, *arguments, samples=500_000), "hw32(nonce)")
+    print(f"{name}: {found.summary}", flush=True)
 
 
 def costs(name):
@@ -214,5 +216,7 @@ if __name__ == "__main__":
         elif sys.argv[1] == "masked":
             masked_nonce(Path(scratch), keys if sys.argv[3:] else 3)
         else:
+            for build in (HARDENED, f"{HARDENED}+no-shares"):
+                true_nonce(Path(scratch), build)
             for build in (PLAIN, HARDENED):
                 countermeasures(Path(scratch), build)
