@@ -69,6 +69,7 @@ IN_X86 = [
 IN_AARCH64 = [
     ("stp x3, x4, [sp, #-16]!; ldp x3, x4, [sp], #16", "proved", ""),
     ("str x3, [sp, #-16]; ldr x3, [sp, #-16]", "unproved", "does not give"),
+    ("mov w0, w0", "unproved", "writes outside"),
     ("fmov d8, x3", "unproved", "preserve d8"),
     ("msr tpidr_el0, x3", "unproved", "preserve tpidr_el0"),
 ]

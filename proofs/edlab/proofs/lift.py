@@ -42,6 +42,7 @@ class _Convention:
     """`link` holds the return address, or else the stack does. A function preserves `kept`.
 
     The stack is aligned to `alignment`, and an interrupt spares `red_zone` bytes below it.
+    Data lies above `base`, so that a pointer which is cut to 32 bits points to nothing.
     """
 
     language: str
@@ -51,6 +52,7 @@ class _Convention:
     kept: Sequence[str]
     alignment: int = 16
     red_zone: int = 0
+    base: int = 1 << 40
 
 
 _CONVENTIONS = {
@@ -76,6 +78,7 @@ _CONVENTIONS = {
         "lr",
         (*(f"r{n}" for n in range(4, 12)), *(f"d{n}" for n in range(8, 16))),
         alignment=8,
+        base=0,
     ),
 }
 
@@ -198,13 +201,14 @@ class Function:
             raise StuckError("of 32-bit Arm, only Thumb code is modelled")
         if has_relocated_code(self.binary):
             raise OutsideError("the loader changes its file's code or constants")
-        result = range(_ARGUMENTS + offsets[0], _ARGUMENTS + offsets[0] + size)
+        arena = _CONVENTIONS[self.binary.architecture].base + _ARGUMENTS
+        result = range(arena + offsets[0], arena + offsets[0] + size)
         run = _Run(self, result, is_aligned=offsets[0] % 64 == 0)
         for register, offset in zip(run.convention.arguments, offsets, strict=False):
-            run.set(register, _ARGUMENTS + offset)
+            run.set(register, arena + offset)
         for offset, words in zip(offsets[1:], contents, strict=True):
             for index, word in enumerate(words):
-                run.memory.write(_ARGUMENTS + offset + index * word.width // 8, word)
+                run.memory.write(arena + offset + index * word.width // 8, word)
         run.call()
         if any(address not in run.memory.bytes for address in result):
             raise StuckError("it leaves part of its result unwritten")
@@ -297,8 +301,8 @@ class _Run:
     def __init__(self, function: Function, result: range, *, is_aligned: bool) -> None:
         self.function, self.architecture = function, function.binary.architecture
         self.convention = _CONVENTIONS[self.architecture]
-        self._top = _STACK if is_aligned else _STACK - self.convention.alignment
-        self.memory = Memory(function.binary, result, range(_STACK - _STACK_BYTES, self._top))
+        self._top = self.convention.base + _STACK - (0 if is_aligned else self.convention.alignment)
+        self.memory = Memory(function.binary, result, range(self._top - _STACK_BYTES, self._top))
         self.vectors = Space("vector register")
         self.spaces = {"register": Space("register"), "unique": Space("temporary")}
         self.at = function.symbol.address
