@@ -125,7 +125,7 @@ def _noisy(
     )
     signal = signal[:, : shape[1] - delay]
     trace[:, delay : delay + signal.shape[1]] += signal
-    return trace.ravel()
+    return np.asarray(trace.ravel(), np.int16)
 
 
 @lru_cache(maxsize=1)
