@@ -21,7 +21,7 @@ from edlab.target import catalog
 from edlab.target.protocol import Signed
 from edlab.target.session import honest_signature
 from edlab.traces.emulator.signer import Signer, calls_in
-from edlab.traces.faults import sites, suite
+from edlab.traces.faults import sites, suite, verification
 from edlab.traces.faults.campaign import Campaign
 from edlab.traces.faults.sites import FaultModel
 from edlab.traces.faults.verification import forgeries, run_campaign
@@ -29,6 +29,7 @@ from edlab.traces.firmware.device import Phase
 
 SKIPS = (FaultModel.SKIP,)
 COMPARE = "edlab_curve_compare_vartime"
+HARDENED_SOURCE = "impl/src/verify_hardened.c"
 HOOKS = "-DEDLAB_PHASE_HOOKS"
 GLUE = """
 #include "edlab_target.h"
@@ -42,21 +43,57 @@ edlab_status edlab_target_verify(const uint8_t *key, size_t key_length, const ui
 }}
 """
 HARDENED = "edlab_verify_hardened(key, signature, message, length, EDLAB_POLICY_STRICT)"
+VERDICT = f"return (edlab_status)({HARDENED} ^ EDLAB_HARDENED_VALID ^ EDLAB_OK);"
+# As in a chain of trust, a valid answer comes just before. The neutral element signs for itself.
+CHAIN = f"""static const uint8_t neutral[64] = {{1}};
+if (edlab_verify_hardened(neutral, neutral, key, 0, EDLAB_POLICY_ZIP215) != EDLAB_HARDENED_VALID)
+    return EDLAB_ERROR;
+{VERDICT}"""
+EXAMPLE = f"""#include <stdio.h>
+#include <string.h>
+static volatile edlab_status status;
+#define puts(text) (void)(__builtin_strcmp(text, "started") ? 0 : (status = EDLAB_OK))
+#define main static __attribute__((unused)) example
+#include "{asset("impl/examples/secure_boot.c")}"
+"""
+BOOT = """memcpy(next.public_key, key, 32), memcpy(next.signature, signature, 64);
+next.image = message, next.length = length, status = EDLAB_REJECT;
+boot();
+return status;"""
+BUILDS = [("gcc", "-O2"), ("gcc", "-Os"), ("gcc", "-O0"), ("clang-19", "-O2")]
 
 
 def run(built, **options):
     return run_campaign(built, Campaign(**options), Context())
 
 
-def verifier(folder, body, prelude=""):
+def verifier(folder, body, prelude="", cc="gcc", level="-O2"):
+    """The glue and the hardened verifier are built as asked, and the rest as in `edlab`."""
     (folder / "glue.c").write_text(GLUE.format(body=body, prelude=prelude))
-    library = catalog.resolve("edlab").objects(PLATFORMS["cortex-m4"].toolchain(), [HOOKS])
-    objects = json.dumps([str(path) for path in library if path.name != "glue.c.o"])
-    include = json.dumps([str(asset("impl/include"))])
-    (folder / "target.toml").write_text(
-        f'sources = ["glue.c"]\ninclude = {include}\nlibs = {objects}'
-    )
+    platform, sources = PLATFORMS["cortex-m4"], [folder / "glue.c", asset(HARDENED_SOURCE)]
+    flags = [level, "-g", f"-I{asset('impl/include')}", f"-I{asset('adapters')}"]
+    own = platform.toolchain(cc).compile(sources, [*flags, "-ffunction-sections"])
+    library = catalog.resolve("edlab").objects(platform.toolchain(), [HOOKS])
+    rest = [path for path in library if path.name not in {one.name for one in own}]
+    (folder / "empty.c").write_text("typedef int nothing;")
+    objects = json.dumps([str(path) for path in (*own, *rest)])
+    (folder / "target.toml").write_text(f'sources = ["empty.c"]\nlibs = {objects}')
     return firmware(str(folder))
+
+
+def offer_only(monkeypatch, name, forge):
+    monkeypatch.setattr(verification, "forgeries", lambda honest: {name: forge(honest)})
+
+
+def unreduced(honest):
+    """It is refused at once, which makes a campaign short."""
+    s = curve.to_bytes(curve.to_int(honest.signature[32:]) + curve.L)
+    return replace(honest, signature=honest.signature[:32] + s)
+
+
+def extended(honest):
+    """It is valid if one bit of its length is lost."""
+    return replace(honest, message=honest.message + bytes(64))
 
 
 def test_no_forgery_is_valid():
@@ -84,6 +121,42 @@ def test_a_table_that_a_skip_left_empty_gives_no_acceptance():
 @pytest.mark.parametrize("function", ["edlab_target_verify", "edlab_verify_hardened"])
 def test_no_skip_in_the_hardened_verifiers_own_code_is_accepted(function):
     assert run(firmware("edlab:hardened"), function=function, models=SKIPS).status == "pass"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("cc", "level"), BUILDS)
+def test_no_skip_brings_back_an_earlier_valid_answer(tmp_path, monkeypatch, cc, level):
+    offer_only(monkeypatch, "zeros", lambda honest: replace(honest, signature=bytes(64)))
+    built = verifier(tmp_path, CHAIN, cc=cc, level=level)
+    check = run(built, function="edlab_verify_hardened", models=SKIPS)
+    assert (check.status, check.data["total"]) == ("pass", check.data["possible"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("level", ["-O2", "-Os"])
+def test_gcc_reads_the_policy_anew_for_each_verification(tmp_path, monkeypatch, level):
+    offer_only(monkeypatch, "unreduced", unreduced)
+    check = run(verifier(tmp_path, VERDICT, level=level), function="edlab_verify_hardened")
+    assert (check.status, check.data["total"]) == ("pass", check.data["possible"])
+
+
+@pytest.mark.slow
+def test_one_call_falls_to_a_fault_in_its_length(tmp_path, monkeypatch):
+    offer_only(monkeypatch, "extended", extended)
+    check = run(verifier(tmp_path, VERDICT), function="edlab_target_verify")
+    assert check.status == "fail" and check.findings[0].data["fault"].endswith(":6")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("cc", "level"), BUILDS)
+@pytest.mark.parametrize("forge", [extended, unreduced])
+def test_the_secure_boot_example_starts_no_false_image(tmp_path, monkeypatch, forge, cc, level):
+    offer_only(monkeypatch, forge.__name__, forge)
+    built = verifier(tmp_path, BOOT, EXAMPLE, cc, level)
+    for function in ("boot", "verify_image"):
+        check = run(built, function=function)
+        assert [finding.summary for finding in check.findings] == []
+        assert (check.status, check.data["total"]) == ("pass", check.data["possible"])
 
 
 def test_with_its_answer_made_a_bool_the_hardened_verifier_falls(tmp_path):

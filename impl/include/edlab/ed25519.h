@@ -112,9 +112,10 @@ EDLAB_MUST_USE bool edlab_verify(const uint8_t public_key[32], const uint8_t sig
 EDLAB_MUST_USE bool edlab_verify_with(const uint8_t public_key[32], const uint8_t signature[64],
                                       const uint8_t *message, size_t length, edlab_policy policy);
 
-/* For secure boot: the same decision, as a value that no single fault turns into VALID. Any other
- * answer than these two means that a fault was noticed. It takes twice as long on a valid
- * signature. The caller's own test must resist a fault too, as examples/secure_boot.c shows. */
+/* For secure boot: the same decision, as a value that no single fault in the verification turns
+ * into VALID. Any other answer than these two means that a fault was noticed. It takes twice as
+ * long on a valid signature. A fault in the arguments, or in the caller's test of the answer, is
+ * for the caller to stop, as examples/secure_boot.c shows. */
 #define EDLAB_HARDENED_VALID   0x6a35c95cu
 #define EDLAB_HARDENED_INVALID 0x95ca36a3u
 EDLAB_MUST_USE uint32_t edlab_verify_hardened(const uint8_t public_key[32],

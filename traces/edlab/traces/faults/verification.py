@@ -14,8 +14,7 @@ from edlab.report.model import Check, Finding, Status, Table
 from edlab.report.verdict import count
 from edlab.target.protocol import Signed
 from edlab.target.seam import SeamStatus
-from edlab.target.session import honest_signature
-from edlab.traces.emulator.machine import Recording
+from edlab.traces.emulator.machine import Recording, Stop
 from edlab.traces.emulator.signer import Signer
 from edlab.traces.faults import campaign as campaigns
 from edlab.traces.faults.campaign import Campaign
@@ -74,7 +73,7 @@ def run_campaign(firmware: Firmware, campaign: Campaign, context: Context) -> Ch
             if flaw := _flaw(board, honest, offered, repeat()):
                 flaw.fix = firmware.advice
                 return VERIFICATION_FAULTS.result(Status.FAIL, flaw.summary, findings=[flaw])
-            runs = {name: _record(board, signed) for name, signed in offered.items()}
+            runs = {name: _record(board, honest, signed) for name, signed in offered.items()}
         except GlitchError as error:
             return VERIFICATION_FAULTS.result(Status.INCONCLUSIVE, f"With no fault, {error}.")
         sites = campaigns.sites_of(firmware, runs, campaign, "verification")
@@ -87,7 +86,7 @@ def run_campaign(firmware: Firmware, campaign: Campaign, context: Context) -> Ch
     )
     tally = Tally()
     with campaigns.working(campaign, total, context) as (workers, advance):
-        for part in workers.map(partial(_try_faults, firmware), work):
+        for part in workers.map(partial(_try_faults, firmware, honest), work):
             tally.outcomes += part.outcomes
             tally.accepted += part.accepted
             tally.addresses |= part.addresses
@@ -148,23 +147,32 @@ def _flaw(board: Signer, honest: Signed, offered: dict[str, Signed], repeat: str
     return None
 
 
-def _record(board: Signer, signed: Signed) -> Recording:
-    board.start_verifying(signed)
+def _start_after(board: Signer, honest: Signed, signed: Signed) -> None:
+    """An acceptance comes first, since a skipped store may bring back what it left in RAM."""
+    _accepts(board, honest)
+    board.device.start_verifying(signed.public_key, signed.signature, signed.message)
+    board.machine.expect(board.machine.run(stop_at_edge=True), Stop.EDGE)
+
+
+def _record(board: Signer, honest: Signed, signed: Signed) -> Recording:
+    _start_after(board, honest, signed)
     recording = board.record(board.length())
     return replace(recording, samples=recording.samples[:0].copy())  # Five long runs are held.
 
 
-def _try_faults(firmware: Firmware, work: tuple[str, Signed, Sequence[Fault]]) -> Tally:
+def _try_faults(
+    firmware: Firmware, honest: Signed, work: tuple[str, Signed, Sequence[Fault]]
+) -> Tally:
     """This part runs in the workers, whose snapshots carry over from one batch to the next."""
     name, signed, faults = work
-    if getattr(_threads, "case", None) != (firmware, signed):
+    if getattr(_threads, "case", None) != (firmware, honest, signed):
         board = Signer(firmware, Phase.ALL)
         # A run that a fault has led past an early refusal takes as long as an honest one.
-        board.start_verifying(honest_signature())
+        board.start_verifying(honest)
         whole = Replay(board.machine, partial(_verdict, board)).cost
-        board.start_verifying(signed)
+        _start_after(board, honest, signed)
         _threads.replay = Replay(board.machine, partial(_verdict, board), whole)
-        _threads.case = firmware, signed
+        _threads.case = firmware, honest, signed
     tally = Tally()
     for fault in faults:
         result = _threads.replay.run(fault)
