@@ -4,7 +4,7 @@ import random
 from itertools import product
 
 import pytest
-from lib_builds import COMMON, IMPL
+from lib_builds import COMMON, IMPL, need_programs
 from lib_cortex_m import ENTRIES, program
 
 from edlab.binary import symbols
@@ -17,7 +17,7 @@ MACHINES = {"m4": ("cortex-m4",), "m4-small": ("cortex-m4", SMALL), "m0": ("cort
 SHIPPED = [("gcc", "-O2", "m4"), ("gcc", "-Os", "m0")]
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os")
 ALL = product(("gcc", "clang-14", "clang-19", "clang-22"), LEVELS, MACHINES)
-CANARIES = ("no-stack-protector", "stack-protector-all")
+INSTRUMENTS = ("-fstack-protector-all", "-fprofile-arcs", "-fprofile-generate")
 MESSAGE = bytes(range(150))
 
 
@@ -64,13 +64,24 @@ def test_signing_takes_one_path_and_verification_does_not():
     assert (len(signing), len(verifying)) == (1, 3)
 
 
-def test_no_stack_canary_gets_into_the_assembly():
-    source, toolchain = IMPL / "src/field_32.c", PLATFORMS["cortex-m4"].toolchain()
-    objects = (toolchain.compile([source], [*COMMON, f"-f{flag}"]) for flag in CANARIES)
-    plain, guarded = (
-        symbols.load(path).required_symbol("edlab_fe_mul").size for (path,) in objects
-    )
-    assert plain == guarded
+@pytest.mark.parametrize(
+    ("cc", "flag"),
+    [
+        *product(("gcc", "clang-14"), INSTRUMENTS),
+        ("gcc", "-fsanitize-coverage=trace-pc"),
+        ("clang-14", "-fprofile-instr-generate"),
+    ],
+)
+def test_no_canary_or_counter_gets_into_the_assembly(cc, flag):
+    need_programs(cc)
+    source, toolchain = IMPL / "src/field_32.c", PLATFORMS["cortex-m4"].toolchain(cc)
+
+    def sizes(option):
+        (built,) = toolchain.compile([source], [*COMMON, "-ffreestanding", option])
+        names = ("mul", "square", "add", "sub_loose")
+        return [symbols.load(built).required_symbol(f"edlab_fe_{name}").size for name in names]
+
+    assert sizes(flag) == sizes("-fno-stack-protector")
 
 
 @pytest.mark.parametrize("cpu", ["cortex-m0", "cortex-m4"])
