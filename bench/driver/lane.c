@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FIELD_ARGUMENTS = 6, LANE_ARGUMENTS = 7, ONE_BAD_IN = 64 };
+enum { FIELD_ARGUMENTS = 6, LANE_ARGUMENTS = 7, ONE_BAD_IN = 64, SIFTED_GROUP = 8 };
 
 static const struct {
     const char *name, *run, *set_key;
@@ -70,6 +70,10 @@ static bench_lane open_lane(size_t index, char **arguments) {
     void *library = open_library(arguments[0]);
     const char *set_key = operations[lane.operation].set_key;
     lane.run = (bench_function *)dlsym(library, operations[lane.operation].run);
+    if (lane.operation == BATCH_BAD && !lane.run) {
+        lane.singly = (bench_function *)dlsym(library, operations[VERIFY].run);
+        lane.run = lane.singly ? (bench_function *)dlsym(library, operations[BATCH].run) : NULL;
+    }
     lane.set_key = set_key ? (bench_function *)dlsym(library, set_key) : NULL;
     lane.collect = (void (*)(void))dlsym(library, "bench_collect");
     lane.expect_steady_load = (void (*)(int))dlsym(library, "bench_expect_steady_load");
@@ -159,10 +163,25 @@ bool lane_begin(const bench_field *field, bench_lane *lane, size_t first) {
     return ready == 1 || lane_judge(field, lane, first, ready);
 }
 
+/* A verdict on each case from a batch that gives only one on all, as its user would get them: in
+ * small groups, and singly within a group that fails. With one bad case in 64, groups of eight cost
+ * least, and less than verifying every case singly. */
+static ptrdiff_t sift(const bench_lane *lane, bench_case *cases, size_t count) {
+    for (size_t start = 0; start < count; start += SIFTED_GROUP) {
+        const size_t size = count - start < SIFTED_GROUP ? count - start : SIFTED_GROUP;
+        const bool all = lane->run(cases + start, size) == (ptrdiff_t)size;
+        for (size_t i = start; i < start + size; i++) {
+            cases[i].verdict = all || lane->singly(&cases[i], 1) == 1;
+        }
+    }
+    return (ptrdiff_t)count;
+}
+
 ptrdiff_t lane_run(const bench_lane *lane, bench_case *cases, size_t count) {
     for (size_t start = 0; start < count; start += lane->size) {
         const size_t size = count - start < lane->size ? count - start : lane->size;
-        const ptrdiff_t done = lane->run(cases + start, size);
+        const ptrdiff_t done =
+            lane->singly ? sift(lane, cases + start, size) : lane->run(cases + start, size);
         if (done != (ptrdiff_t)size) {
             return done == BENCH_UNSUPPORTED ? done : (ptrdiff_t)start + done;
         }

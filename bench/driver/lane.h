@@ -32,6 +32,7 @@ typedef struct {
     unsigned seconds;
     bench_operation operation;
     bench_function *run, *set_key;
+    bench_function *singly; /* If set, `run` is a plain batch, and the two find the verdicts. */
     void (*collect)(void), (*expect_steady_load)(int);
     bool is_out; /* It lacks the operation, or gave a wrong result. */
 } bench_lane;

@@ -14,6 +14,8 @@ from edlab.bench.driver import BAD_BATCH, BATCH, SIGN, VERIFY, Lane
 from edlab.bench.ratios import Ratio
 from edlab.bench.suite import Benchmark, Options
 from edlab.binary import sharedlib
+from edlab.build.assets import asset
+from edlab.build.toolchain import Toolchain
 from edlab.core import curve
 from edlab.core.context import Context
 from edlab.target import catalog
@@ -57,6 +59,18 @@ def test_a_wrong_verdict_within_a_batch_is_caught(tmp_path, planted, plant):
     bad, good, _ = bench(tmp_path, planted(plant), planted("clean"), parts=(BAD_BATCH,), rounds=1)
     assert bad["bench.results"].summary == "in batch-bad, it gave a signature the wrong verdict"
     assert good["bench.batch-bad"].data["peers"]["libsodium"]["operation"] == VERIFY
+
+
+def test_a_peer_whose_batch_has_one_verdict_finds_the_bad_ones_in_groups(tmp_path):
+    """The library dies if it is asked singly for a case outside a group that it has refused."""
+    source, toolchain = Path(__file__).with_name("plain_batch.c"), Toolchain.default()
+    objects = toolchain.compile([source], ["-fPIC", f"-I{asset('bench/driver')}"])
+    peer = Contender("plain", toolchain.link(objects, ["-shared", "-lsodium"]), is_peer=True)
+    target, arena = contenders.from_target(catalog.resolve("libsodium")), Arena(tmp_path, Context())
+    for contender in (target, peer):
+        arena.admit(contender)
+    lane = Lane(peer, BAD_BATCH, 1021)
+    assert (list(arena.race([lane], 1)), arena.faults) == ([lane], {})
 
 
 def test_a_lone_call_is_timed_after_its_target_is_told_so(tmp_path, planted):
