@@ -1,5 +1,6 @@
 """Who is ranked, and against whom. No test here asserts how fast anything is."""
 
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -120,6 +121,25 @@ def test_a_peer_that_cannot_be_built_is_named(tmp_path, planted, monkeypatch):
     checks, _ = bench(tmp_path, planted("clean"), parts=(SIGN,), peers=("voi", "libsodium"))
     assert checks["bench.peers"].summary == "ran: libsodium; did not run: voi"
     assert "golang-go" in checks["bench.peers"].data["absent"]["voi"]
+
+
+@pytest.mark.parametrize("name", ["dalek", "graviola", "ed25519-simd", "commonware"])
+def test_a_peer_in_rust_is_built_anew_for_each_processor(tmp_path, monkeypatch, name):
+    """In place of a library, this cargo writes the flags that the real one would obey."""
+    cargo = tmp_path / "cargo"
+    cargo.write_text(
+        '#!/bin/sh\n[ "$1" = build ] || exit 0\nmkdir "$5/release"\n'
+        'echo "${CARGO_ENCODED_RUSTFLAGS-$RUSTFLAGS}" > "$5/release/libpeer.so"\n'
+    )
+    cargo.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("EDLAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("RUSTFLAGS", "-Dwarnings")
+    here = contenders.peer(name).library
+    assert here.read_text() == "-Ctarget-cpu=native\n"
+    assert contenders.peer(name).library == here
+    monkeypatch.setattr(contenders.identity, "cpu_name", lambda: "another")
+    assert contenders.peer(name).library != here
 
 
 def test_a_peer_that_would_run_the_targets_own_library_is_left_out(tmp_path):

@@ -1,11 +1,15 @@
 """Build targets and peers into the shared libraries that the benchmark loads side by side."""
 
+import hashlib
+import re
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edlab.binary import sharedlib
 from edlab.build.assets import asset
+from edlab.core import process
 from edlab.target import catalog, identity, targetfile
 from edlab.target.session import Session
 from edlab.target.target import Target
@@ -46,6 +50,26 @@ def from_target(target: Target) -> Contender:
     return Contender(target.name, library, timeout=target.file.timeout)
 
 
+def _processor() -> str:
+    """Its name and its features. A virtual machine's name may cover several generations."""
+    listing = Path("/proc/cpuinfo")
+    text = listing.read_text() if listing.exists() else ""
+    return " ".join([identity.cpu_name(), *re.findall(r"(?m)^(?:flags|Features)\s*:.*", text)[:1]])
+
+
+def _native(step: list[str]) -> list[str]:
+    """A step of cargo, made to build for this processor. Otherwise dalek would go without IFMA.
+
+    Only this variable overrules the user's RUSTFLAGS and cargo's configuration. The digest is for
+    the cache, so that a build for another processor or by another Rust is not taken for this one.
+    """
+    if step[0] != "cargo" or not shutil.which("cargo"):
+        return step
+    version = process.run(["cargo", "--version"], timeout=60).text
+    digest = hashlib.sha256(f"{_processor()} {version}".encode()).hexdigest()
+    return ["env", "CARGO_ENCODED_RUSTFLAGS=-Ctarget-cpu=native", f"BUILT_FOR={digest}", *step]
+
+
 def peer(name: str) -> Contender:
     """A peer with a wrapper of its own, or else the built-in target of that name."""
     path = asset("bench/peers") / name / "peer.toml"
@@ -55,7 +79,9 @@ def peer(name: str) -> Contender:
             version = identity.describe(session).version or ""
         description = f"{target.file.description}, through the seam"
         return replace(from_target(target), is_peer=True, version=version, description=description)
-    target = Target(name, name, path.parent, targetfile.read(path))
+    file = targetfile.read(path)
+    file = file.model_copy(update={"build": [_native(step) for step in file.build]})
+    target = Target(name, name, path.parent, file)
     library = _link(target, []) if target.file.sources else Path(target.libs[0])
     return Contender(name, library, True, target.file.version or "", target.file.description)
 
