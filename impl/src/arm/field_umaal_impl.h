@@ -14,15 +14,6 @@
 
 #define PASSED __attribute__((unused)) /* in r0, r1 and r2 */
 
-/* Compilers put coverage and profile counters even in a naked function, over those registers. */
-#if __has_attribute(no_sanitize_coverage)
-#define UNCOUNTED __attribute__((no_profile_instrument_function, no_sanitize_coverage))
-#elif __has_attribute(no_profile_instrument_function)
-#define UNCOUNTED __attribute__((no_profile_instrument_function))
-#else
-#define UNCOUNTED
-#endif
-
 /* clang-format off */
 #define UMULL(lo, hi, x, y) "umull " #lo ", " #hi ", " #x ", " #y "\n"
 #define UMAAL(lo, hi, x, y) "umaal " #lo ", " #hi ", " #x ", " #y "\n"
@@ -66,7 +57,7 @@
     "pop {r4-r11, pc}\n"
 
 /* Four products of halves, in an order that changes one factor at a time. */
-UNCOUNTED ASSEMBLY void fe_mul(PASSED fe *r, PASSED const fe *a, PASSED const fe *b) {
+ASSEMBLY void fe_mul(PASSED fe *r, PASSED const fe *a, PASSED const fe *b) {
     __asm__(
         ".syntax unified\n"
         "push {r0, r4-r11, lr}\n"
@@ -121,7 +112,7 @@ UNCOUNTED ASSEMBLY void fe_mul(PASSED fe *r, PASSED const fe *a, PASSED const fe
     UMAAL(t3, t7, a3, a0) UMAAL(t4, t7, a3, a1) UMAAL(t5, t7, a3, a2) UMAAL(t6, t7, a3, a3)
 
 /* 36 products: those within A0, those of A1 with the doubled A0, and those within A1. */
-UNCOUNTED ASSEMBLY void fe_square(PASSED fe *r, PASSED const fe *a) {
+ASSEMBLY void fe_square(PASSED fe *r, PASSED const fe *a) {
     __asm__(
         ".syntax unified\n"
         "push {r0, r4-r11, lr}\n"
@@ -152,7 +143,7 @@ UNCOUNTED ASSEMBLY void fe_square(PASSED fe *r, PASSED const fe *a) {
     "stm r0!, {r4, r5}\n"
 
 /* UMAAL adds here, with 1 as a factor, since the first carry may be as much as 57. */
-UNCOUNTED ASSEMBLY void fe_add(PASSED fe *r, PASSED const fe *a, PASSED const fe *b) {
+ASSEMBLY void fe_add(PASSED fe *r, PASSED const fe *a, PASSED const fe *b) {
     __asm__(
         ".syntax unified\n"
         "push {r4-r7, lr}\n"
@@ -171,7 +162,7 @@ UNCOUNTED ASSEMBLY void fe_add(PASSED fe *r, PASSED const fe *a, PASSED const fe
 }
 
 /* a - b = d + 2^255 q with q from -2 to 1. The result, d + 2^255 - 19 (1 - q), cannot borrow. */
-UNCOUNTED ASSEMBLY void fe_sub_loose(PASSED fe *r, PASSED const fe *a, PASSED const fe *b) {
+ASSEMBLY void fe_sub_loose(PASSED fe *r, PASSED const fe *a, PASSED const fe *b) {
     __asm__(
         ".syntax unified\n"
         "push {r4-r11, lr}\n"

@@ -156,8 +156,15 @@
 #else
 #define NO_CANARY optimize("no-stack-protector")
 #endif
-#define ASSEMBLY                                                                                   \
-    __attribute__((naked, noinline, no_instrument_function, NO_CANARY, target("thumb")))
+/* Compilers put coverage and profile counters even in a naked function, over its arguments. */
+#if __has_attribute(no_sanitize_coverage)
+#define NO_COUNTERS no_instrument_function, no_profile_instrument_function, no_sanitize_coverage
+#elif __has_attribute(no_profile_instrument_function)
+#define NO_COUNTERS no_instrument_function, no_profile_instrument_function
+#else
+#define NO_COUNTERS no_instrument_function
+#endif
+#define ASSEMBLY __attribute__((naked, noinline, NO_COUNTERS, NO_CANARY, target("thumb")))
 
 /* For hot loops with a constant count, and their bodies. Unoptimised builds inline nothing, since
  * they would give every inlined temporary a stack slot of its own. */
