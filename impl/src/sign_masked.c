@@ -11,7 +11,11 @@
  *
  * Against faults it does as sign_hardened.c does: it derives the nonce twice, once for R and once
  * for S, and verifies the signature. A deterministic signer needs the first all the more, since a
- * valid signature whose nonce is nearly the usual one gives the key away. */
+ * valid signature whose nonce is nearly the usual one gives the key away.
+ *
+ * The key pair has a copy of the prefix for each derivation. A fault in the refresh lasts, so with
+ * one copy an attacker could zero a word of it in each of four valid signatures, and would then
+ * know every nonce. */
 #include "curve/comb.h"
 #include "masked/masked.h"
 
@@ -19,8 +23,9 @@
 
 #if HAVE_MASKED
 
-#define PREFIX_OF(keypair) ((masked64 *)(keypair)->private_prefix)
-#define SCALAR_OF(keypair) ((masked_scalar *)(keypair)->private_scalar)
+#define PREFIX_WORDS         4
+#define PREFIXES_OF(keypair) ((masked64 *)(keypair)->private_prefix)
+#define SCALAR_OF(keypair)   ((masked_scalar *)(keypair)->private_scalar)
 
 /* ---- The key ---- */
 
@@ -38,8 +43,8 @@ static NOINLINE void subtract_step(scalar *r, const scalar *a) {
 
 static NOINLINE void refresh_key(edlab_masked_keypair *keypair, mask_source *masks) {
     masked_scalar offsets;
-    for (int i = 0; i < 4; i++) {
-        gadget_refresh(&PREFIX_OF(keypair)[i], &PREFIX_OF(keypair)[i], masks_draw(masks, 2));
+    for (int i = 0; i < 2 * PREFIX_WORDS; i++) {
+        gadget_refresh(&PREFIXES_OF(keypair)[i], &PREFIXES_OF(keypair)[i], masks_draw(masks, 2));
     }
     offsets_step(&offsets, masks);
     end_step();
@@ -56,10 +61,10 @@ static NOINLINE void split_key(edlab_masked_keypair *keypair, const uint8_t seed
     edlab_keypair_from_seed(&whole, seed);
     masks_start(&masks, random, MASKS_FOR_A_KEY);
     *keypair = (edlab_masked_keypair){.private_prefix = {0}};
-    for (int i = 0; i < 4; i++) {
-        const uint64_t value = load_big_endian(whole.private_prefix + 8 * i);
-        PREFIX_OF(keypair)[i].half[0].share[1] = (uint32_t)value;
-        PREFIX_OF(keypair)[i].half[1].share[1] = (uint32_t)(value >> 32);
+    for (int i = 0; i < 2 * PREFIX_WORDS; i++) {
+        const uint64_t value = load_big_endian(whole.private_prefix + 8 * (i % PREFIX_WORDS));
+        PREFIXES_OF(keypair)[i].half[0].share[1] = (uint32_t)value;
+        PREFIXES_OF(keypair)[i].half[1].share[1] = (uint32_t)(value >> 32);
     }
     scalar_load(&SCALAR_OF(keypair)->share[1], whole.private_scalar);
     edlab_keypair_public(keypair->private_public_key, &whole);
@@ -78,10 +83,10 @@ void edlab_masked_keypair_public(uint8_t public_key[32], const edlab_masked_keyp
 
 /* ---- The nonce ---- */
 
-static NOINLINE void derive_nonce(masked_scalar *nonce, edlab_masked_keypair *keypair,
+static NOINLINE void derive_nonce(masked_scalar *nonce, const masked64 prefix[PREFIX_WORDS],
                                   const signed_message *message, mask_source *masks) {
     masked64 digest[9];
-    masked_nonce_digest(digest, PREFIX_OF(keypair), message->bytes, message->length, masks);
+    masked_nonce_digest(digest, prefix, message->bytes, message->length, masks);
     masked_to_scalar(nonce, digest, masks);
 }
 
@@ -177,7 +182,7 @@ static NOINLINE void sign_on_shares(uint8_t signature[64], edlab_masked_keypair 
     end_step();
 
     PHASE_BEGIN(NONCE);
-    derive_nonce(&nonce, keypair, message, &masks);
+    derive_nonce(&nonce, PREFIXES_OF(keypair), message, &masks);
     end_step();
     PHASE_END(NONCE);
 
@@ -189,7 +194,7 @@ static NOINLINE void sign_on_shares(uint8_t signature[64], edlab_masked_keypair 
     hash_to_scalar(&h, signature, keypair->private_public_key, message);
     end_step();
     if (!IS_OFF(SECOND_NONCE)) {
-        derive_nonce(&nonce, keypair, message, &masks);
+        derive_nonce(&nonce, PREFIXES_OF(keypair) + PREFIX_WORDS, message, &masks);
         end_step();
     }
 

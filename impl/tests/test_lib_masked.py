@@ -16,6 +16,7 @@ from edlab.core.curve import KeyPair
 
 MASKED, SMALL = "-DEDLAB_MASKED", "-DEDLAB_PROFILE_SMALL"
 SEED = bytes(range(32))
+KEY_BYTES = 224
 COMPILERS = ("gcc", "clang-14", "clang-19", "clang-22")
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os")
 ENTRIES = ("edlab_masked_keypair_from_seed", "edlab_sign_masked")
@@ -25,7 +26,7 @@ slow = pytest.mark.slow
 class Key:
     def __init__(self, seed=SEED, entropy=b"k" * 32, build="field51"):
         self.library = load(build) if MASKED in BUILDS[build] else load(build, MASKED)
-        self.shares = ctypes.create_string_buffer(160)
+        self.shares = ctypes.create_string_buffer(KEY_BYTES)
         self.library.c.edlab_masked_keypair_from_seed(self.shares, seed, entropy)
 
     def sign(self, message, entropy=b"s" * 32):
@@ -52,18 +53,36 @@ def test_one_key_signs_at_each_edge_of_the_padding_and_gets_new_shares_each_time
     lengths = (0, 1, 79, 80, 95, 96, 97, 207, 208, 224)
     for length in lengths:
         assert key.sign(bytes(length), bytes([length]) * 32) == (True, model.sign(bytes(length)))
-        seen |= set(struct.unpack("32I", key.shares[:128]))
-    assert len(seen) == 32 * len(lengths)
+        seen |= set(struct.unpack("48I", key.shares[:192]))
+    assert len(seen) == 48 * len(lengths)
+
+
+@pytest.mark.parametrize("byte", [0, 255])
+def test_a_stuck_generator_gives_the_right_signature_at_every_length(byte):
+    entropy = bytes([byte]) * 32
+    key, model = Key(entropy=entropy), KeyPair.from_seed(SEED)
+    for message in (random.Random(length).randbytes(length) for length in range(byte & 1, 360, 2)):
+        assert key.sign(message, entropy) == (True, model.sign(message))
+
+
+@pytest.mark.parametrize("start", [0, 32])
+def test_a_signature_that_overlaps_its_message_is_refused_and_the_key_still_signs(start):
+    key, buffer = Key(), ctypes.create_string_buffer(b"m" * 64, 64)
+    sign = key.library.c["edlab_sign_masked"]
+    sign.restype = ctypes.c_bool
+    assert not sign(buffer, key.shares, ctypes.byref(buffer, start), ctypes.c_size_t(32), SEED)
+    assert buffer.raw == bytes(64)
+    assert key.sign(b"m") == (True, KeyPair.from_seed(SEED).sign(b"m"))
 
 
 def test_the_same_random_bytes_for_the_key_and_a_signature_do_not_cancel():
     key = Key(entropy=bytes(32))
     assert key.sign(b"", bytes(32))[0]
-    assert 0 not in struct.unpack("32I", key.shares[:128])
+    assert 0 not in struct.unpack("48I", key.shares[:192])
 
 
-@pytest.mark.parametrize("damaged", [64, 96, 128])
-def test_nothing_is_released_from_a_damaged_scalar_or_public_key(damaged):
+@pytest.mark.parametrize("damaged", range(0, KEY_BYTES, 32))
+def test_nothing_is_released_from_a_key_pair_with_any_part_damaged(damaged):
     key = Key()
     key.shares[damaged] = key.shares.raw[damaged] ^ 1
     assert key.sign(b"m") == (False, bytes(64))
@@ -125,7 +144,7 @@ def test_nothing_on_the_dead_stack_depends_on_the_key(cc, level, profile):
 def emulated_calls(board, number, trace=False):
     rng = random.Random(number)
     model, message = KeyPair.from_seed(rng.randbytes(32)), bytes(range(96))
-    split = board.call(ENTRIES[0], bytes(160), model.seed, rng.randbytes(32))
+    split = board.call(ENTRIES[0], bytes(KEY_BYTES), model.seed, rng.randbytes(32))
     arguments = (bytes(64), split.buffers[0], message, 96, rng.randbytes(32))
     signed = board.call(ENTRIES[1], *arguments, trace=trace)
     assert (signed.result, signed.buffers[0]) == (1, model.sign(message))
@@ -142,6 +161,18 @@ def test_a_microcontroller_signs_and_leaves_the_same_stack_for_two_keys(cc, leve
     board = lib_cortex_m.program(*machine, level, MASKED, cc=cc, entries=ENTRIES)
     first, second = ([call.stack for call in emulated_calls(board, key)] for key in (1, 2))
     assert first == second
+
+
+@slow
+@pytest.mark.parametrize("level", ["-O0", "-Os"])
+def test_a_cortex_m4_signs_at_each_edge_of_the_padding(level):
+    board = lib_cortex_m.program("cortex-m4", level, MASKED, entries=ENTRIES)
+    model, stuck = KeyPair.from_seed(SEED), b"\xff" * 32
+    shares = board.call(ENTRIES[0], bytes(KEY_BYTES), SEED, stuck).buffers[0]
+    for message in (bytes(range(length)) for length in (0, 79, 80, 95, 207, 208)):
+        signed = board.call(ENTRIES[1], bytes(64), shares, message, len(message), stuck)
+        assert (signed.result, signed.buffers[0]) == (1, model.sign(message))
+        shares = signed.buffers[1]
 
 
 @slow

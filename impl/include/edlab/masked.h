@@ -15,7 +15,7 @@ extern "C" {
 /* A key pair whose secrets are each kept as two random shares. Signing changes the shares, so one
  * object serves one thread at a time. Its members are private, and it is not a storage format. */
 typedef struct edlab_masked_keypair {
-    uint32_t private_prefix[16];
+    uint32_t private_prefix[32];
     uint64_t private_scalar[8];
     uint8_t private_public_key[32];
 } edlab_masked_keypair;
@@ -28,8 +28,8 @@ void edlab_masked_keypair_public(uint8_t public_key[32], const edlab_masked_keyp
 
 /* The signature that edlab_sign gives, computed on shares. The masks come from `random`, which must
  * be fresh and secret; if it is not, the signature is the same, but the masking is lost. Returns
- * false and a zeroed signature if the result does not verify. The signature must not overlap any
- * input. */
+ * false and a zeroed signature if the result does not verify. The key pair may then be damaged, so
+ * do not sign with it again. The signature must not overlap any input. */
 EDLAB_MUST_USE bool edlab_sign_masked(uint8_t signature[64], edlab_masked_keypair *keypair,
                                       const uint8_t *message, size_t length,
                                       const uint8_t random[32]);
