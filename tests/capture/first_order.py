@@ -7,6 +7,8 @@ import json
 import sys
 from pathlib import Path
 
+from edlab.traces.analysis.ttest import LEAST_TO_PASS
+
 if __name__ == "__main__":
     (target,) = json.loads(Path(sys.argv[2]).read_text())["targets"]
     checks = {check["id"]: check for check in target["checks"]}
@@ -17,5 +19,6 @@ if __name__ == "__main__":
         f"{data['threshold']:.1f} allowed; {data['secret'] - data['secret_1']:,} at second only"
     )
     is_judged = checks["power.path"]["status"] == "pass" and not data["hedged"]
+    is_judged &= min(data["classes"]) >= LEAST_TO_PASS
     is_clean = is_judged and data["max_t_secret"] <= data["threshold"]
     sys.exit(int(not {"clean": is_clean, "leaky": data["secret_1"]}[sys.argv[1]]))
