@@ -100,7 +100,7 @@ class Site:
             doubt = f"it followed {self.public_bit} in every run, so may be public"
             return SiteKind.UNRESOLVED, doubt
         # Under a good mask, what differs between keys has the same distribution for each.
-        if self.is_randomised:
+        if self.is_randomised and not self.unstable:
             doubt = "the signer's own randomness varies it under one key, so it may be masked"
             return SiteKind.UNRESOLVED, doubt
         # Two runs with the same public values differ here, and equal runs do not: a secret did it.
