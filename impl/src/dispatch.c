@@ -37,7 +37,6 @@ void edlab_expect_steady_load(bool steady) {
 #else
 
 #include <cpuid.h>
-#include <immintrin.h>
 
 #define YMM_STATE     0x06u
 #define ZMM_STATE     0xe6u
@@ -48,8 +47,10 @@ static bool has_all(unsigned bits, unsigned wanted) {
 }
 
 /* The registers that the operating system preserves. */
-__attribute__((target("xsave"))) static unsigned enabled_state(void) {
-    return (unsigned)_xgetbv(0);
+static unsigned enabled_state(void) {
+    unsigned low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
 }
 
 static backend detect(void) {

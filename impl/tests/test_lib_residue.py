@@ -15,7 +15,7 @@ OPTIONS = {
 }
 CROSS_OPTIONS = OPTIONS | {"neon": ("-DEDLAB_BACKEND_NEON",)}
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os")
-QUICK = [("cc", "-O2", "default"), ("cc", "-O0", "default"), ("cc", "-Os", "small")]
+QUICK = [("cc", "-O2", "default"), ("cc", "-Os", "small")]
 ALL = product(("gcc", "clang-14", "clang-19", "clang-22"), LEVELS, OPTIONS)
 CROSS = [
     ("i686-linux-gnu-gcc", "qemu-i386"),

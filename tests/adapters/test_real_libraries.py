@@ -13,15 +13,15 @@ ROWS = {
     "nettle": "VVVVXXXXXXXX",
     "wolfssl": "VVVVXXXXXXXV",
     "libgcrypt": "XXVXXXVVXXXX",
-    "botan": "VVVVXXVXXXXV",
-    "cryptopp": "VVVVXXVXXXXV",
-    "dalek": "VVVVXXXXXXXV",
     "go": "VVVVXXXXXXXV",
     "jdk": "VVVVXXXXXXXX",
     "pynacl": "XXXVXXXXXXXX",
     "node": "VVVVXXXXXXXV",
 }
 SLOW_ROWS = {
+    "cryptopp": "VVVVXXVXXXXV",
+    "botan": "VVVVXXVXXXXV",
+    "dalek": "VVVVXXXXXXXV",
     "tweetnacl": "VVVVXXVVXXXV",
     "dalek:strict": "XXXVXXXXXXXX",
     "dalek:legacy": "VVVVXXVXXXXV",

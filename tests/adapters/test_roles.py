@@ -104,6 +104,7 @@ def test_glue_that_signs_only_digests_is_still_a_signer(tmp_path):
         assert roles.declared(session) is None
 
 
+@pytest.mark.slow
 def test_to_accept_its_refusals_gives_no_verdict_on_a_signer(tmp_path):
     path = planted(tmp_path, 'return "ok 1 sign-own" if operation == "hello" else "error locked"')
     accept = '[[accept]]\ncheck = "classify.signer"\nkey = "sign-own:refused"\nreason = "Busy."\n'

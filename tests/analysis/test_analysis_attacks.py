@@ -15,7 +15,7 @@ AES_KEY = "2b7e151628aed2a6abf7158809cf4f3c"
 
 
 @pytest.mark.parametrize(
-    "lab", ["lab3_3", pytest.param("lab4_1", marks=pytest.mark.slow), "lab4_2"]
+    "lab", ["lab4_2", *(pytest.param(lab, marks=pytest.mark.slow) for lab in ("lab3_3", "lab4_1"))]
 )
 def test_cpa_recovers_the_key_from_measured_traces(tmp_path, lab):
     folder = importlib.metadata.distribution("cwtraces").locate_file("cwtraces/sca101")

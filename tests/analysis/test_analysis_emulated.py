@@ -103,6 +103,7 @@ def test_fixed_against_fixed_passes_on_the_emulated_board(tmp_path):
     assert check.status is Status.INCONCLUSIVE
 
 
+@pytest.mark.slow
 def test_the_command_recovers_the_prefix_of_a_set_whose_seeds_are_zeroed(edlab, tmp_path):
     for plan in (Plan.RANDOM_KEY, Plan.RANDOM_MESSAGE):
         request = Request(250, plan, Phase.NONCE, samples=6000)

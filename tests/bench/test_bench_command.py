@@ -15,6 +15,7 @@ LIB25519 = """
 """
 
 
+@pytest.mark.slow
 def test_the_report_has_the_fixed_fields_and_a_plot(edlab, tmp_path):
     options = ("--peers", "openssl,libsodium", "--batch", "64, 4", "--rounds", 2, "-o", "out")
     run = edlab("bench", "--only", HOST, *options, report=True)

@@ -95,6 +95,7 @@ def test_a_library_for_the_host_is_skipped():
     assert (check.status, "sodium" in check.summary) == ("skipped", True)
 
 
+@pytest.mark.slow
 def test_a_variant_is_measured_as_itself():
     check = cortex_m4.check(catalog.resolve("edlab:verify-only"), Context())
     assert list(check.data["builds"]) == ["edlab:verify-only"]

@@ -53,6 +53,7 @@ def test_a_cluster_finds_the_same_faults(scheduler):
     assert here.findings and here == there
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_traces_and_says_how_to_go_on(tmp_path):
     command = [sys.executable, "-m", "edlab.cli", "capture", "edlab", "--phase", "response"]
     command += ["-n", "1000000", "-o", tmp_path / "set"]

@@ -67,6 +67,7 @@ def test_a_plan_varies_what_it_names(take, tmp_path, plan, keys, messages):
     assert bytes(stored["signature"][-1]) == keys.sign(bytes(stored["message"][-1]))
 
 
+@pytest.mark.slow
 def test_a_phase_is_the_same_samples_as_its_span_in_the_whole_signature(take, tmp_path):
     whole = take(2, "whole", phase="all", noise=0)
     spans = {span["name"]: span for span in whole.data["phases"]}

@@ -283,6 +283,7 @@ def test_a_signer_that_does_not_repeat_itself_is_not_stitched(bench):
         rig.capture(phase=None, samples=50_000, fit="stitch")
 
 
+@pytest.mark.slow
 def test_a_randomised_signer_that_takes_a_seed_is_stitched(bench):
     rig = bench("lite", firmware("edlab:hardened"))
     assert rig.capture(2, phase="nonce").data["scope"]["fit"] == "stitch"

@@ -82,6 +82,7 @@ def test_the_challenge_hash_is_public_and_the_response_is_secret():
     assert [finding.kind for finding in check.findings][-2:] == ["leak", "public"]
 
 
+@pytest.mark.slow
 def test_a_window_of_public_work_alone_passes():
     check = streamed(firmware(), Request(130, phase=Phase.ALL, offset=211_500, samples=3000))
     assert (check.status, check.data["secret"], check.data["public"] > 0) == ("pass", 0, True)

@@ -22,7 +22,14 @@ def leaving(folder, statements, prelude="", steps=""):
     return check(signer_with(folder, source, f".after_sign = leave, {steps}"))
 
 
-@pytest.mark.parametrize("name", ["edlab", "edlab:hardened", "edlab:portable", "control:clean"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "edlab",
+        "control:clean",
+        *(pytest.param(f"edlab:{n}", marks=pytest.mark.slow) for n in ("hardened", "portable")),
+    ],
+)
 def test_our_signers_leave_nothing(name):
     result = check(name)
     assert (result.status, result.findings) == ("pass", [])

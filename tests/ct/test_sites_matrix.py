@@ -60,7 +60,13 @@ def test_the_grid_shows_which_compiler_undoes_a_mask(edlab):
     ("name", "cell", "kind", "function"),
     [
         ("indexed-table", "gcc/armv7/O2", "leak", "look_up_by_secret_index"),
-        ("cache-bank", "gcc/cortex-m4/O2", "leak", "gather_within_cache_lines"),
+        pytest.param(
+            "cache-bank",
+            "gcc/cortex-m4/O2",
+            "leak",
+            "gather_within_cache_lines",
+            marks=pytest.mark.slow,
+        ),
         pytest.param(
             "public-division",
             "gcc/cortex-m4/O2",

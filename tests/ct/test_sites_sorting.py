@@ -106,6 +106,7 @@ def test_a_public_bit_from_outside_its_encoding_is_not_called_a_leak(tmp_path):
     assert "bit 255 of A" in trace.findings[0].summary
 
 
+@pytest.mark.slow
 def test_a_hedged_signer_that_draws_from_getrandom_is_sorted_like_any_other(tmp_path):
     hedged = HEDGED % "getrandom(noise, 32, 0);"
     sign = "sink = table[signature[0]]; test(r[0] & 1);"
@@ -189,6 +190,7 @@ def test_a_path_that_an_emulating_engine_missed_is_inconclusive(tmp_path, monkey
     assert "hidden" in functions("unresolved", trace) and "emulated" in trace.summary
 
 
+@pytest.mark.slow
 def test_sites_that_only_valgrind_reaches_are_sorted_on_its_path(tmp_path):
     sign = "if (RUNNING_ON_VALGRIND) hidden(), look(signature[0]), check();"
     taint, _ = examine(signer(tmp_path, top=ELSEWHERE, sign=sign))
@@ -201,6 +203,7 @@ def no_pkg_config():
 
 
 @needs_native
+@pytest.mark.slow
 def test_without_the_valgrind_engine_those_sites_stay_unresolved(tmp_path, monkeypatch):
     monkeypatch.setattr("edlab.ct.sites.engines.valgrind.build", no_pkg_config)
     taint, _ = examine(signer(tmp_path, top=ELSEWHERE, sign="if (RUNNING_ON_VALGRIND) hidden();"))

@@ -42,6 +42,7 @@ def test_a_gross_leak_is_caught_shown_and_saved(tmp_path):
     assert spent
 
 
+@pytest.mark.slow
 def test_a_hedged_signer_that_prints_is_caught_too(tmp_path):
     source = f"""{HEDGED}
     __attribute__((constructor)) static void greet(void) {{ printf("hello"); fflush(stdout); }}

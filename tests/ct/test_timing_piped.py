@@ -68,7 +68,7 @@ def test_a_target_that_cannot_be_timed_says_why(tmp_path, body, status, said):
 
 @pytest.mark.parametrize(
     "name",
-    ["go", *(pytest.param(n, marks=pytest.mark.slow) for n in ("pynacl", "noble", "bouncycastle"))],
+    ["pynacl", *(pytest.param(n, marks=pytest.mark.slow) for n in ("go", "noble", "bouncycastle"))],
 )
 def test_each_server_times_its_adapter(name):
     messages = [bytes([n]) * 32 for n in range(3)]

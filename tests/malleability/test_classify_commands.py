@@ -41,6 +41,7 @@ def test_each_of_our_policies_is_what_it_says(examine, policy):
     assert (checks["rule"].data["name"], checks["batch"].status) == (policy, "pass")
 
 
+@pytest.mark.slow
 def test_broken_binding_fails_only_if_required_or_against_the_policy(examine):
     checks = examine("openssl", policy="openssl", require=["classify.sbs", "classify.batch"])
     assert [checks[name].status for name in ("rule", "bs", "sbs")] == ["pass", "info", "fail"]
@@ -51,6 +52,7 @@ def test_broken_binding_fails_only_if_required_or_against_the_policy(examine):
     assert finding.repeat.endswith("edlab classify openssl --policy openssl --seed 0")
 
 
+@pytest.mark.slow
 def test_a_target_that_is_lost_still_has_its_crash_reported(examine, tmp_path):
     body = """
     if os.path.exists("dead") and operation == "verify":

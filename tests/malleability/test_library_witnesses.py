@@ -15,11 +15,11 @@ from edlab.target.session import Session
 QUICK = {
     "wolfssl": (None, False, [False, False, False]),
     "go": ("openssl", False, [True, False, False]),
-    "jdk": (None, False, [False, False, False]),
     "pynacl": ("libsodium", False, [True, True, True]),
-    "node": ("openssl", False, [True, False, False]),
 }
 SLOW = {
+    "node": ("openssl", False, [True, False, False]),
+    "jdk": (None, False, [False, False, False]),
     "dalek": ("openssl", False, [True, False, False]),
     "libsodium": ("libsodium", False, [True, True, True]),
     "openssl": ("openssl", False, [True, False, False]),

@@ -53,6 +53,7 @@ def test_a_source_needs_only_its_contract(prove):
     assert run.report["targets"][0]["files"][0]["path"].endswith("fe.c")
 
 
+@pytest.mark.slow
 def test_objects_archives_and_shared_libraries_are_read(prove, tmp_path):
     build = "cc -O2 -fPIC -c fe.c && ar rc fe.a fe.o && cc -shared fe.o -o fe.so && strip fe.so"
     subprocess.run(build, shell=True, check=True, cwd=tmp_path)

@@ -75,6 +75,7 @@ def test_libsodium_passes_and_its_fixed_sizes_are_counted_apart(edlab):
     assert run.check("vectors.rfc8032")["data"]["signed"] >= 5
 
 
+@pytest.mark.slow
 def test_a_policy_difference_is_info_until_a_policy_is_asked_for(edlab):
     run = edlab("vectors", "edlab:zip215", report=True)
     check = run.check("vectors.wycheproof")
@@ -85,6 +86,7 @@ def test_a_policy_difference_is_info_until_a_policy_is_asked_for(edlab):
     assert edlab("vectors", "edlab:zip215", "--policy", "strict").code == 1
 
 
+@pytest.mark.slow
 def test_accepting_a_large_s_is_a_fault(edlab):
     run = edlab("vectors", "edlab:ref10", report=True)
     check = run.check("vectors.wycheproof")
