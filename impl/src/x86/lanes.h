@@ -96,17 +96,25 @@ LANES_INLINE void lanes_reverse_bytes(lanes *a) {
 #define lanes_weigh_upper_half(a) ((lanes)_mm256_sllv_epi64((__m256i)(a), (__m256i){64, 64, 1, 0}))
 #define lanes_clear_registers     _mm256_zeroall
 
+/* The masks go through memory, since a load spreads one over a vector without any arithmetic. */
 LANES_INLINE void lanes_comb_scan(point_affine *r, const point_affine *table, word index) {
-    const lanes wanted = lanes_splat(index);
-    lanes sum = {0}, difference = {0}, product = {0}, current = {0};
+    typedef int32_t eight __attribute__((vector_size(32)));
+    union {
+        eight vectors[COMB_ENTRIES / 8];
+        int32_t each[COMB_ENTRIES];
+    } masks;
+    UNROLL for (int i = 0; i < COMB_ENTRIES / 8; i++) {
+        masks.vectors[i] = (eight){0, 1, 2, 3, 4, 5, 6, 7} + 8 * i == (int32_t)index;
+    }
+    __asm__ volatile("" : "+m"(masks));
+    lanes sum = {0}, difference = {0}, product = {0};
     UNROLL for (int i = 0; i < COMB_ENTRIES; i++) {
-        lanes mask = (lanes)(current == wanted);
+        lanes mask = (lanes)_mm256_set1_epi32(masks.each[i]);
         LANES_PIN(mask);
         sum |= mask & *(const lanes *)&table[i].sum;
         difference |= mask & *(const lanes *)&table[i].difference;
         product |= mask & *(const lanes *)&table[i].product;
-        current += 1;
-        __asm__ volatile("" : "+x"(sum), "+x"(difference), "+x"(product), "+x"(current));
+        __asm__ volatile("" : "+x"(sum), "+x"(difference), "+x"(product));
     }
     _mm256_storeu_si256((__m256i *)&r->sum, (__m256i)sum);
     _mm256_storeu_si256((__m256i *)&r->difference, (__m256i)difference);
