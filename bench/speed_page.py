@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from edlab.bench.contenders import OPTIONAL_PEERS, PEERS
 from edlab.bench.suite import BATCH_SIZES, LARGEST_BATCH, Options
 from edlab.render import plots
 from edlab.report.baseline import read_report
@@ -21,6 +22,7 @@ PROCESSORS_END = "<!-- end of the processors -->"
 SIZES = (*BATCH_SIZES, LARGEST_BATCH)
 RACES = Options(batch_sizes=SIZES).races()
 OPTIONS = ["--rounds", "500", "--batch", ",".join(map(str, SIZES))]
+OPTIONS += ["--peers", ",".join(PEERS + OPTIONAL_PEERS)]
 SPEED_ONLY = ["--only", ",".join(dict.fromkeys(race.operation for race in RACES))]
 
 

@@ -149,22 +149,24 @@ INLINE void fe_square(fe *r, const fe *a) {
     reduce(r, t);
 }
 
-/* Division steps on packed words, as field/divsteps_impl.h defines them. Conditional moves halve
- * the latency of its masks. `positive` is 1 if delta > 0. `addend` is what an odd g gains: -f if
- * delta > 0, in which case f also takes the old g, and otherwise f. */
+/* Division steps on packed words, as field/divsteps_impl.h defines them, with conditional moves in
+ * place of its masks. Halving comes first, and puts g's parity in the carry flag. With f = 2 x + 1
+ * and g = 2 half + 1, the next g is half - x if delta > 0, when x becomes `half`, and otherwise
+ * half + x + 1. `positive` is 1 if delta > 0. */
 INLINE void packed_divsteps(int64_t *zeta, int64_t *f, int64_t *g, int count) {
-    int64_t z = *zeta, x = *f, y = *g;
+    int64_t z = *zeta, x = *f >> 1, y = *g;
     UNROLL for (int i = 0; i < count; i++) {
-        int64_t addend, positive, next;
-        __asm__("mov %[f], %[addend]; neg %[addend];"
-                "mov %[z], %[positive]; shr $63, %[positive]; cmovz %[f], %[addend];"
-                "mov $-2, %[next]; sub %[z], %[next]; sub $1, %[z];"
-                "test %[g], %[positive]; cmovnz %[g], %[f]; cmovnz %[next], %[z];"
-                "add %[g], %[addend]; test $1, %b[g]; cmovnz %[addend], %[g]; sar $1, %[g]"
-                : [z] "+&r"(z), [f] "+&r"(x), [g] "+&r"(y), [addend] "=&r"(addend),
-                  [positive] "=&r"(positive), [next] "=&r"(next) : : "cc");
+        int64_t addend, positive, old, half;
+        __asm__("mov %[x], %[addend]; neg %[addend]; lea 1(%[x]), %[old];"
+                "mov %[z], %[positive]; shr $63, %[positive]; cmovz %[old], %[addend];"
+                "mov %[g], %[old]; sar $1, %[g]; mov %[g], %[half];"
+                "lea (%[g], %[addend]), %[addend]; cmovc %[addend], %[g];"
+                "mov $-2, %[addend]; sub %[z], %[addend]; sub $1, %[z];"
+                "test %[old], %[positive]; cmovnz %[addend], %[z]; cmovnz %[half], %[x]"
+                : [z] "+&r"(z), [x] "+&r"(x), [g] "+&r"(y), [addend] "=&r"(addend),
+                  [positive] "=&r"(positive), [old] "=&r"(old), [half] "=&r"(half) : : "cc");
     }
-    *zeta = z, *f = x, *g = y;
+    *zeta = z, *f = 2 * x + 1, *g = y;
 }
 
 /* clang-format on */
