@@ -18,6 +18,7 @@ from edlab.core.context import Context
 from edlab.target import catalog
 from edlab.target.protocol import Signed
 from edlab.traces.analysis import cpa, nonce, schedule, snr, template, values
+from edlab.traces.analysis.nonce_plan import steps_for
 from edlab.traces.analysis.nonce_profile import learn
 from edlab.traces.analysis.nonce_search import search
 from edlab.traces.capture.plans import Plan, Schedule
@@ -81,6 +82,10 @@ def plain_nonce(folder, keys, leakage):
     print(f"{PLAIN}, {leakage}: keys recovered of {keys}, by traces: {dict(recovered)}", flush=True)
 
 
+def models_of(profile):
+    return learn(profile, steps_for(values.byte_column(profile.view, "message")))
+
+
 def first_compression(view):
     sample_map = view.traces.sample_map
     inside = [i for i, site in enumerate(sample_map.sites) if site.function == "sha512_rounds"]
@@ -97,7 +102,7 @@ def bits_right(folder, name, seed, count, models, shift):
 def report_guesses(title, models, traces, messages, prefix):
     parts = np.split(traces, np.cumsum([len(model.samples) for model in models])[:-1], axis=1)
     truth = schedule.constants_of(rows([prefix]))
-    candidates = search(models, parts, messages)
+    candidates = search(steps_for(messages), models, parts, messages)
     right = max(256 - int(schedule.weight(found ^ truth).sum()) for found in candidates)
     print(f"{title}, {len(traces):,} traces: {right} of 256 bits right", flush=True)
 
@@ -106,8 +111,13 @@ def hardened_nonce(folder, keys):
     """The hardened build is attacked at the instructions where the plain one's hash leaks."""
     profile = plain_profile(folder, Leakage.WEIGHT)
     own = captured(folder / "own", HARDENED, PROFILE_SEED, 1000, Plan.RANDOM_KEY, Phase.NONCE)
-    print(f"{HARDENED}: samples that its own profile finds:", [len(m.samples) for m in learn(own)])
-    models, shift = learn(profile), first_compression(own.view) - first_compression(profile.view)
+    print(
+        f"{HARDENED}: samples that its own profile finds:", [len(m.samples) for m in models_of(own)]
+    )
+    models, shift = (
+        models_of(profile),
+        first_compression(own.view) - first_compression(profile.view),
+    )
     bits_right(folder, PLAIN, 0, 2000, models, 0)
     for seed in range(keys):
         bits_right(folder, HARDENED, seed, 20_000, models, shift)
@@ -138,8 +148,10 @@ def masked_nonce(folder, keys):
         captured(folder / str(index), name, *arguments, samples=MASKED_WINDOW)
         for index, name in enumerate((MASKED, UNMASKED))
     )
-    print(f"{MASKED}: samples that its own profile finds:", [len(m.samples) for m in learn(own)])
-    models = learn(bare)
+    print(
+        f"{MASKED}: samples that its own profile finds:", [len(m.samples) for m in models_of(own)]
+    )
+    models = models_of(bare)
     samples = np.concatenate([model.samples for model in models])
     places = np.searchsorted(outside_the_generator(bare.view), samples)
     moved = outside_the_generator(own.view)[places]
