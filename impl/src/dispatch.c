@@ -26,6 +26,10 @@ backend backend_for_one_call(void) {
     return FORCED_BACKEND;
 }
 
+backend backend_for_one_check(void) {
+    return FORCED_BACKEND;
+}
+
 backend backend_for_batches(void) {
     return FORCED_BACKEND;
 }
@@ -76,16 +80,29 @@ static backend detect(void) {
 #endif
 }
 
-/* After a pause, Intel's older cores run their vector multipliers slowly for about as long as a
- * whole verification takes. Those from Golden Cove on do not, and they are known by the SERIALIZE
- * instruction, which came with them. */
-static backend detect_awake(void) {
+typedef enum { NOT_INTEL, OLDER_INTEL, NEWER_INTEL } core_kind;
+
+/* The cores from Golden Cove on are known by the SERIALIZE instruction, which came with them. */
+static core_kind detect_core(void) {
     unsigned eax, vendor, ebx, ecx, edx;
+    if (!__get_cpuid(0, &eax, &vendor, &ecx, &edx) || vendor != signature_INTEL_ebx ||
+        !__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) {
+        return NOT_INTEL;
+    }
+    return edx & HAS_SERIALIZE ? NEWER_INTEL : OLDER_INTEL;
+}
+
+/* After a pause, Intel's older cores run their vector multipliers slowly for about as long as a
+ * whole verification takes. */
+static backend detect_awake(void) {
     backend best = backend_current();
-    bool starts_slowly = __get_cpuid(0, &eax, &vendor, &ecx, &edx) &&
-                         vendor == signature_INTEL_ebx &&
-                         __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && !(edx & HAS_SERIALIZE);
-    return starts_slowly && best > BACKEND_ADX ? BACKEND_ADX : best;
+    return best > BACKEND_ADX && detect_core() == OLDER_INTEL ? BACKEND_ADX : best;
+}
+
+/* Its newer cores verify faster with their integer units than with AVX2. */
+static backend detect_verifier(void) {
+    backend best = backend_current();
+    return best == BACKEND_AVX2 && detect_core() == NEWER_INTEL ? BACKEND_ADX : best;
 }
 
 static backend detect_checked(void) {
@@ -123,6 +140,12 @@ backend backend_for_one_call(void) {
     static backend cached;
     return __atomic_load_n(&steady_load, __ATOMIC_RELAXED) ? backend_current()
                                                            : remembered(&cached, detect_awake);
+}
+
+backend backend_for_one_check(void) {
+    static backend cached;
+    const backend awake = backend_for_one_call(), verifier = remembered(&cached, detect_verifier);
+    return verifier < awake ? verifier : awake;
 }
 
 backend backend_for_batches(void) {

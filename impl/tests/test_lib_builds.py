@@ -67,23 +67,40 @@ def test_one_binary_picks_the_backend_that_the_processor_has(cpu, backend):
     assert selftest("qemu-x86_64", "-cpu", cpu, built) == (backend, expected_digest())
 
 
+def backends_of_one_call(built, log, vendor, steady):
+    """Those that signed and verified, by QEMU's log of the code that ran."""
+    need_programs("qemu-x86_64")
+    run("qemu-x86_64", "-cpu", f"max,vendor={vendor}", "-d", "in_asm", "-D", log, built, steady)
+    return [
+        set(re.findall(rf"^IN: edlab_(\w+)_curve_{name}$", log.read_text(), re.M))
+        for name in ("mul_base", "check_vartime")
+    ]
+
+
 @x86_only
 @pytest.mark.parametrize(
-    ("vendor", "steady", "uses_vectors"),
-    [("AuthenticAMD", 0, True), ("GenuineIntel", 0, False), ("GenuineIntel", 1, True)],
+    ("vendor", "steady", "backend"),
+    [("AuthenticAMD", 0, "avx2"), ("GenuineIntel", 0, "adx"), ("GenuineIntel", 1, "avx2")],
 )
-def test_a_lone_call_avoids_vector_multipliers_that_start_slowly(
-    tmp_path, vendor, steady, uses_vectors
-):
-    """QEMU's Intel lacks SERIALIZE, as the older cores do. Its log names the code that ran."""
-    need_programs("qemu-x86_64")
-    built, log = program("one_call.c", "-O2", link=["-no-pie"]), tmp_path / "log"
-    run("qemu-x86_64", "-cpu", f"max,vendor={vendor}", "-d", "in_asm", "-D", log, built, steady)
-    ran = set(
-        re.findall(r"^IN: edlab_(\w+)_curve_(mul_base|check_vartime)$", log.read_text(), re.M)
-    )
-    backend = "avx2" if uses_vectors else "adx"
-    assert ran == {(backend, "mul_base"), (backend, "check_vartime")}
+def test_a_lone_call_avoids_vector_multipliers_that_start_slowly(tmp_path, vendor, steady, backend):
+    """QEMU's Intel lacks SERIALIZE, as the older cores do."""
+    built = program("one_call.c", "-O2", link=["-no-pie"])
+    assert backends_of_one_call(built, tmp_path / "log", vendor, steady) == [{backend}] * 2
+
+
+@x86_only
+def test_a_newer_intel_without_ifma_signs_in_vectors_and_verifies_without(tmp_path):
+    (tmp_path / "cpuid.h").write_text("""
+        #include_next <cpuid.h>
+        #define __get_cpuid_count(leaf, subleaf, a, b, c, d) \\
+            (__get_cpuid_count(leaf, subleaf, a, b, c, d) && (*(d) |= 1u << 14))
+    """)
+    dispatch = IMPL / "src" / "dispatch.c"
+    others = [IMPL / "tests" / "one_call.c", *(one for one in SOURCES if one != dispatch)]
+    objects = Toolchain().compile(others, [*COMMON, *WARNINGS, "-O2"])
+    objects += Toolchain().compile([dispatch], [*COMMON, f"-I{tmp_path}"])
+    built = Toolchain().link(objects, ["-no-pie"])
+    assert backends_of_one_call(built, tmp_path / "log", "GenuineIntel", 0) == [{"avx2"}, {"adx"}]
 
 
 @pytest.mark.parametrize(

@@ -48,10 +48,14 @@ LANES_FUNCTION void lanes_comb_sums(point sums[LANES], const scalar *k) {
 
 void BACKEND(curve_mul_base)(uint8_t encoding[32], const scalar *k) {
     point sums[LANES];
+    point_cached half;
+    point_completed whole;
     lanes_comb_sums(sums, k);
     point_add(&sums[0], &sums[0], &sums[1]);
     point_add(&sums[2], &sums[2], &sums[3]);
-    point_add(&sums[0], &sums[0], &sums[2]);
+    point_cache(&half, &sums[2]);
+    point_add_cached(&whole, &sums[0], &half, false);
+    point_project(&sums[0].xyz, &whole); /* encoding does not read T */
     point_encode(encoding, &sums[0]);
 }
 

@@ -55,7 +55,9 @@ LANES_FUNCTION void lanes_fe_mul(lanes_fe *r, const lanes_fe *a, const lanes_fe 
     LANES_PIN(nineteen);
     UNROLL for (int j = 0; j < 10; j++) {
         column[j] = lanes_mul(a->limb[0], b->limb[j]);
-        wrapped[j] = lanes_mul(b->limb[j], nineteen);
+        if (j > 0) {
+            wrapped[j] = lanes_mul(b->limb[j], nineteen);
+        }
         LANES_PIN(column[j]);
     }
     UNROLL for (int i = 1; i < 10; i++) {

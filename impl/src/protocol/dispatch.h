@@ -26,7 +26,11 @@ backend backend_current(void);
 #define backend_for_one_call edlab_backend_for_one_call
 backend backend_for_one_call(void);
 
-/* The same, except that eight lanes count only once they have passed their self-check. */
+/* As for one call, except that it also stops at ADX where that verifies faster than AVX2. */
+#define backend_for_one_check edlab_backend_for_one_check
+backend backend_for_one_check(void);
+
+/* The last backend, except that eight lanes count only once they have passed their self-check. */
 #define backend_for_batches edlab_backend_for_batches
 backend backend_for_batches(void);
 
@@ -48,11 +52,13 @@ backend backend_for_batches(void);
 
 /* For one call. No secret goes beyond AVX2, where valgrind could not follow it. */
 #if HAVE_NEON
-#define FOR_SECRETS(name) edlab_neon_##name
+#define UP_TO_AVX2(best, name) edlab_neon_##name
 #else
-#define FOR_SECRETS(name) AVX2_OR(backend_for_one_call(), name, ADX_OR_PORTABLE(name))
+#define UP_TO_AVX2(best, name) AVX2_OR(best, name, ADX_OR_PORTABLE(name))
 #endif
-#define FOR_PUBLIC(name) IFMA_OR(backend_for_one_call(), name, FOR_SECRETS(name))
+#define FOR_SECRETS(name) UP_TO_AVX2(backend_for_one_call(), name)
+#define FOR_PUBLIC(name)                                                                           \
+    IFMA_OR(backend_for_one_check(), name, UP_TO_AVX2(backend_for_one_check(), name))
 
 #define dispatch_mul_base               FOR_SECRETS(curve_mul_base)
 #define dispatch_contains               ADX_OR_PORTABLE(curve_contains)
