@@ -101,7 +101,7 @@ def bits_right(folder, name, seed, count, models, shift):
 
 def report_guesses(title, models, traces, messages, prefix):
     parts = np.split(traces, np.cumsum([len(model.samples) for model in models])[:-1], axis=1)
-    truth = schedule.constants_of(rows([prefix]))
+    truth = schedule.constants_of(rows([prefix])).ravel()
     candidates = search(steps_for(messages), models, parts, messages)
     right = max(256 - int(schedule.weight(found ^ truth).sum()) for found in candidates)
     print(f"{title}, {len(traces):,} traces: {right} of 256 bits right", flush=True)
