@@ -164,6 +164,18 @@ def test_snr_tells_a_leak_from_noise(tmp_path):
     assert not snr.check(labelled(tmp_path / "b", 1, 0)[0], "label").findings
 
 
+@pytest.mark.parametrize(("members", "is_leak"), [(5, False), (30, True)])
+def test_an_snr_that_rests_on_a_few_traces_is_neither_a_leak_nor_a_pass(tmp_path, members, is_leak):
+    """One trace in 16 is high at sample 3, as under a mask, and so is all of one class."""
+    rng = np.random.default_rng(0)
+    traces, label = rng.normal(size=(500, 8)), rng.integers(1, 16, 500)
+    label[:members] = 0
+    traces[:, 3] += 20 * ((label == 0) | (rng.random(500) < 1 / 16))
+    check = snr.check(study(save(tmp_path / "set", traces, label=label)), "label")
+    assert check.data["max"] > check.data["variables"][0]["threshold"]
+    assert (bool(check.findings), check.data["conclusive"]) == (is_leak, is_leak)
+
+
 @pytest.mark.parametrize(
     ("value", "label"), [(0.1, [0, 1] * 9), (np.nan, [0, 1] * 9), (1, [0] * 18)]
 )

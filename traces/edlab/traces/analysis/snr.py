@@ -1,11 +1,14 @@
 """Signal-to-noise ratio: how much of each sample's variance a label explains.
 
 With no leakage, SNR·(n − k)/(k − 1) follows Fisher's F for n traces in k classes. So the SNR is
-about k/n even then, and the threshold allows for that.
+about k/n even then, and the threshold allows for that. F takes samples to be Gaussian. One that is
+seldom high, as a mask is, can pass the threshold when a few of its high values fall into one small
+class, so a peak counts only if it does not rest on a few traces.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -20,8 +23,11 @@ from edlab.traces.store import Array
 # To find nothing decides only if a signal as strong as the noise would have shown.
 _LEAST_TO_CONCLUDE, _BLUNTEST = 100, 1.0
 _ROWS_SHOWN = 10
+_FEW_TRACES = 8
 _WHY = "A sample that tells the classes of a secret apart is where a template or CPA would look."
 _FIX = "If this value is secret and the device can be measured, mask or blind it."
+
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,33 @@ def thresholds(classes: Array, chance: float) -> Array:
         return np.where((k > 1) & (n > k), share / (1 - share), np.inf)
 
 
+def _without_a_few(samples: Array, classes: Array) -> float:
+    """One sample's SNR without the traces that add most to it."""
+
+    def means(samples: Array, classes: Array) -> Array:
+        sizes = np.bincount(classes)[classes]
+        return np.asarray(np.bincount(classes, samples)[classes] / sizes)
+
+    shares = (samples - samples.mean()) * (means(samples, classes) - samples.mean())
+    kept = np.argsort(-shares)[min(_FEW_TRACES, len(samples) // 20) :]
+    signal = means(samples[kept], classes[kept])
+    with np.errstate(all="ignore"):
+        return float(signal.var() / (samples[kept] - signal).var())
+
+
+def _confirmed(study: Study, classes: Array, rows: list[Row]) -> list[Row]:
+    """`classes` has a column for each row."""
+    if not rows:
+        return []
+    places, columns = np.unique([row["sample"] for row in rows], return_inverse=True)
+    samples = study.gather("Confirming the peaks", places).astype(np.float64).T[columns]
+    return [
+        row
+        for row, own, labelled in zip(rows, samples, classes.T, strict=True)
+        if _without_a_few(own, labelled) > row["threshold"]
+    ]
+
+
 def check(study: Study, by: str, *, decides: bool = True) -> Check:
     """Without `decides`, the label only stands in for secrets that the set does not have."""
     label = labels.resolve(study.view, by)
@@ -80,15 +113,17 @@ def check(study: Study, by: str, *, decides: bool = True) -> Check:
         summary = f"no SNR from {study.subject.scope}: {by} {cause}"
         return SNR.result(Status.INCONCLUSIVE, summary, data=data)
     found = peaks(study, classes[:, usable], 1)
-    rows = [
+    rows: list[Row] = [
         {"name": label.names[v], "max": snr, "sample": sample, "threshold": float(levels[v])}
         for v, snr, sample in zip(
             usable, found.snr[:, 0].tolist(), found.samples[:, 0].tolist(), strict=True
         )
     ]
     rows.sort(key=lambda row: -row["max"])
-    leaking = [row for row in rows if row["max"] > row["threshold"]]
-    top = (leaking or rows)[0]
+    crossing = [row for row in rows if row["max"] > row["threshold"]][:_ROWS_SHOWN]
+    variables = [label.names.index(row["name"]) for row in crossing]
+    leaking = _confirmed(study, classes[:, variables], crossing)
+    top = (leaking or crossing or rows)[0]
     data |= {"max": rows[0]["max"], "sample": rows[0]["sample"], "variables": rows}
     peak = f"SNR {top['max']:.3g} for {top['name']} at sample {top['sample']:,}"
     summary = f"{peak} in {study.subject.scope}; noise alone could give {top['threshold']:.3g}"
@@ -102,7 +137,8 @@ def check(study: Study, by: str, *, decides: bool = True) -> Check:
         study.view, by
     )
     is_sharp = study.view.count >= _LEAST_TO_CONCLUDE and levels[classes.any(0)].max() <= _BLUNTEST
-    blind_spots = [] if findings else study.subject.blind_spots
+    doubts = ["that peak rests on a few traces, so take more"] if crossing else []
+    blind_spots = [] if findings else [*doubts, *study.subject.blind_spots]
     summary = "; ".join([summary, *blind_spots])
     data["conclusive"] = bool(decides and is_sharp and not is_guess and not blind_spots)
     if not findings and not (found.envelope.is_finite and found.envelope.points[1].any()):
@@ -117,7 +153,7 @@ def check(study: Study, by: str, *, decides: bool = True) -> Check:
                 f"{r['sample']:,}",
                 str(study.subject.locate(r["sample"]) or ""),
             ]
-            for r in leaking[:_ROWS_SHOWN]
+            for r in leaking
         ],
     )
     level = {"noise": top["threshold"]}
