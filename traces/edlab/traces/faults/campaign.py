@@ -1,5 +1,6 @@
 """What campaigns on signing and on verification share: which faults to try, and who tries them."""
 
+import difflib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -56,7 +57,13 @@ def sites_of(
     decoder = Decoder(firmware.image, firmware.chip.flash.start)
     allowed = {name: _allowed(firmware, run, campaign) for name, run in runs.items()}
     if not any(mask.any() for mask in allowed.values()):
-        raise InputError(f"--function: {operation} runs no function named {campaign.function!r}")
+        ran = np.unique(np.concatenate([run.addresses for run in runs.values()])).tolist()
+        names = {one.function or "" for at in firmware.binary.frames(ran).values() for one in at}
+        close = difflib.get_close_matches(campaign.function or "", names, n=1)
+        hint = f"; did you mean {close[0]}?" if close else ""
+        raise InputError(
+            f"--function: {operation} runs no function named {campaign.function!r}{hint}"
+        )
     return {name: FaultSites(run, decoder, allowed[name]) for name, run in runs.items()}
 
 
