@@ -113,6 +113,22 @@ def test_a_plain_verifier_falls_at_a_line_and_the_fault_repeats():
     assert check.plots[0].spans
 
 
+@pytest.mark.parametrize(("yes", "falls_to"), [(0, {"moved"}), (7, {"replayed"})])
+def test_a_skipped_store_is_tried_after_a_reset_and_after_an_acceptance(tmp_path, yes, falls_to):
+    """Only the skip of the store in `keep` can leave the value that the glue takes for yes."""
+    prelude = """static volatile int left;
+        __attribute__((naked, noinline)) static void keep(volatile int *to, int value) {
+            __asm__("str r1, [r0]; bx lr; udf #0");
+        }"""
+    valid = f"{HARDENED} == EDLAB_HARDENED_VALID"
+    body = f"""keep(&left, {valid} ? {yes} : 1);
+        edlab_status status = left == {yes} ? EDLAB_OK : EDLAB_REJECT;
+        left += left == 0;
+        return status;"""
+    check = run(verifier(tmp_path, body, prelude), function="keep", models=SKIPS)
+    assert {*check.findings[0].data["forgeries"]} & {"moved", "replayed"} == falls_to
+
+
 def test_a_table_that_a_skip_left_empty_gives_no_acceptance():
     check = run(firmware("edlab:verify-only"), function="edlab_window_multiples", models=SKIPS)
     assert (check.status, check.data["total"]) == ("pass", check.data["possible"])

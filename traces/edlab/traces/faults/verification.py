@@ -31,6 +31,7 @@ _FIX = (
     "Verify twice, return a value that no single fault produces, and test that value twice. "
     "Refuse a point with Z = 0 in the final comparison."
 )
+_REPLAYED = "replayed"
 _threads = threading.local()
 
 
@@ -44,7 +45,8 @@ def forgeries(honest: Signed) -> dict[str, Signed]:
         "zeros": bytes(64),
     }
     moved = replace(honest, message=honest.message[:-1] + bytes([honest.message[-1] ^ 1]))
-    return {name: replace(honest, signature=one) for name, one in made.items()} | {"moved": moved}
+    forged = {name: replace(honest, signature=one) for name, one in made.items()}
+    return forged | {"moved": moved, _REPLAYED: moved}
 
 
 @dataclass
@@ -73,7 +75,7 @@ def run_campaign(firmware: Firmware, campaign: Campaign, context: Context) -> Ch
             if flaw := _flaw(board, honest, offered, repeat()):
                 flaw.fix = firmware.advice
                 return VERIFICATION_FAULTS.result(Status.FAIL, flaw.summary, findings=[flaw])
-            runs = {name: _record(board, honest, signed) for name, signed in offered.items()}
+            runs = {name: _record(board, honest, name, one) for name, one in offered.items()}
         except GlitchError as error:
             return VERIFICATION_FAULTS.result(Status.INCONCLUSIVE, f"With no fault, {error}.")
         sites = campaigns.sites_of(firmware, runs, campaign, "verification")
@@ -147,17 +149,20 @@ def _flaw(board: Signer, honest: Signed, offered: dict[str, Signed], repeat: str
     return None
 
 
-def _start_after(board: Signer, honest: Signed, signed: Signed) -> None:
-    """An acceptance comes first, since a skipped store may bring back what it left in RAM."""
+def _start(board: Signer, honest: Signed, name: str, signed: Signed) -> None:
+    """A skipped store leaves what lay in RAM: zeros after a reset, or an acceptance's values."""
+    if name != _REPLAYED:
+        board.start_verifying(signed)
+        return
     _accepts(board, honest)
     board.device.start_verifying(signed.public_key, signed.signature, signed.message)
     board.machine.expect(board.machine.run(stop_at_edge=True), Stop.EDGE)
 
 
-def _record(board: Signer, honest: Signed, signed: Signed) -> Recording:
-    _start_after(board, honest, signed)
+def _record(board: Signer, honest: Signed, name: str, signed: Signed) -> Recording:
+    _start(board, honest, name, signed)
     recording = board.record(board.length())
-    return replace(recording, samples=recording.samples[:0].copy())  # Five long runs are held.
+    return replace(recording, samples=recording.samples[:0].copy())  # Six long runs are held.
 
 
 def _try_faults(
@@ -165,14 +170,14 @@ def _try_faults(
 ) -> Tally:
     """This part runs in the workers, whose snapshots carry over from one batch to the next."""
     name, signed, faults = work
-    if getattr(_threads, "case", None) != (firmware, honest, signed):
+    if getattr(_threads, "case", None) != (firmware, honest, name, signed):
         board = Signer(firmware, Phase.ALL)
         # A run that a fault has led past an early refusal takes as long as an honest one.
         board.start_verifying(honest)
         whole = Replay(board.machine, partial(_verdict, board)).cost
-        _start_after(board, honest, signed)
+        _start(board, honest, name, signed)
         _threads.replay = Replay(board.machine, partial(_verdict, board), whole)
-        _threads.case = firmware, honest, signed
+        _threads.case = firmware, honest, name, signed
     tally = Tally()
     for fault in faults:
         result = _threads.replay.run(fault)
