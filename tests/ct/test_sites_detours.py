@@ -49,6 +49,16 @@ def test_only_a_secret_behind_an_inverted_decision_is_a_doubt(tmp_path, value, d
     assert detours.tried > len(DECISIONS) and not detours.left
 
 
+def test_no_decision_in_the_labs_own_getrandom_is_inverted(tmp_path):
+    sign = "uint8_t b; getrandom(&b, 1, 0); sink = b;"
+    target = resolve(signer(tmp_path, sign=sign))
+    with start_engine(target, harness.build(target)) as engine:
+        study = SiteStudy(Tracer(engine), cases.case_set(Context(), 2), Sites())
+        study.begin()
+        (detours := Detours(study)).take()
+    assert not detours.tried
+
+
 def test_what_the_signers_randomness_varies_is_not_called_a_leak(tmp_path):
     top = "".join(LOOK % name for name in ("delay", "masked", "bare"))
     sign = "uint8_t b; getrandom(&b, 1, 0); delay(&b); b ^= *secret; masked(&b); bare(secret);"

@@ -12,8 +12,8 @@
 
 uint64_t edlab_ct_draws;
 
-__attribute__((weak)) ssize_t getrandom(void *buffer, size_t length, unsigned flags) {
-    (void)flags;
+/* Its name tells the lab that these decisions are not the target's. */
+__attribute__((noinline)) void edlab_ct_draw(void *buffer, size_t length) {
     uint64_t key = 0;
     if (edlab_ct_input.is_hedged || edlab_ct_state.has_loaded) {
         memcpy(&key, edlab_ct_input.secrets.entropy, sizeof key);
@@ -23,6 +23,11 @@ __attribute__((weak)) ssize_t getrandom(void *buffer, size_t length, unsigned fl
         word = (word ^ word >> 32) * 0xd6e8feb86659fd93u;
         ((uint8_t *)buffer)[i] = (uint8_t)(word >> 56);
     }
+}
+
+__attribute__((weak)) ssize_t getrandom(void *buffer, size_t length, unsigned flags) {
+    (void)flags;
+    edlab_ct_draw(buffer, length);
     return (ssize_t)length;
 }
 

@@ -14,6 +14,9 @@ void (*edlab_ct_tracer)(void (*step)(void), bool is_watched);
 uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, taint_source source);
 
 static const uint8_t *public_key;
+/* The base point, which is valid and no case's key. */
+static const uint8_t WRONG_KEY[] = "Xfffffffffffffffffffffffffffffff";
+static uint8_t joined[64 + MAX_JOINED];
 
 NOINLINE void edlab_ct_begin(void) {
     edlab_ct_state.is_inside = true;
@@ -47,6 +50,10 @@ NOINLINE void edlab_ct_call(void) {
     step_result *result = &edlab_ct_output[edlab_ct_state.step];
     const uint8_t *text = edlab_ct_input.message + step->start + anchor;
     uint8_t *value = result->value;
+    if (step->flags & IS_JOINED) {
+        text = __builtin_memcpy(joined + 64, text, MAX_JOINED);
+        value = joined;
+    }
     result->status = EDLAB_UNSUPPORTED;
     edlab_ct_state.is_running = true;
     if (step->call == CALL_PLANTED) {
@@ -68,9 +75,13 @@ NOINLINE void edlab_ct_call(void) {
         result->status =
             edlab_target_sign_ph(value, text, step->context_length, text, step->length);
     } else if (step->call == CALL_WITH_KEY && edlab_target_sign_with_key) {
-        result->status = edlab_target_sign_with_key(value, public_key, text, step->length);
+        const uint8_t *key = step->flags & HAS_WRONG_KEY ? WRONG_KEY : public_key;
+        result->status = edlab_target_sign_with_key(value, key, text, step->length);
     }
     edlab_ct_state.is_running = false;
+    if (step->flags & IS_JOINED) {
+        __builtin_memcpy(result->value, joined, sizeof result->value);
+    }
     ct_unpoison(&result->status, sizeof result->status);
 }
 
@@ -109,11 +120,12 @@ void edlab_ct_operate(void) {
     edlab_ct_state.watched_steps = 0;
     for (uint32_t i = 0; i < input->step_count; i++) {
         const operation_step *step = &input->steps[i];
-        void (*call)(void) = step->is_watched ? edlab_ct_call_watched : edlab_ct_call_unwatched;
+        const bool is_watched = step->flags & IS_WATCHED;
+        void (*call)(void) = is_watched ? edlab_ct_call_watched : edlab_ct_call_unwatched;
         edlab_ct_state.step = i;
         vary_second_seed(step);
         if (edlab_ct_tracer) {
-            edlab_ct_tracer(call, step->is_watched);
+            edlab_ct_tracer(call, is_watched);
         } else {
             call();
         }

@@ -21,18 +21,20 @@
 
 enum { MAX_STEPS = 8192 };
 #ifdef __linux__
-enum { MAX_MESSAGE = 1 << 21 };
+enum { MAX_MESSAGE = (1 << 24) + 4096 };
 #else /* Firmware has less memory, and gets no sweep. */
 enum { MAX_MESSAGE = 1 << 18 };
 #endif
 enum { CALL_LOAD, CALL_SIGN, CALL_CTX, CALL_PH, CALL_WITH_KEY, CALL_PLANTED };
+/* A step that is not watched only brings the target into a state. In a joined one, the message lies
+ * right behind the signature, as in NaCl's signed messages, and has up to MAX_JOINED bytes. */
+enum { IS_WATCHED = 1, IS_JOINED = 2, HAS_WRONG_KEY = 4, MAX_JOINED = 128 };
 
 /* Its message and its context both start at `start` in the input's message.
  * Keys 0 and 1 have the two seeds. Key n after them has the second, its first byte XOR n - 1. */
 typedef struct {
     uint32_t length, start;
-    uint8_t call, key, context_length;
-    uint8_t is_watched; /* Otherwise it only brings the target into a state. */
+    uint8_t call, key, context_length, flags;
 } operation_step;
 
 typedef struct {

@@ -68,8 +68,7 @@ class Detours:
             place = Place(module, one.address)
             is_open = one.flow is Flow.BRANCH and tracer.untaken_side(place)
             is_secret = place in sites and sites[place].sort()[0] is not SiteKind.PUBLIC
-            sequence = (case := tracer.first_runs[place]).sequence
-            is_short = len(sequence.watched) == len(sequence.steps)
+            is_short = (case := tracer.first_runs[place]).sequence.is_all_watched
             if (is_open or code.is_selection(one.mnemonic)) and is_short and not is_secret:
                 yield case, (place,)
 

@@ -75,6 +75,7 @@ class Site:
     twin_agrees: bool = False
     unstable: bool = False
     is_randomised: bool = False
+    is_inherited: bool = False
     was_traced: bool = False
     guard: Guard | None = None
     searched: int = 0
@@ -102,6 +103,10 @@ class Site:
         # Under a good mask, what differs between keys has the same distribution for each.
         if self.is_randomised and not self.unstable:
             doubt = "the signer's own randomness varies it under one key, so it may be masked"
+            return SiteKind.UNRESOLVED, doubt
+        # A twin keeps its own A, R and S in the calls that are not watched.
+        if self.is_inherited and not self.unstable:
+            doubt = "it follows much earlier calls, and so perhaps only their A, R and S"
             return SiteKind.UNRESOLVED, doubt
         # Two runs with the same public values differ here, and equal runs do not: a secret did it.
         if self.witness and not self.unstable:

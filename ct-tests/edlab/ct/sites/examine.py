@@ -22,7 +22,7 @@ from edlab.ct.sites.evidence import Effect, Sighting, Sites
 from edlab.ct.sites.examination import TAINT, TRACE, Examination, Gap
 from edlab.ct.sites.gates import Gates
 from edlab.ct.sites.harness import CaseError, Harness, HarnessProcess, checked, is_hedged, unwatched
-from edlab.ct.sites.sequences import EVERY_CALL
+from edlab.ct.sites.sequences import BASIC, EVERY_CALL
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.taint import Memcheck, Taint
 from edlab.ct.sites.tracer import Tracer
@@ -233,9 +233,12 @@ class _Examiner:
     ) -> None:
         """Taint the leading cases, compare the pairs, and sort the sites."""
         result = self.result
-        self._run_memcheck([*self.case_set.samples, *main.cases], scouts)
-        for case in scouts:
-            if result.memcheck and case in result.memcheck.outcomes:
+        if scouts and not main.tracer.engine.is_emulated:  # Memcheck is blind to divisions.
+            for sequence in main.operands.scout(main.pairs[BASIC][0], scouts):
+                main.take_on(sequence, is_swept=True)
+        self._run_memcheck(cases := [*self.case_set.samples, *main.cases], scouts)
+        for case in result.memcheck.outcomes if scouts and result.memcheck else ():
+            if case not in cases:
                 main.take_on(case.sequence, is_swept=True)
         self._run_shadow(main)
         advance(0.3)
@@ -264,6 +267,7 @@ class _Examiner:
             with self._natively() as harness:
                 harness.warm_up(self.case_set.warm_up)
                 result.searched = max(result.searched, search.run(main, harness))
+            guards.doubt_corrections(main.tracer, main.sites)
 
     def _look_for_more_code(self, study: SiteStudy) -> None:
         result, engine = self.result, study.tracer.engine
@@ -323,15 +327,16 @@ class _Examiner:
     ) -> Taint:
         """The C library's `strcmp` and its kin read past their data, where a secret may lie.
 
-        Memcheck has stand-ins that do not, so it alone judges a call that it has seen.
+        Memcheck has stand-ins that do not, so it alone judges a call that it has seen. A wrapper
+        that valgrind's path comes to from elsewhere may have been given other data there.
         """
 
         def is_cleared(one: Sighting) -> bool:
             is_inside = one.inner and runtime.is_library(one.inner.module)
             is_doubted = is_inside and one.effect in (Effect.BRANCH, Effect.ADDRESS)
-            return bool(
-                other and is_doubted and one.place not in other.places and paths.has(one.place)
-            )
+            if not (other and is_doubted) or one.place in other.places:
+                return False
+            return all(map(paths.has, (one.place, *filter(runtime.is_targets, one.callers))))
 
         return replace(native, sightings=[one for one in native.sightings if not is_cleared(one)])
 

@@ -23,22 +23,21 @@ _LAYOUTS = (
 )
 _FORMS_OF_A_POINT = 2 * (2 + len(_LAYOUTS))
 _SCALAR_LAYOUTS = (((52,) * 5, 8, False), ((56,) * 5, 8, False))
-_FIRST_SCALAR_LAYOUT = len(ENCODINGS) + 2 * _FORMS_OF_A_POINT + 1
-COUNT = _FIRST_SCALAR_LAYOUT + len(_SCALAR_LAYOUTS)
-# The numbers of the forms of S, in the order of `of_response`.
-RESPONSES = (RESPONSE, *range(_FIRST_SCALAR_LAYOUT, COUNT))
+# The forms of S other than its encoding come last.
+FIRST_OTHER_RESPONSE = len(ENCODINGS) + 2 * _FORMS_OF_A_POINT + 1
+COUNT = FIRST_OTHER_RESPONSE + 1 + len(_SCALAR_LAYOUTS)
 
 
 def of(public_key: bytes, signature: bytes) -> list[bytes]:
     """Each form, by its number. Without a signature, those of R and S are empty."""
-    commitment, (response, *limbs) = signature[:32], of_response(signature[32:])
+    commitment, (response, *others) = signature[:32], of_response(signature[32:])
     points = (*_affine(public_key), *_affine(commitment), _montgomery(public_key))
-    return [public_key, commitment, response, *points, *limbs]
+    return [public_key, commitment, response, *points, *others]
 
 
 def of_response(encoding: bytes) -> list[bytes]:
-    value = to_int(encoding)
-    return [encoding, *(encoding and _limbs(value, *layout) for layout in _SCALAR_LAYOUTS)]
+    limbs = (encoding and _limbs(to_int(encoding), *layout) for layout in _SCALAR_LAYOUTS)
+    return [encoding, encoding[::-1], *limbs]
 
 
 @lru_cache(maxsize=4096)

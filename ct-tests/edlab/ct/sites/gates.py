@@ -67,8 +67,7 @@ class Gates:
         case_set = self.study.case_set
         steady = case_set.case(sequences.steady(case_set.calls))
         for case in (*self.study.cases, steady):
-            is_short = len(case.sequence.watched) == len(case.sequence.steps)
-            if is_short and case not in self._seen:
+            if case.sequence.is_all_watched and case not in self._seen:
                 self._seen.add(case)
                 self._find(case, Source.PROGRESS if case is steady else Source.MESSAGE)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from edlab.binary import flow
 from edlab.binary.flow import Flow, Instruction
 from edlab.ct.sites import code, runtime
-from edlab.ct.sites.evidence import Effect, Guard, Sites
+from edlab.ct.sites.evidence import Effect, Guard, SiteKind, Sites
 from edlab.ct.sites.tracer import ForcedRun, Tracer
 from edlab.ct.sites.wire import Place
 
@@ -37,6 +37,16 @@ def find(tracer: Tracer, sites: Sites) -> None:
         is_steady = not (site.differs_in or site.twin_differs_in or site.sighting.inner)
         if site.tainted and is_steady and site.effects == {Effect.BRANCH} and not site.guard:
             site.guard = _guard_at(tracer, place, sites)
+
+
+def doubt_corrections(tracer: Tracer, sites: Sites) -> None:
+    """A value that equals S in every run is not yet S if a branch on it can still change it."""
+    for place, site in sites.items():
+        if site.tainted and site.sort()[0] is SiteKind.PUBLIC and tracer.untaken_side(place):
+            forced = tracer.force(place)
+            if forced and forced.was_altered:
+                site.tainted_after_declassifying = None
+                site.obstacle = "no input took its other side, which may be a rare correction"
 
 
 def is_deliberate(ending: int) -> bool:

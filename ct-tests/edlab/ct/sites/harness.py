@@ -120,7 +120,7 @@ def checked(case: Case, outcome: RunResult) -> RunResult:
             is_declined = result.status == SeamStatus.UNSUPPORTED and case.sequence is not BASIC
             if step.call is Call.LOAD or (is_ordinary and not (is_declined or case.sequence.text)):
                 raise CaseError("got no signature for", case)
-        elif not _is_right(case.signing(number), step.call, result.value):
+        elif not (step.has_wrong_key or _is_right(case.signing(number), step.call, result.value)):
             raise BreakdownError(f"got a wrong key or signature for the seed {case.seed.hex()}")
     return outcome
 

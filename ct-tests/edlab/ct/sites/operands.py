@@ -1,12 +1,14 @@
 """Compare what a trace does not show: divisions' operands, and the addresses of prefetches."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 
 from edlab.ct.sites import code
 from edlab.ct.sites.cases import Case, Pair
 from edlab.ct.sites.evidence import Effect, Sighting
 from edlab.ct.sites.harness import checked
+from edlab.ct.sites.sequences import CallSequence
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import Twins
 from edlab.ct.sites.wire import Place, Probe
@@ -39,6 +41,24 @@ class Operands:
     def differing(self, pair: Pair) -> list[Place]:
         first, second = map(self._digests, pair)
         return [at for at in sorted(first.keys() & second.keys()) if first[at] != second[at]]
+
+    def scout(self, usual: Pair, scouts: Iterable[Case]) -> Iterator[CallSequence]:
+        """The first calls that bring a key to operands which the usual pair has alike."""
+        self.find()
+        known = set(self.differing(usual) if self.probes else ())
+
+        def varied(case: Case) -> set[Place]:
+            if not (probes := [probe for probe in self.probes if probe.place not in known]):
+                return set()
+            pair = case, replace(case, seed=usual[1].seed)
+            first, second = (self._tracer.probe(one, probes).probes for one in pair)
+            return {at for at in first.keys() & second.keys() if first[at] != second[at]}
+
+        for case in filter(varied, scouts):
+            for window in case.sequence.windows():
+                if places := varied(replace(case, sequence=window)):
+                    known |= places
+                    yield window
 
     def differing_in_twin(self, pair: Pair, same: Collection[str] = ()) -> list[Place] | None:
         """None if the twin did not take.

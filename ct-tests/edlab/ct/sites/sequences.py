@@ -19,6 +19,7 @@ _BLOCK_CONTEXT = 94
 _SIGNATURES_IN_A_RUN = 6
 _SWEPT_LENGTHS, _SWEPT_SIGNATURES, _SWEPT_LOADS = 1100, 4200, 300
 _MEBIBYTE = 1 << 20
+_SCOUTED_SIGNATURES = 260
 # A text is random, but for a run of each byte value from here on.
 RUNS_AT, RUN_LENGTH = 1 << 18, 128
 
@@ -40,7 +41,8 @@ SIGNING_CALLS = (Call.SIGN, Call.SIGN_CTX, Call.SIGN_PH, Call.SIGN_WITH_KEY)
 class Step(NamedTuple):
     """Its message and context both begin at `start` in a case's text. A case has keys 0 to 255.
 
-    A step that is not watched only brings the target into a state.
+    A step that is not watched only brings the target into a state. A joined one has its message
+    right behind its signature in memory.
     """
 
     call: Call
@@ -49,6 +51,13 @@ class Step(NamedTuple):
     key: int = 0
     context_length: int = 0
     is_watched: bool = True
+    is_joined: bool = False
+    has_wrong_key: bool = False
+
+    @property
+    def flags(self) -> int:
+        """As in operation.h."""
+        return self.is_watched | self.is_joined << 1 | self.has_wrong_key << 2
 
     def __str__(self) -> str:
         if self.key > 1:
@@ -56,7 +65,9 @@ class Step(NamedTuple):
         if self.call is Call.LOAD:
             return "load a second key" if self.key else "load"
         context = f" with {self.context_length} of context" if self.context_length else ""
-        return f"{self.call.name.lower()} {self.length} bytes{context}"
+        manner = " that follow the signature in memory" * self.is_joined
+        manner += " under the base point as its key" * self.has_wrong_key
+        return f"{self.call.name.lower()} {self.length} bytes{manner}{context}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +84,10 @@ class CallSequence:
     @cached_property
     def watched(self) -> list[int]:
         return [number for number, step in enumerate(self.steps) if step.is_watched]
+
+    @property
+    def is_all_watched(self) -> bool:
+        return len(self.watched) == len(self.steps)
 
     @cached_property
     def text_length(self) -> int:
@@ -93,6 +108,22 @@ class CallSequence:
         """Those steps and their loads, and none of the others."""
         kept = sorted({*numbers, *map(self.load_before, numbers)})
         return CallSequence(tuple(self.steps[at]._replace(is_watched=True) for at in kept))
+
+    def windows(self) -> list["CallSequence"]:
+        """A load and many signatures, in parts that are short enough for the recorder."""
+        size, end = MAX_WATCHED_STEPS - 1, len(self.steps)
+        return [self.watching({0, *range(at, min(at + size, end))}) for at in range(1, end, size)]
+
+    def after_others(self, shift: int) -> "CallSequence":
+        """The same, but the steps that are not watched have other keys and messages."""
+
+        def changed(step: Step) -> Step:
+            if step.call is Call.LOAD:
+                return step._replace(key=step.key ^ shift << 5)
+            return step._replace(start=step.start ^ shift)
+
+        steps = (step if step.is_watched else changed(step) for step in self.steps)
+        return replace(self, steps=tuple(steps))
 
     def load_before(self, number: int) -> int:
         return next(at for at in range(number, -1, -1) if self.steps[at].call is Call.LOAD)
@@ -142,15 +173,18 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
 
 def sweeps(calls: Collection[Call], most: int) -> list[CallSequence]:
     """Far more calls than a tool could watch, to be run natively: up to `most` in a sequence."""
-    every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads()]
+    every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads(), _odd_steps(calls)]
     return [CallSequence((_LOAD, *islice(steps, most - 1))).watching(()) for steps in every]
 
 
 def scouts(calls: Collection[Call], most: int) -> list[CallSequence]:
-    """Up to `most` calls at the sweep's lengths, for memcheck alone to watch."""
+    """Up to `most` calls at the sweep's lengths, and a long run under one key. No trace is kept."""
     steps = [_signing(call, length) for length in _swept_lengths() for call in calls][:most]
     size = MAX_WATCHED_STEPS - 1
-    return [CallSequence((_LOAD, *steps[at : at + size])) for at in range(0, len(steps), size)]
+    runs = [steps[at : at + size] for at in range(0, len(steps), size)]
+    if (count := min(most // 4, _SCOUTED_SIGNATURES)) > size:
+        runs.append([_signing(Call.SIGN, INPUT_BYTES, start) for start in range(count)])
+    return [CallSequence((_LOAD, *run)) for run in runs]
 
 
 def steady(calls: Collection[Call]) -> CallSequence:
@@ -187,6 +221,14 @@ def _mixed_steps(calls: Collection[Call]) -> Iterator[Step]:
         yield from (_signing(Call.SIGN, INPUT_BYTES, at % period) for at in range(2 * period))
     for value in range(256):
         yield _signing(Call.SIGN, RUN_LENGTH, RUNS_AT + value * RUN_LENGTH)
+
+
+def _odd_steps(calls: Collection[Call]) -> Iterator[Step]:
+    """NaCl's layout in memory, a wrong public key, and a message of each size up to 16 MiB."""
+    yield from (_signing(call, INPUT_BYTES)._replace(is_joined=True) for call in calls)
+    if Call.SIGN_WITH_KEY in calls:
+        yield Step(Call.SIGN_WITH_KEY, INPUT_BYTES, has_wrong_key=True)
+    yield from (_signing(Call.SIGN, 2**power + 1) for power in (18, 19, 21, 22, 23, 24))
 
 
 def _swept_lengths() -> list[int]:

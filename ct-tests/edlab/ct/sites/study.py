@@ -1,5 +1,6 @@
 """The tracer's whole study of a build: what varies, whether with a secret, and with which."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,6 +22,7 @@ _TWINS_EVENTS_AFTER_A_LEAK = 10**8
 _PAIRS_TO_EXPLAIN = 8
 # Once randomness has varied one site, it gets more tries at those that seldom vary.
 _FEWEST_DRAWS, _MOST_DRAWS = 6, 96
+_OTHER_PASTS = 6
 _PAIRS_TO_MATCH_A_BIT = 64
 # A run with a probe on each division is slow, and an operand that follows a secret shows at once.
 _RANDOM_PAIRS_PROBED = 12
@@ -158,6 +160,7 @@ class SiteStudy:
     def explain_leaks(self) -> None:
         """Say of each leak whether it follows the scalar, the nonce, or the seed in another way."""
         self._find_randomised()
+        self._find_inherited()
         leaks = [site for site in self.sites.values() if site.witness and not site.follows]
         for _ in range(_PAIRS_TO_EXPLAIN):
             if not leaks or (pair := leaks[0].witness) is None:
@@ -189,6 +192,21 @@ class SiteStudy:
                 return
             for place in leaks.keys() & {one.place for one in comparison.sightings}:
                 leaks[place].is_randomised = True
+
+    def _find_inherited(self) -> None:
+        """Of the leaks that need unwatched calls, those that vary with those calls alone."""
+        leaks: dict[Case, set[Place]] = defaultdict(set)
+        for place, site in self.sites.items():
+            needs_others = not any(one.sequence.is_all_watched for one, _ in site.twin_differs_in)
+            if needs_others and (pair := site.witness):
+                leaks[pair[0]].add(place)
+        for case, places in leaks.items():
+            for shift in range(1, _OTHER_PASTS + 1):
+                pair = case, replace(case, sequence=case.sequence.after_others(shift))
+                varied = {one.place for one in self.tracer.compare(pair).sightings}
+                varied.update(self.operands.differing(pair) if self.operands.probes else ())
+                for place in places & varied:
+                    self.sites[place].is_inherited = True
 
     def _control(self, case: Case) -> None:
         """What differs between runs with one key says nothing about keys."""

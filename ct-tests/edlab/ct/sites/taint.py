@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from edlab.ct.sites.cases import PLANTED_PAIR, Case
 from edlab.ct.sites.engines import valgrind
 from edlab.ct.sites.evidence import Effect, Sighting
 from edlab.ct.sites.harness import HarnessProcess, Processor, checked
+from edlab.ct.sites.sequences import MAX_WATCHED_STEPS
 from edlab.ct.sites.wire import Place, Probe, RunResult
 from edlab.target.target import Target
 
@@ -60,7 +61,8 @@ class Memcheck:
     """The first of `cases` is the cold one. `is_hedged` is as in operation.h.
 
     One of the `scouts` counts as a case only if its taint reaches a new place: a length may send a
-    secret into code that otherwise handles public data, with no new code on the way.
+    secret into code that otherwise handles public data, with no new code on the way. So may
+    a long run of calls, which is then repeated in windows to find the ones that do.
     """
 
     target: Target
@@ -82,15 +84,21 @@ class Memcheck:
                 raise BreakdownError(
                     "showed no sign of its planted leaks; is memcheck.h installed?"
                 )
-            for case in earlier.outcomes if earlier else (*self.cases, *self.scouts):
+            waiting = list(earlier.outcomes if earlier else (*self.cases, *self.scouts))
+            for case in waiting:
                 harness.arm(probes)  # Again, for a library that is loaded on first use.
                 values = _values(case, earlier.outcomes[case]) if earlier else b""
                 # The first run warms the process up. A fork would leave its threads behind.
                 is_forked = outcomes and harness.threads == 1
+                is_long = len(case.sequence.watched) > MAX_WATCHED_STEPS
+                if is_long and not is_forked:  # One process would not report a place again.
+                    continue
                 run = harness.run if is_forked else harness.run_here
                 outcome, seen = run(case, values=values), logs.read()
                 is_new = {one.place for one in seen} - {one.place for one in sightings}
-                if earlier or case in self.cases or (is_new and outcome.ending is None):
+                if is_long and is_new:
+                    waiting += [replace(case, sequence=one) for one in case.sequence.windows()]
+                elif earlier or case in self.cases or (is_new and outcome.ending is None):
                     outcomes[case] = checked(case, outcome)
                     sightings += seen
                 else:

@@ -59,10 +59,14 @@ class TraceDiff:
 
 @dataclass(frozen=True)
 class ForcedRun:
-    """A run with one branch inverted. `path` has the jumps that follow it in its step."""
+    """A run with one branch inverted. `path` has the jumps that follow it in its step.
+
+    `was_altered` is whether that step still succeeded, but with another key or signature.
+    """
 
     ending: int | None
     was_refused: bool
+    was_altered: bool
     path: list[Place]
 
 
@@ -151,8 +155,11 @@ class Tracer:
             return None
         step = case.sequence.watched[notes[0][2]]
         path = [self.place(note[1]) for note in notes if note[2] == notes[0][2]]
-        is_whole = outcome.ending is None and len(path) < MAX_NOTES
-        return ForcedRun(outcome.ending, is_whole and not outcome.steps[step].is_ok, path)
+        if outcome.ending is not None:
+            return ForcedRun(outcome.ending, was_refused=False, was_altered=False, path=path)
+        result = outcome.steps[step]
+        was_altered = result.is_ok and result != self.outcomes[case].steps[step]
+        return ForcedRun(None, not result.is_ok and len(path) < MAX_NOTES, was_altered, path)
 
     def untaken_side(self, place: Place) -> Place | None:
         """Of a conditional branch that has always gone one way."""

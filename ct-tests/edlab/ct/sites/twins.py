@@ -20,9 +20,10 @@ from edlab.ct.sites.wire import RunResult
 SCALAR, NONCE = "scalar", "nonce"
 _RUNS_FOR_STORES = 32
 _FORMS_OF_A_SECRET = 3
-# For each form of S, that of the S which a twin computes from its own secrets and the first's R.
-_TWINS_RESPONSES = {number: forms.COUNT + at for at, number in enumerate(forms.RESPONSES)}
-_FIRST_SECRET = forms.COUNT + len(_TWINS_RESPONSES)
+# A twin computes an S from its own secrets and the first's R. This is the number of its encoding;
+# its other forms take the places of the second run's.
+_TWINS_RESPONSE = forms.COUNT
+_FIRST_SECRET = _TWINS_RESPONSE + 1
 
 
 def public_patterns(case: Case, outcome: RunResult, stores: Collection[Store] = ()) -> Patterns:
@@ -56,11 +57,8 @@ class Twins:
     def patterns(self, pair: Pair, same: Collection[str] = ()) -> Patterns:
         """`same` names the secrets that the twin gets from the first run too."""
         found = self.stores(pair[0].sequence)
-        again = [
-            one._replace(number=_TWINS_RESPONSES[one.number])
-            for one in found
-            if one.number in _TWINS_RESPONSES
-        ]
+        responses = (one for one in found if one.number == forms.RESPONSE)
+        again = [one._replace(number=_TWINS_RESPONSE) for one in responses]
         ours, theirs = (self._tracer.outcome(case).publics(case) for case in pair)
         steps = [
             _step_patterns([case.signing(number) for case in pair], publics, same)
@@ -104,7 +102,9 @@ def _step_patterns(
     ]
     h = challenge(signature, key, first.message, first.dom)
     response = nonces[NONCE not in same] + h * (first if SCALAR in same else second).keys.scalar
-    patterns += map(Pattern, *map(forms.of_response, (to_bytes(response % L), signature[32:])))
+    responses = map(forms.of_response, (to_bytes(response % L), signature[32:]))
+    encoding, *others = map(Pattern, *responses)
+    patterns[forms.FIRST_OTHER_RESPONSE :] = [*others, encoding]
     for secret in same:
         if signature or secret == SCALAR:
             new, old = map(_secret_forms, signings, nonces, [secret] * 2)

@@ -21,7 +21,7 @@ MESSAGE_AT = 108 + 12 * MAX_STEPS
 MAX_TRIALS = 4096
 
 _INPUT = struct.Struct("<III96s")
-_STEP = struct.Struct("<IIBBB?")
+_STEP = struct.Struct("<IIBBBB")
 _VALUE = struct.Struct("<III128s")
 _OPERAND = struct.Struct("<qiiBBB?4x")
 _PROBE = struct.Struct(f"<QQBB?BI{3 * _OPERAND.size}s")
@@ -95,7 +95,7 @@ def pack_steps(case: Case, *, is_hedged: bool) -> bytes:
     """An operation_input up to its last step."""
     steps = case.sequence.steps
     return _INPUT.pack(len(steps), len(case.message), is_hedged, case.secrets) + b"".join(
-        _STEP.pack(one.length, one.start, one.call, one.key, one.context_length, one.is_watched)
+        _STEP.pack(one.length, one.start, one.call, one.key, one.context_length, one.flags)
         for one in steps
     )
 

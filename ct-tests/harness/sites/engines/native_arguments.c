@@ -35,15 +35,27 @@ uint64_t argument_registers(void) {
     return numbers;
 }
 
+/* How long to sleep or wait lies in memory. Returns its address, or 0. */
+static uint64_t timeout_address(void) {
+    switch (target_registers[AX]) {
+    case SYS_nanosleep:
+        return target_registers[DI];
+    case SYS_clock_nanosleep:
+    case SYS_ppoll:
+        return target_registers[DX];
+    case SYS_select:
+    case SYS_pselect6:
+        return target_registers[8];
+    default:
+        return 0;
+    }
+}
+
 void record_system_call(uint32_t index) {
-    const uint64_t call = target_registers[AX];
     for (uint64_t left = argument_registers(); left; left &= left - 1) {
         recorder_access(&self, index, target_registers[__builtin_ctzll(left)]);
     }
-    /* How long to sleep lies in memory. */
-    const uint64_t time = call == SYS_nanosleep         ? target_registers[DI]
-                          : call == SYS_clock_nanosleep ? target_registers[DX]
-                                                        : 0;
+    const uint64_t time = timeout_address();
     for (uint64_t at = time; time && at < time + 16 && is_readable(at); at += 8) {
         recorder_access(&self, index, *(const uint64_t *)at);
     }

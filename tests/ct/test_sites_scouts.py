@@ -1,0 +1,128 @@
+"""Leaks that need an odd call or a long run of calls, and public work that follows such a run."""
+
+import platform
+
+import pytest
+from sites_helpers import HEDGED, examine, functions, kinds, signer
+
+from edlab.core.context import Context
+from edlab.ct.sites import cases, code, harness, hidden, sequences
+from edlab.ct.sites.evidence import Sites
+from edlab.ct.sites.examine import start_engine
+from edlab.ct.sites.sequences import Call
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.tracer import Tracer
+from edlab.resolve import resolve
+
+pytestmark = [
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs the native engine"),
+    pytest.mark.slow,
+]
+
+APART = "static __attribute__((noipa))"
+LOOK = APART + " void %s(const uint8_t *s) { sink = table[*s]; }\n"
+
+
+def traced(path, take_on):
+    """The names of the functions with each kind of site, once `take_on` has added to a study."""
+    target, found = resolve(path), {}
+    with start_engine(target, harness.build(target)) as engine:
+        study = SiteStudy(Tracer(engine), cases.case_set(Context(), 4), Sites())
+        study.begin()
+        take_on(study)
+        study.run(lambda _: None)
+        study.explain_leaks()
+    for place, site in study.sites.items():
+        found.setdefault(site.sort()[0], set()).add(code.function_name(place))
+    return found
+
+
+def test_the_sweep_joins_a_message_gives_a_wrong_key_and_signs_each_size(tmp_path):
+    top = "".join(LOOK % name for name in ("joined", "wrong", "middling"))
+    top += """
+        edlab_status edlab_target_sign_with_key(uint8_t *signature, const uint8_t *key,
+                                                const uint8_t *message, size_t length) {
+            if (sodium_memcmp(key, secret + 32, 32)) return wrong(secret), EDLAB_REJECT;
+            return edlab_target_sign(signature, message, length);
+        }
+    """
+    sign = "if (message == signature + 64) joined(secret); if (length >> 18 == 1) middling(secret);"
+
+    def sweep(study):
+        study.case_set = study.case_set.offering([Call.SIGN, Call.SIGN_WITH_KEY])
+        assert not hidden.sweep(study, study.tracer.engine).untraced
+
+    found = traced(signer(tmp_path, top=top, sign=sign), sweep)
+    assert found["leak"] == {"joined", "wrong", "middling"}
+
+
+def test_the_sweep_signs_a_message_between_any_two_powers_of_two():
+    lengths = {step.length for run in sequences.sweeps([Call.SIGN], 8192) for step in run.steps}
+    assert {length.bit_length() for length in lengths} == set(range(26))
+
+
+def test_a_secret_that_a_late_call_or_a_length_brings_to_old_code_is_found(tmp_path):
+    top = LOOK % "late" + APART + " void divides(const uint8_t *s) { sink = ~0u / (*s | 1); }"
+    top += "static uint8_t ring[70], staged[614]; static unsigned at;"
+    load = "at = 0, ring[69] = seed[0], staged[613] = seed[1];"
+    sign = "late(ring + at++ % 70); divides(staged + length % 614);"
+    (taint,) = examine(signer(tmp_path, top=top, load=load, sign=sign), ["taint"], 4, True)
+    assert functions("leak", taint) == {"late", "divides"}
+
+
+def test_work_on_much_earlier_signatures_is_not_called_a_leak(tmp_path):
+    top = LOOK % "journal" + LOOK % "check" + "static uint8_t kept[40]; static unsigned used;"
+    sign = "kept[used++] = *signature; if (used == 40) journal(kept + 9), check(secret), used = 0;"
+    path = signer(tmp_path, top=top, load="used = 0;", sign=sign)
+    run = sequences.scouts([Call.SIGN], 200)[-1].up_to([40])
+    found = traced(path, lambda study: study.take_on(run))
+    assert found == {"unresolved": {"journal"}, "leak": {"check"}}
+
+
+def test_a_wrapper_that_gets_a_secret_only_on_the_real_cpu_is_tainted(tmp_path):
+    top = f"""
+        #include <valgrind/valgrind.h>
+        static uint8_t zeros[32], unset[32];
+        {APART} void same(const uint8_t *s) {{ sink = memcmp(s, zeros, 32 + table[0]); }}
+    """
+    sign = "same(unset); if (!RUNNING_ON_VALGRIND) same(secret); sink = 0;"
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=2)
+    assert (taint.status, functions("leak", taint)) == ("fail", {"same"})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "select(0, 0, 0, 0, &(struct timeval){0, *secret})",
+        "syscall(SYS_ppoll, 0, 0, &(struct timespec){0, *secret}, 0, 8)",
+    ],
+    ids=["select", "ppoll"],
+)
+def test_a_timeout_that_lies_in_memory_is_compared(tmp_path, call):
+    top = "#include <sys/select.h>\n#include <sys/syscall.h>"
+    (trace,) = examine(signer(tmp_path, top=top, sign=f"sink = {call};"), ["trace"], keys=3)
+    assert functions("leak", trace) == {"edlab_target_sign"}
+
+
+def test_s_is_public_in_big_endian_order(tmp_path):
+    # These bytes owe nothing to S's own: they are made from S + 1.
+    sign = """
+        static const uint8_t one[32] = {1};
+        volatile uint8_t big[32];
+        crypto_core_ed25519_scalar_add(h, h, one);
+        crypto_core_ed25519_scalar_add(h, h, r);
+        for (int i = 0, carry = -1; i < 32; i++, carry >>= 8) big[31 - i] = carry += h[i];
+        look((uint8_t *)big + 9);
+    """
+    hedged = HEDGED % "memset(noise, 0, 32);"
+    (trace,) = examine(signer(tmp_path, top=LOOK % "look", signer=hedged, sign=sign), ["trace"], 4)
+    assert (trace.status, kinds(trace)) == ("pass", {"public"})
+
+
+def test_a_correction_to_s_that_no_search_can_reach_is_no_public_site(tmp_path):
+    top = f"{APART} void corrects(uint8_t *s) {{ if (s[31] > 16) sink++, s[31] -= 16; }}"
+    top += f"{APART} void counts(uint8_t *s) {{ if (s[31] > 16) sink++; }}"
+    sign = "corrects(signature + 32), counts(signature + 32);"
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], 2)
+    assert functions("unresolved", taint) == {"corrects"}
+    assert functions("public", taint) == {"counts"}
