@@ -64,6 +64,7 @@ AVX512 = {
     "leak_high_lane": f"{_ALL} mov $32768, %eax; kmovw %eax, %k2;"
     "vmovdqa32 %zmm17, %zmm3{%k2}{z}; vpgatherdd (%rdi, %zmm3, 4), %zmm0{%k1}",
     "leak_blend": "kmovw %esi, %k2; vpblendmq (%rdi), %zmm1, %zmm0{%k2}",
+    "clean_compare": "kmovw %esi, %k2; vpcmpeqd (%rdi), %zmm1, %k1{%k2}",
     "clean_shuffle": "kmovw %esi, %k2; vpermq (%rdi), %zmm1, %zmm0{%k2}",
     "clean_spare_bits": "shl $8, %esi; kmovw %esi, %k2; vmovdqu64 (%rdi), %zmm0{%k2}",
     "clean_broadcast": "kmovw %esi, %k2; vpaddq (%rdi){1to8}, %zmm1, %zmm0{%k2}",

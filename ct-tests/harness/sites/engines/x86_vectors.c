@@ -71,6 +71,13 @@ static bool reads_all_lanes(const x86_instruction *one) {
            ((one->map > 1 && one->opcode == 0) || is_among(SHUFFLES[one->map], one->opcode));
 }
 
+/* A comparison of integers puts no lane in a register, so its mask looks nothing up. The C
+ * library's string functions take that mask from whatever lies past a string's end. */
+static bool is_comparison(const x86_instruction *one) {
+    return (one->map == 1 && is_among("\x74\x75\x76", one->opcode)) ||
+           (one->map == 3 && is_among("\x1e\x1f\x3e\x3f", one->opcode));
+}
+
 /* The bits of an AVX-512 mask that choose what is accessed. All count if the lanes' size is
  * unknown. */
 static uint64_t active_mask(const x86_instruction *one) {
@@ -88,8 +95,8 @@ static uint64_t active_mask(const x86_instruction *one) {
 }
 
 bool has_vector_accesses(const x86_instruction *one) {
-    return one->memory.count && (one->vector_index != NONE ||
-                                 (one->mask && !reads_all_lanes(one)) || masked_lane_size(one));
+    const bool has_mask = one->mask && !reads_all_lanes(one) && !is_comparison(one);
+    return one->memory.count && (one->vector_index != NONE || has_mask || masked_lane_size(one));
 }
 
 static void record_gather(recorder *self, uint32_t index, const x86_instruction *one) {
