@@ -58,7 +58,7 @@ def test_the_sweep_joins_a_message_gives_a_wrong_key_and_signs_each_size(tmp_pat
 
 def test_the_sweep_signs_a_message_between_any_two_powers_of_two():
     lengths = {step.length for run in sequences.sweeps([Call.SIGN], 8192) for step in run.steps}
-    assert {length.bit_length() for length in lengths} == set(range(26))
+    assert {length.bit_length() for length in lengths} == set(range(24))
 
 
 def test_a_secret_that_a_late_call_or_a_length_brings_to_old_code_is_found(tmp_path):

@@ -20,6 +20,7 @@ _SIGNATURES_IN_A_RUN = 6
 _SWEPT_LENGTHS, _SWEPT_SIGNATURES, _SWEPT_LOADS = 1100, 4200, 300
 _MEBIBYTE = 1 << 20
 _SCOUTED_SIGNATURES = 260
+_BYTES_FOR_A_CALL = 2048  # To hash so many takes about as long as to sign.
 # A text is random, but for a run of each byte value from here on.
 RUNS_AT, RUN_LENGTH = 1 << 18, 128
 
@@ -173,7 +174,7 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
 
 def sweeps(calls: Collection[Call], most: int) -> list[CallSequence]:
     """Far more calls than a tool could watch, to be run natively: up to `most` in a sequence."""
-    every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads(), _odd_steps(calls)]
+    every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads(), _odd_steps(calls, most)]
     return [CallSequence((_LOAD, *islice(steps, most - 1))).watching(()) for steps in every]
 
 
@@ -223,12 +224,16 @@ def _mixed_steps(calls: Collection[Call]) -> Iterator[Step]:
         yield _signing(Call.SIGN, RUN_LENGTH, RUNS_AT + value * RUN_LENGTH)
 
 
-def _odd_steps(calls: Collection[Call]) -> Iterator[Step]:
-    """NaCl's layout in memory, a wrong public key, and a message of each size up to 16 MiB."""
+def _odd_steps(calls: Collection[Call], most: int) -> Iterator[Step]:
+    """NaCl's layout in memory, a wrong public key, and long messages.
+
+    The longest still fits on the usual stack, to which glue for NaCl's interface may copy it.
+    """
     yield from (_signing(call, INPUT_BYTES)._replace(is_joined=True) for call in calls)
     if Call.SIGN_WITH_KEY in calls:
         yield Step(Call.SIGN_WITH_KEY, INPUT_BYTES, has_wrong_key=True)
-    yield from (_signing(Call.SIGN, 2**power + 1) for power in (18, 19, 21, 22, 23, 24))
+    lengths = (2**power + 1 for power in (18, 19, 21, 22))
+    yield from (_signing(Call.SIGN, n) for n in lengths if n <= most * _BYTES_FOR_A_CALL)
 
 
 def _swept_lengths() -> list[int]:
