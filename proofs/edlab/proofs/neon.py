@@ -27,7 +27,8 @@ def decode(mnemonic: str, operands: str) -> Callable[[Processor], None] | None:
     if _FOR_SLEIGH.fullmatch(f"{mnemonic} {operands}"):
         return None
     if mnemonic == "vmov.32":
-        return partial(_move_word, *operands.split(", "))
+        to, source = operands.split(", ")
+        return partial(_move_word, to, source)
     name = _NAME.fullmatch(mnemonic)
     is_plain = name and ("#" in operands) == (name[1] in ("mov", *_SHIFTS))
     if not (name and is_plain and _OPERANDS.fullmatch(operands)):

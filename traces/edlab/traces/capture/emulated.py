@@ -120,12 +120,11 @@ def _noisy(
     signal: store.Array, settings: Settings, random: np.random.Generator, delay: int = 0
 ) -> Samples:
     shape = len(signal), settings.excerpt.samples
-    trace: Samples = _quantiles(settings.noise).take(
-        random.integers(0, _QUANTILES, shape, np.uint16)
-    )
+    draws = random.integers(0, _QUANTILES, shape, np.uint16)
+    trace: Samples = _quantiles(settings.noise).take(draws.ravel())
     signal = signal[:, : shape[1] - delay]
-    trace[:, delay : delay + signal.shape[1]] += signal
-    return np.asarray(trace.ravel(), np.int16)
+    trace.reshape(shape)[:, delay : delay + signal.shape[1]] += signal
+    return trace
 
 
 @lru_cache(maxsize=1)
