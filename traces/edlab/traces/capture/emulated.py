@@ -132,7 +132,7 @@ def _quantiles(noise: float) -> Samples:
     """Of the rounded noise. To look one up is several times as fast as to draw a Gaussian."""
     unit = NormalDist()
     places = [unit.inv_cdf((index + 0.5) / _QUANTILES) for index in range(_QUANTILES)]
-    return np.rint(noise * np.array(places)).astype(np.int16)
+    return np.array(np.rint(noise * np.array(places)), np.int16)
 
 
 def survey(
