@@ -101,8 +101,7 @@ static backend detect_awake(void) {
 
 /* Its newer cores verify faster with their integer units than with AVX2. */
 static backend detect_verifier(void) {
-    backend best = backend_current();
-    return best == BACKEND_AVX2 && detect_core() == NEWER_INTEL ? BACKEND_ADX : best;
+    return detect_core() == NEWER_INTEL ? BACKEND_ADX : BACKEND_AVX2;
 }
 
 static backend detect_checked(void) {
@@ -144,8 +143,8 @@ backend backend_for_one_call(void) {
 
 backend backend_for_one_check(void) {
     static backend cached;
-    const backend awake = backend_for_one_call(), verifier = remembered(&cached, detect_verifier);
-    return verifier < awake ? verifier : awake;
+    const backend awake = backend_for_one_call();
+    return awake == BACKEND_AVX2 ? remembered(&cached, detect_verifier) : awake;
 }
 
 backend backend_for_batches(void) {
