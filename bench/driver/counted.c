@@ -36,7 +36,9 @@ int main(int argc, char **argv) {
         items[i] = (edlab_batch_item){cases[i].key, cases[i].signature, cases[i].message, length};
     }
     edlab_keypair_from_seed(&keypair, cases->seed);
-    edlab_prepare_key(&prepared, cases->key, policy);
+    if (!edlab_prepare_key(&prepared, cases->key, policy)) {
+        return EXIT_FAILURE;
+    }
     COUNTED((edlab_sign(signature, &keypair, cases->message, length),
              memcmp(signature, cases->signature, 64) == 0));
     COUNTED(edlab_verify(cases->key, signature, cases->message, length));
