@@ -29,8 +29,8 @@ build/agree/%.armv7.digest: AGREE_CC = arm-linux-gnueabihf-gcc -static
 build/agree/%.armv7.digest: AGREE_RUN = qemu-arm
 
 arm-agree: ## The same for the Arm backends under emulation, on 2,000 inputs
-	$(MAKE) lib-agree AGREE_ROUNDS=$(ARM_ROUNDS) AGREE_BUILDS='BACKEND_PORTABLE \
-		PROFILE_LARGE.armv7 BACKEND_NEON.armv7 BACKEND_NEON.aarch64'
+	$(MAKE) lib-agree AGREE_ROUNDS=$(ARM_ROUNDS) \
+		AGREE_BUILDS='BACKEND_PORTABLE PROFILE_LARGE.armv7 BACKEND_NEON.armv7 BACKEND_NEON.aarch64'
 
 tables: ## Regenerate the C library's tables
 	python3 scripts/generate_tables.py

@@ -46,7 +46,7 @@ def test_address_and_undefined_behaviour_sanitisers_find_nothing(options):
     ("cc", "emulator"),
     [
         pytest.param("i686-linux-gnu-gcc", "qemu-i386", marks=pytest.mark.slow),
-        ("aarch64-linux-gnu-gcc", "qemu-aarch64"),
+        pytest.param("aarch64-linux-gnu-gcc", "qemu-aarch64", marks=pytest.mark.slow),
         ("arm-linux-gnueabihf-gcc", "qemu-arm"),
     ],
 )

@@ -116,6 +116,7 @@ def test_a_hedged_signer_that_draws_from_getrandom_is_sorted_like_any_other(tmp_
     assert "could not be chosen" in trace.summary
 
 
+@pytest.mark.slow
 def test_a_signer_whose_randomness_is_out_of_reach_never_passes_with_a_site(tmp_path):
     path = signer(tmp_path, signer=HEDGED % URANDOM, sign="sink = table[r[0]];")
     taint, trace = examine(path)
