@@ -48,6 +48,8 @@ typedef struct {
 
 enum { PATCHED_SECONDS = 30 };
 
+extern const char end; /* Of the program, as the linker gives it. */
+
 static int replies;
 static bool is_copy; /* It ends after one run. The orders in the trace buffer are for no other. */
 /* The native engine's entry, if the lab named that library. */
@@ -233,11 +235,14 @@ static bool fork_and_wait(void) {
 static void load_engine(const char *library, const char *buffer) {
     /* NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): only the lab starts this. */
     void *engine = dlopen(library, RTLD_NOW);
-    bool (*open_buffer)(const char *) = engine ? dlsym(engine, "open_buffer") : NULL;
-    if (!open_buffer || !open_buffer(buffer)) {
+    bool (*open_buffer)(const char *, const void *) = engine ? dlsym(engine, "open_buffer") : NULL;
+    if (!open_buffer || !open_buffer(buffer, &end)) {
         fprintf(stderr, "cannot start the engine: %s\n", open_buffer ? buffer : dlerror());
         _exit(EXIT_FAILURE);
     }
+    void (*find_stand_ins)(void *(*)(void *, const char *), void *) =
+        dlsym(engine, "find_stand_ins");
+    find_stand_ins(dlsym, dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD));
     call_traced = dlsym(engine, "call_traced");
     edlab_ct_set_taint = dlsym(engine, "set_taint");
     edlab_ct_tracer = trace;

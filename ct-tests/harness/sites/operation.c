@@ -93,13 +93,15 @@ NOINLINE void edlab_ct_call_watched(void) {
 }
 
 NOINLINE void edlab_ct_call_unwatched(void) {
-#if HAS_VALGRIND
-    VALGRIND_DISABLE_ERROR_REPORTING;
-#endif
-    edlab_ct_call();
-#if HAS_VALGRIND
-    VALGRIND_ENABLE_ERROR_REPORTING;
-#endif
+    QUIETLY(edlab_ct_call());
+}
+
+void edlab_ct_take(void (*call)(void), bool is_watched) {
+    if (edlab_ct_tracer) {
+        edlab_ct_tracer(call, is_watched);
+    } else {
+        call();
+    }
 }
 
 /* In place, so that it keeps its taint. Doing this twice undoes it. */
@@ -123,13 +125,16 @@ void edlab_ct_operate(void) {
         const bool is_watched = step->flags & IS_WATCHED;
         void (*call)(void) = is_watched ? edlab_ct_call_watched : edlab_ct_call_unwatched;
         edlab_ct_state.step = i;
-        vary_second_seed(step);
-        if (edlab_ct_tracer) {
-            edlab_ct_tracer(call, is_watched);
-        } else {
-            call();
+        if (edlab_ct_set_taint) {
+            edlab_ct_set_taint(&step->length, sizeof step->length, SOURCE_POSITION);
+            edlab_ct_set_taint(&step->context_length, 1, SOURCE_POSITION);
         }
         vary_second_seed(step);
+        edlab_ct_take(call, is_watched);
+        vary_second_seed(step);
+        if (step->flags >> INTERLUDE_SHIFT && edlab_ct_interlude) {
+            edlab_ct_interlude(public_key);
+        }
         if (step->call == CALL_LOAD && edlab_ct_output[i].status != EDLAB_OK) {
             break;
         }

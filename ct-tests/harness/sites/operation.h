@@ -13,7 +13,14 @@
 #if defined(WITH_VALGRIND) && __has_include(<valgrind/memcheck.h>)
 #include "ctgrind.h"
 #define HAS_VALGRIND 1
+#define QUIETLY(call)                                                                              \
+    do {                                                                                           \
+        VALGRIND_DISABLE_ERROR_REPORTING;                                                          \
+        (call);                                                                                    \
+        VALGRIND_ENABLE_ERROR_REPORTING;                                                           \
+    } while (0)
 #else
+#define QUIETLY(call)                (call)
 #define HAS_VALGRIND                 0
 #define ct_poison(pointer, length)   ((void)0)
 #define ct_unpoison(pointer, length) ((void)0)
@@ -29,6 +36,9 @@ enum { CALL_LOAD, CALL_SIGN, CALL_CTX, CALL_PH, CALL_WITH_KEY, CALL_PLANTED };
 /* A step that is not watched only brings the target into a state. In a joined one, the message lies
  * right behind the signature, as in NaCl's signed messages, and has up to MAX_JOINED bytes. */
 enum { IS_WATCHED = 1, IS_JOINED = 2, HAS_WRONG_KEY = 4, MAX_JOINED = 128 };
+/* The upper flags name a call that signs nothing. It follows the step, and is never watched. */
+enum { VERIFIES = 1, VERIFIES_FORGERY, VERIFIES_BATCH, PREPARES, EXPECTS_LOAD };
+enum { INTERLUDE_SHIFT = 3 };
 
 /* Its message and its context both start at `start` in the input's message.
  * Keys 0 and 1 have the two seeds. Key n after them has the second, its first byte XOR n - 1. */
@@ -75,6 +85,12 @@ void edlab_ct_end(void);
  * had been tainted. */
 extern void (*edlab_ct_tracer)(void (*step)(void), bool is_watched);
 extern uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, taint_source source);
+
+/* Make a call, through the native engine if there is one. */
+void edlab_ct_take(void (*call)(void), bool is_watched);
+
+/* From interlude.c, which firmware lacks: make the call that follows the current step. */
+__attribute__((weak)) void edlab_ct_interlude(const uint8_t public_key[32]);
 
 /* Fill the output from the input. It stops at a key that does not load. */
 void edlab_ct_operate(void);

@@ -77,6 +77,16 @@ void edlab_ct_note_step(probe *self) {
     }
 }
 
+void edlab_ct_rearm(void) {
+    for (size_t i = 0; i < edlab_ct_probe_count; i++) {
+        const probe_request *request = &edlab_ct_probes[i].request;
+        const trap *start = &TRAPS[request->is_thumb];
+        if (request->kind == PROBE_WATCH && !edlab_ct_probes[i].hits) {
+            edlab_ct_overwrite(request->address, start->bytes, start->size);
+        }
+    }
+}
+
 /* Returns where to go on. For a store, `digest` carries its address to the stub's trap. */
 uintptr_t edlab_ct_enter(probe *self, const ucontext_t *context) {
     const probe_request *request = &self->request;

@@ -72,6 +72,8 @@ extern size_t edlab_ct_probe_count;
 /* Both end the process if they fail. An instruction that has a probe gets no second one. */
 void edlab_ct_patch(uintptr_t address, const uint8_t *bytes, size_t length);
 void edlab_ct_arm(const probe_request *request);
+/* Put back the watches that something other than a step has set off. */
+void edlab_ct_rearm(void);
 
 static inline uint64_t mix_in(uint64_t digest, uint64_t word) {
     digest ^= word;

@@ -92,12 +92,17 @@ void add_note(trace_buffer *buffer, uint32_t kind, uint32_t index, const call_st
     }
 }
 
-void note_once(trace_buffer *buffer, uint64_t *seen, uint32_t kind, uint32_t index,
-               const call_stack *stack) {
-    uint64_t digest = mix(mix(0, kind), index);
-    for (int i = stack->depth - 1; i >= 0 && i >= stack->depth - 2; i--) {
+uint64_t in_context(uint64_t number, const call_stack *stack) {
+    uint64_t digest = mix(mix(0, (uint32_t)(number >> 32)), (uint32_t)number);
+    for (int i = stack->depth - 1; i >= 0 && i >= stack->depth - GATE_CALLERS; i--) {
         digest = mix(digest, stack->calls[i]);
     }
+    return digest | 1;
+}
+
+void note_once(trace_buffer *buffer, uint64_t *seen, uint32_t kind, uint32_t index,
+               const call_stack *stack) {
+    const uint64_t digest = in_context((uint64_t)kind << 32 | index, stack);
     uint32_t slot = (digest >> 32) % SEEN_SLOTS;
     while (seen[slot] && seen[slot] != digest) {
         slot = (slot + 1) % SEEN_SLOTS;

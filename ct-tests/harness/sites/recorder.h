@@ -45,7 +45,7 @@ enum {
     TROUBLE_INSTRUCTION = 8, /* The engine does not know the instruction at `stopped_at`. */
     TROUBLE_REWRITTEN = 16,  /* The code at `stopped_at` is not what it was. */
     TROUBLE_SIGNAL = 32,     /* A handler of the target's would have run. */
-    TROUBLE_ABANDONED = 64,  /* The engine ended the run, so how it ended says nothing. */
+    TROUBLE_ABANDONED = 64,  /* The engine cut the run short, so how it ended says nothing. */
     TROUBLE_NO_RULE = 128    /* The taint met an instruction that has no rule yet. */
 };
 
@@ -53,12 +53,34 @@ enum {
     IS_CALL = 1,
     WAS_RUN = 2,        /* It ran between the markers, in a recorded run. */
     STARTS_STRETCH = 4, /* So did a whole stretch that starts with it. */
-    WAS_UNEQUAL = 8     /* Its sequence of targets or addresses differed, aligned or not. */
+    WAS_UNEQUAL = 8,    /* Its sequence of targets or addresses differed, aligned or not. */
+    MAY_ROAM = 16,      /* The lab sets these two. See edlab/ct/sites/roaming.py. */
+    IS_STEERED = 32,
+    ROAMS_NEAR_SECRET = 64
+};
+
+/* What a run in MODE_SHADOW does besides. */
+enum {
+    LISTS_DECISIONS = 1, /* It notes each decision that no taint steers. */
+    KEEPS_LIBRARY = 2,   /* It runs the C library's own string functions, and no stand-ins. */
+    LOGS_VALUES = 4,     /* It keeps in `compared` each value that is read or computed. */
+    CLEARS_VALUES = 8,   /* It takes the taint from those that the lab has left in that log. */
+    FINDS_ROAMERS = 16   /* It flags the reads that roam near a secret. */
 };
 
 /* In place of callers, a store's note has its step, its pattern and its offset in that. A note of
  * MODE_PATCHED has its step, and is about the last instruction of a stretch. */
-enum { NOTE_BRANCH, NOTE_ADDRESS, NOTE_DIVISION, NOTE_SUBNORMAL, NOTE_BLOCK, NOTE_STORE };
+enum {
+    NOTE_BRANCH,
+    NOTE_ADDRESS,
+    NOTE_DIVISION,
+    NOTE_SUBNORMAL,
+    NOTE_BLOCK,
+    NOTE_STORE,
+    NOTE_FALSE, /* A decision's condition did not hold. */
+    NOTE_TRUE,
+    NOTE_SWITCH /* A jump went where a register said. */
+};
 
 /* Instructions are known by their index in the trace buffer; 0 is none. */
 typedef struct {
@@ -85,9 +107,10 @@ typedef struct {
     uint32_t instruction, value;
 } event;
 
-/* A branch that is held to the side that it did not first want, when these calls led to it. */
+/* A decision that is held to the side that it did not first want, when these calls led to it; or an
+ * indirect jump that is sent to `destination`. In each step, that goes for the first `passes`. */
 typedef struct {
-    uint64_t address, callers[GATE_CALLERS];
+    uint64_t address, callers[GATE_CALLERS], destination, passes;
 } gate;
 
 #define BLOCK_MARK 0x80000000u
@@ -97,11 +120,14 @@ typedef struct {
     uint64_t begin, end, focus;
     uint64_t replace_anywhere; /* Patterns that any store replaces. */
     uint32_t family, mode, pattern_count;
-    uint32_t usual_events;       /* In the longest run so far. */
-    uint32_t source, gate_count; /* These and the gates are for MODE_SHADOW. */
+    uint32_t usual_events; /* In the longest run so far. */
+    /* These are for MODE_SHADOW. Work is counted in stretches, and in the elements of strings. */
+    uint16_t source, extras;
+    uint32_t gate_count;
+    uint64_t most_work;
     gate gates[MAX_GATES];
     /* Results. `finished` counts the watched steps. */
-    uint64_t stopped_at;
+    uint64_t stopped_at, work;
     uint32_t trouble, finished, event_count, reference_count, note_count, instruction_count;
     /* Orders again, for each watched step. */
     pattern patterns[MAX_WATCHED_STEPS][MAX_PATTERNS];
@@ -159,6 +185,8 @@ void recorder_index_patterns(recorder *self);
  * call that this step returns from, or 0. */
 uint32_t stack_follow(call_stack *stack, const trace_buffer *buffer, uint32_t last, uint32_t first);
 void add_note(trace_buffer *buffer, uint32_t kind, uint32_t index, const call_stack *stack);
+/* A digest of a number and of the two nearest callers. It is never 0. */
+uint64_t in_context(uint64_t number, const call_stack *stack);
 /* Once for each instruction and its two nearest callers. `seen` starts as SEEN_SLOTS zeros. */
 void note_once(trace_buffer *buffer, uint64_t *seen, uint32_t kind, uint32_t index,
                const call_stack *stack);

@@ -17,7 +17,8 @@ enum {
     RULE_JUMPS,   /* It mixes, and what it reads decides where it goes. */
     RULE_DIVIDES, /* It mixes, in a time that may follow what it reads. */
     RULE_GATHERS, /* It mixes, and reads memory that the rule does not name. */
-    RULE_SWAPS    /* Its two registers exchange their taint. */
+    RULE_SWAPS,   /* Its two registers exchange their taint. */
+    RULE_FLOATS   /* It mixes, and may be slow on a subnormal number. */
 };
 
 /* A part or an access that KEEPS may leave what was there, so a write never clears its taint. */

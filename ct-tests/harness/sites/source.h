@@ -6,6 +6,8 @@ typedef enum {
     SOURCE_SECRETS,
     SOURCE_MESSAGE,
     SOURCE_PROGRESS, /* Counters and the clock, which the engine finds for itself. */
+    SOURCE_POSITION, /* Those, and the lengths that the calls are given. */
+    SOURCE_ROAMING,  /* What is read at a place that changes from call to call. */
     SOURCE_NONE
 } taint_source;
 

@@ -56,6 +56,29 @@ class Source(IntEnum):
     SECRETS = 0
     MESSAGE = 1
     PROGRESS = 2
+    POSITION = 3
+    ROAMING = 4
+
+
+class Extra(IntFlag):
+    """What a run of the taint does besides, as in recorder.h."""
+
+    NONE = 0
+    LISTS_DECISIONS = 1
+    KEEPS_LIBRARY = 2
+    LOGS_VALUES = 4
+    CLEARS_VALUES = 8
+    FINDS_ROAMERS = 16
+
+
+class Note(IntEnum):
+    BRANCH = 0
+    ADDRESS = 1
+    DIVISION = 2
+    SUBNORMAL = 3
+    FALSE = 6
+    TRUE = 7
+    SWITCH = 8
 
 
 class Trouble(IntFlag):
@@ -73,6 +96,9 @@ _BLOCK_MARK = 1 << 31
 _IS_CALL = 1
 WAS_RUN = 2
 WAS_UNEQUAL = 8
+MAY_ROAM = 16
+IS_STEERED = 32
+ROAMS_NEAR_SECRET = 64
 
 
 class Pattern(NamedTuple):
@@ -110,9 +136,11 @@ class _Head(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_uint64) for name in ("begin", "end", "focus", "anywhere")),
         *((name, ctypes.c_uint32) for name in ("family", "mode", "pattern_count", "usual_events")),
-        *((name, ctypes.c_uint32) for name in ("source", "gate_count")),
-        ("gates", ctypes.c_uint64 * (1 + GATE_CALLERS) * MAX_GATES),
-        ("stopped_at", ctypes.c_uint64),
+        *((name, ctypes.c_uint16) for name in ("source", "extras")),
+        ("gate_count", ctypes.c_uint32),
+        ("most_work", ctypes.c_uint64),
+        ("gates", ctypes.c_uint64 * (3 + GATE_CALLERS) * MAX_GATES),
+        *((name, ctypes.c_uint64) for name in ("stopped_at", "work")),
         *((name, ctypes.c_uint32) for name in ("trouble", "finished", "event_count")),
         *(
             (name, ctypes.c_uint32)
@@ -177,6 +205,11 @@ class TraceBuffer:
         ends = events[events >= _BLOCK_MARK] - _BLOCK_MARK
         return np.bincount(ends, minlength=len(self.instructions))
 
+    def values(self) -> NDArray[Any]:
+        """A view of the last log of values: a name and a byte in each row. See native_values.c."""
+        start, count = _TRACES_AT + 8 * _MAX_EVENTS, self.head.event_count
+        return np.frombuffer(self._memory, "<u4", 2 * count, start).reshape(-1, 2)
+
     def notes(self) -> list[list[int]]:
         """The last run's notes: a kind, an instruction, and the calls that led to it."""
         words = np.frombuffer(self._memory, "<u4", self.head.note_count * _NOTE_WORDS, _NOTES_AT)
@@ -196,9 +229,10 @@ class TraceBuffer:
         steps, stores, anywhere = patterns or Patterns()
         head.mode, head.focus, head.pattern_count = mode, focus, len(steps[0]) if steps else 0
         head.trouble = head.finished = head.note_count = head.source = head.gate_count = 0
+        head.extras = head.most_work = head.work = 0
         head.anywhere = sum(1 << number for number in anywhere)
         table["replaces"] = table["offsets"] = 0
-        table["flags"] &= 0xFF ^ WAS_UNEQUAL
+        table["flags"] &= 0xFF ^ (WAS_UNEQUAL | MAY_ROAM | IS_STEERED | ROAMS_NEAR_SECRET)
         for index, number, offset in stores:
             table["replaces"][index] |= np.uint64(1 << number)
             table["offsets"][index] |= np.uint32(1 << offset)
@@ -206,8 +240,8 @@ class TraceBuffer:
             for slot, (old, new, is_point) in zip(room, step, strict=False):
                 _PATTERN.pack_into(slot, 0, min(len(old), len(new)), is_point, old, new)
 
-    def steer(self, source: Source, gates: Sequence[Sequence[int]]) -> None:
-        """Add to an order for the taint. Each gate is the address of a branch, then of calls."""
-        self.head.source, self.head.gate_count = source, len(gates)
-        for slot, addresses in zip(self.head.gates, gates, strict=False):
-            slot[: len(addresses)] = addresses
+    def set_gates(self, gates: Sequence[Sequence[int]]) -> None:
+        """Add to an order for the taint. Each has the words of a `gate`."""
+        self.head.gate_count = len(gates)
+        for slot, words in zip(self.head.gates, gates, strict=False):
+            slot[:] = words

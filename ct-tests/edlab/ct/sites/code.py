@@ -1,9 +1,11 @@
 """What the lab needs to know about single instructions, on each architecture."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from functools import lru_cache
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +28,9 @@ from edlab.ct.sites.wire import (
 
 _X86 = (Architecture.X86_64, Architecture.I386)
 _STRETCH = 256
-_SELECTION = re.compile(r"(cmov|set)n?([abgl]e?|[eops])")
 _DIVISION = re.compile(r"[isu]?div|v?(div|sqrt)[sp][sd]$|fi?div|fprem|fsqrt|vdiv|vsqrt")
+# AMD's processors before Zen 3 take a step for each bit in the mask of PDEP and PEXT.
+_MICROCODED = re.compile(r"p(dep|ext)|f(sin|cos|sincos|pa?tan|yl2x(p1)?|2xm1|scale|bstp)")
 
 
 def _x86_registers(order: str) -> dict[str, tuple[int, int]]:
@@ -88,6 +91,13 @@ def function_name(place: Place) -> str:
     return function.name if function else place.module.name
 
 
+def function_around(place: Place) -> Place:
+    """The start of its function, or else the place itself."""
+    binary = binary_of(place)
+    function = binary and flow.function_around(binary, place.offset)
+    return place._replace(offset=function.start) if function else place
+
+
 def call_before(returns_to: Place) -> Place:
     """The call that pushed a return address."""
     binary = binary_of(returns_to)
@@ -108,6 +118,10 @@ def is_prefetch(mnemonic: str) -> bool:
     return mnemonic.startswith(("prefetch", "clflush", "prfm", "prfum"))
 
 
+def is_microcoded(mnemonic: str) -> bool:
+    return bool(_MICROCODED.fullmatch(mnemonic))
+
+
 def instructions(places: Iterable[Place]) -> Iterator[tuple[Path, Instruction]]:
     """Those that have a file and that capstone knows, decoded a stretch at a time."""
     for module, group in groupby(sorted(places), lambda place: place.module):
@@ -122,26 +136,17 @@ def instructions(places: Iterable[Place]) -> Iterator[tuple[Path, Instruction]]:
 
 
 def unseen(places: Iterable[Place]) -> list[Place]:
-    """Neither tool sees a division's operands, nor the address that a prefetch names."""
+    """Neither tool sees a slow operation's operands, nor the address that a prefetch names."""
     return [
         Place(module, one.address)
         for module, one in instructions(places)
-        if _DIVISION.match(one.mnemonic) or is_prefetch(one.mnemonic)
+        if _DIVISION.match(one.mnemonic) or is_microcoded(one.mnemonic) or is_prefetch(one.mnemonic)
     ]
 
 
-def is_selection(mnemonic: str) -> bool:
-    """Whether it is one of x86's conditional moves, or turns a condition into a number."""
-    return bool(_SELECTION.fullmatch(mnemonic))
-
-
 def inverted(place: Place) -> Patch | None:
-    """The conditional branch or selection with its condition negated."""
+    """The conditional branch with its condition negated."""
     branch, binary = decode(place), binary_of(place)
-    if branch and is_selection(branch.mnemonic):
-        changed = bytearray(branch.bytes)
-        changed[branch.modrm_offset - 1] ^= 1
-        return Patch(place, bytes(changed))
     if not (branch and binary and flow.flow_of(branch.mnemonic) is Flow.BRANCH):
         return None
     if binary.architecture in _X86:
@@ -172,10 +177,15 @@ def operand_probe(place: Place) -> Probe | None:
             halves = [_register(family, name, size) for name in ("ax", "dx" if size > 1 else "ah")]
             operands = [_x86_operand(family, one, one.operands[0]), *halves]
         elif one.mnemonic[0] == "f":
-            # The x87 names st(0) only at times, and FPREM names neither of its two operands.
-            implied = ["st(0)", "st(1)"] if one.mnemonic.startswith("fprem") else ["st(0)"]
+            # The x87 names st(0) only at times, and some name neither of their two operands.
+            has_two = one.mnemonic.startswith(("fprem", "fpatan", "fyl2x", "fscale"))
+            implied = ["st(0)", "st(1)"] if has_two else ["st(0)"]
             operands = [_register(family, name, 10) for name in implied]
-            operands += [_x86_operand(family, one, source) for source in one.operands]
+            operands += [
+                _x86_operand(family, one, source)
+                for source in one.operands
+                if one.mnemonic != "fbstp"
+            ]
         else:
             sources = one.operands[-2 if "div" in one.mnemonic else -1 :]
             operands = [_x86_operand(family, one, source) for source in sources]
@@ -198,6 +208,21 @@ def store_probe(place: Place, values: int, offsets: int) -> Probe | None:
         return None
 
 
+@lru_cache(maxsize=256)
+def switch_cases(place: Place) -> list[Place]:
+    """Where an indirect jump may go: the code of its function that nothing else leads to."""
+    binary = symbols.load(place.module)
+    function = flow.function_around(binary, place.offset) or range(0)
+    listed = flow.listing(binary, function.start, function.stop) if function else ()
+    real = [one for one in listed if "nop" not in one.mnemonic and one.mnemonic != "int3"]
+    led_to = sorted({function.start}.union(*(one.successors for one in real)))
+    return [
+        place._replace(offset=one.address)
+        for before, one in pairwise(real)
+        if bisect_left(led_to, before.end) == bisect_left(led_to, one.end)
+    ]
+
+
 def watch_probe(place: Place) -> Probe:
     return Probe(place, ProbeKind.WATCH, is_thumb=symbols.load(place.module).is_thumb(place.offset))
 
@@ -207,7 +232,7 @@ def value_probe(place: Place) -> Probe | None:
     one, family = decode(place), symbols.load(place.module).architecture
     if one is None or flow.flow_of(one.mnemonic) is not Flow.ON:
         return None
-    if _DIVISION.match(one.mnemonic):
+    if _DIVISION.match(one.mnemonic) or is_microcoded(one.mnemonic):
         return operand_probe(place)
     try:
         return _probe(place, ProbeKind.OPERANDS, one, [_named_address(family, one)])

@@ -77,7 +77,7 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
     tried, left = build.inversions
     if tried:
         rest = f", and left out {left:,}" if left else ""
-        yield f"It inverted {count(tried, 'decision')} outside shared libraries{rest}."
+        yield f"It inverted {count(tried, 'decision')}{rest}."
     if tool == TAINT and build.searched:
         yield f"A native search tried {count(build.searched, 'more key')}."
     if refused := sum(n for cause, n in coverage.declined.items() if "target refused" in cause):

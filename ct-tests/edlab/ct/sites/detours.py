@@ -1,33 +1,52 @@
 """Invert each decision that no input changed, whatever it follows, and see what secrets reach then.
 
 A length, a failed allocation, a process's id or a rare public value may steer a branch, and a
-conditional move may choose a pointer. The sources cannot all be listed, as they are for gates. But
-a run that still signs rightly with a decision inverted has taken a real alternative.
+conditional move may choose a pointer. The sources cannot all be listed, as they are for gates. A
+decision counts apart for each pair of callers, since a helper may go one way for each.
 """
 
+import heapq
 import signal
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
 
-from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, forms, runtime, shadow
-from edlab.ct.sites.buffer import Mode
+from edlab.ct.sites import code, guards, runtime, sequences, shadow
+from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note, Trouble
 from edlab.ct.sites.cases import Case
-from edlab.ct.sites.evidence import SiteKind
+from edlab.ct.sites.evidence import Sighting
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.harness import checked
+from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.shadow import Order, Turn
 from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.twins import public_patterns
-from edlab.ct.sites.wire import Patch, Place, RunResult
+from edlab.ct.sites.twins import public_anywhere
+from edlab.ct.sites.wire import Place, RunResult
 
-# Work is counted in the blocks and accesses of a trace. The taint is slower than a plain run.
-_MOST_WORK, _COST_OF_TAINT, _DEEPEST = 2 * 10**8, 3, 4
+# Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
+_MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
+_DEEPEST, _MOST_PASSES = 8, 256
 
-# A case, and the decisions to invert in it. Each of those is in code that the one before opens.
-Detour = tuple[Case, tuple[Place, ...]]
+Stack = tuple[Place, ...]
+
+
+class _Detour(NamedTuple):
+    """Each of its turns is in code that the one before opens. The lowest rank is taken first."""
+
+    rank: tuple[int, ...]
+    case: Case
+    turns: tuple[Turn, ...]
+
+
+class _Usual(NamedTuple):
+    """A case with no turn: what it costs, and what secrets other than A, R and S reach in it."""
+
+    work: int
+    places: set[Place]
 
 
 @dataclass
@@ -36,69 +55,158 @@ class Detours:
 
     study: SiteStudy
     tried: int = 0
-    left: int = 0
     doubts: dict[Place, Doubt] = field(default_factory=dict)
+    _waiting: list[_Detour] = field(default_factory=list)
+    _usual: dict[Case, _Usual] = field(default_factory=dict)
+    _sides: dict[Stack, set[Note]] = field(default_factory=lambda: defaultdict(set))
+    _ways: set[tuple[Place, Note]] = field(default_factory=set)
+    _sizes: Counter[Path] = field(default_factory=Counter)
+    _tainted: dict[tuple[Case, tuple[Turn, ...]], set[Stack]] = field(default_factory=dict)
     _work: int = 0
 
+    @property
+    def left(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def _twice(self) -> Case:
+        return self.study.case_set.case(sequences.TWICE)
+
     def take(self) -> None:
-        waiting, usual = list(self._first()), cache(self._secret_places)
-        known = {*self.study.tracer.first_runs}
-        for case, places in waiting:
-            if self._work > _MOST_WORK:
-                break
+        self._list_decisions()
+        while self._waiting and (self._work < _MOST_WORK or self.tried < _FEWEST):
+            _, case, turns = heapq.heappop(self._waiting)
             self.tried += 1
-            patches = list(filter(None, map(code.inverted, places)))
-            with suppress(BreakdownError):  # Such a run is none that the target could make.
-                outcome, path = self._try(case, patches)
-                opened = self._own(at for at in dict.fromkeys(path) if at not in known)
-                known.update(opened)
-                if len(places) < _DEEPEST:
-                    waiting += [(case, (*places, at)) for at in opened if code.inverted(at)]
-                if outcome.steps != self.study.tracer.outcome(case).steps:
-                    # Its public values are not the known ones, so they would look like secrets.
-                    self._look(case, patches, {*usual(case), *self.study.sites})
-                else:
-                    self._look(case, patches, usual(case))
-        self.left = len(waiting) - self.tried
+            # To look for public values at each store is slow, and most runs have no use for it.
+            outcome = self._run(case, turns, declassifies=bool(self.study.sites))
+            if not self.study.sites and self.study.tracer.sightings():
+                outcome = self._run(case, turns, declassifies=True)
+            opened = self._new_decisions()
+            self._judge(case, turns, outcome)
+            self._plan(case, turns, opened if len(turns) < _DEEPEST else ())
 
-    def _first(self) -> Iterator[Detour]:
-        """What a secret steers is a site, and has been judged as one."""
-        tracer, sites = self.study.tracer, self.study.sites
-        for module, one in code.instructions(self._own(tracer.first_runs)):
-            place = Place(module, one.address)
-            is_open = one.flow is Flow.BRANCH and tracer.untaken_side(place)
-            is_secret = place in sites and sites[place].sort()[0] is not SiteKind.PUBLIC
-            is_short = (case := tracer.first_runs[place]).sequence.is_all_watched
-            if (is_open or code.is_selection(one.mnemonic)) and is_short and not is_secret:
-                yield case, (place,)
+    def _list_decisions(self) -> None:
+        study, tracer = self.study, self.study.tracer
+        short = (case for case in study.cases if case.sequence.is_all_watched)
+        cases = [*sorted(short, key=tracer.events.__getitem__), self._twice]
+        found = {}
+        for case in cases:
+            order = Order(public_anywhere(tracer, case), extras=Extra.LISTS_DECISIONS)
+            checked(case, shadow.follow(tracer, case, order))
+            places = {one.place for one in tracer.sightings()}
+            self._usual[case] = _Usual(tracer.buffer.head.work, places)
+            found[case] = self._new_decisions()
+        self._sizes.update(stack[0].module for stack in self._sides)
+        for case, stacks in found.items():
+            self._plan(case, (), stacks)
 
-    def _own(self, places: Iterable[Place]) -> list[Place]:
-        program = self.study.tracer.engine.program
-        return [at for at in places if at.module == program and runtime.is_targets(at)]
+    def _new_decisions(self) -> list[Stack]:
+        """Those of the last run that no other run came to."""
+        known = len(self._sides)
+        for side, stack in self.study.tracer.stacks(Note.FALSE, Note.TRUE, Note.SWITCH):
+            if runtime.is_targets(stack[0]):
+                self._sides[stack[: 1 + GATE_CALLERS]].add(side)
+                self._ways.add((stack[0], side))
+        return list(self._sides)[known:]
 
-    def _try(self, case: Case, patches: list[Patch]) -> tuple[RunResult, list[Place]]:
-        """With the path that follows the last inversion. Raises unless the results are right."""
-        tracer = self.study.tracer
-        tracer.buffer.order(Mode.PATCHED, focus=tracer.address(patches[-1].place))
-        outcome = tracer.engine.run(case, patches)
-        has_hung = outcome.ending == -signal.SIGALRM
-        self._work += _MOST_WORK // 2 if has_hung else tracer.events[case]
+    def _plan(self, case: Case, before: tuple[Turn, ...], stacks: Iterable[Stack]) -> None:
+        """A small module is likelier to be the user's own, so it goes first. Within one, so does a
+        way that no caller has taken."""
+        for stack in stacks:
+            for turn, is_known in self._turns_at(stack):
+                # What a new way leaves behind may show only in the next signature.
+                run = self._twice if case.sequence is BASIC and not (is_known or before) else case
+                rank = self._sizes[stack[0].module], is_known, len(before), self._usual[run].work
+                order = self.tried + len(self._waiting)
+                heapq.heappush(self._waiting, _Detour((*rank, order), run, (*before, turn)))
+
+    def _turns_at(self, stack: Stack) -> Iterator[tuple[Turn, bool]]:
+        place, (side, *others) = stack[0], self._sides[stack]
+        if side is Note.SWITCH:
+            for start in code.switch_cases(place):
+                yield Turn(stack, _MOST_PASSES, start), start in self.study.tracer.first_runs
+        elif not others:
+            one, way = code.instruction_at(place), (place, Note(Note.FALSE + Note.TRUE - side))
+            is_loop = one and one.target is not None and one.target <= place.offset
+            yield Turn(stack, 1 if is_loop else _MOST_PASSES), way in self._ways
+            self._ways.add(way)
+
+    def _run(self, case: Case, turns: tuple[Turn, ...], *, declassifies: bool) -> RunResult | None:
+        """None if the engine could not follow it to its end."""
+        tracer, most = self.study.tracer, 3 * self._usual[case].work + _SPARE_WORK
+        patterns = public_anywhere(tracer, case) if declassifies else None
+        order = Order(patterns, turns=turns, extras=Extra.LISTS_DECISIONS)
+        try:
+            outcome = shadow.follow(tracer, case, order._replace(most_work=most))
+        except BreakdownError:
+            if not tracer.buffer.head.trouble:
+                raise
+            outcome = None
+        has_hung = outcome and outcome.ending == -signal.SIGALRM
+        self._work += _MOST_WORK // 2 if has_hung else tracer.buffer.head.work + _WORK_OF_A_RUN
+        return None if tracer.buffer.head.trouble & Trouble.ABANDONED else outcome
+
+    def _judge(self, case: Case, turns: tuple[Turn, ...], outcome: RunResult | None) -> None:
+        """A run that signs rightly or refuses has taken a real alternative, and all of it counts.
+
+        One that the target ends gives no signature, as a guard's does not. Any other had data that
+        did not fit its turns, so only the code that they open directly counts.
+        """
+        tracer, gate = self.study.tracer, turns[0].stack[0]
+        if outcome and outcome.ending is not None and guards.is_deliberate(outcome.ending):
+            return
+        found = [
+            one
+            for one in tracer.sightings()
+            if one.place not in self._usual[case].places and not self._is_misfed(one, gate)
+        ]
+        if found and not (outcome and outcome.steps == tracer.outcome(case).steps):
+            # Its public values may not be the known ones, and would then look like secrets.
+            judged = self._tainted_stacks(case, ()) | self._tainted_stacks(case, turns[:-1])
+            found = [one for one in found if _context(one) not in judged]
+            is_real = outcome and (_is_valid(case, outcome) or self._only_refuses(case, outcome))
+            found = [
+                one
+                for one in found
+                if self._is_opened((one.place, *one.callers), turns)
+                or (is_real and not self._is_near_site(one))
+            ]
+        for one in found:
+            self.doubts.setdefault(one.place, Doubt(gate, None, one))
+
+    def _is_misfed(self, one: Sighting, gate: Place) -> bool:
+        """A turn may make a library's helper mix stale secrets into what it gives its caller."""
+        stack, ran = (one.place, *one.callers), self.study.tracer.first_runs
+        return all(at in ran and at.module != gate.module for at in stack)
+
+    def _only_refuses(self, case: Case, outcome: RunResult) -> bool:
+        pairs = zip(outcome.steps, self.study.tracer.outcome(case).steps, strict=False)
+        return outcome.ending is None and all(one == usual for one, usual in pairs if one.is_ok)
+
+    def _is_near_site(self, one: Sighting) -> bool:
+        """Work on other public values takes other ways through the same functions."""
+        return code.function_around(one.place) in map(code.function_around, self.study.sites)
+
+    def _is_opened(self, stack: Stack, turns: tuple[Turn, ...]) -> bool:
+        """Whether it passes through new code in the very call that took one of the turns."""
+        callers, ran = {turn.stack[1] for turn in turns}, self.study.tracer.first_runs
+        return any(at not in ran and caller in callers for at, caller in pairwise(stack))
+
+    def _tainted_stacks(self, case: Case, turns: tuple[Turn, ...]) -> set[Stack]:
+        """With A, R and S left as secrets."""
+        if (case, turns) not in self._tainted:
+            self._run(case, turns, declassifies=False)
+            self._tainted[case, turns] = set(map(_context, self.study.tracer.sightings()))
+        return self._tainted[case, turns]
+
+
+def _context(one: Sighting) -> Stack:
+    return one.place, *one.callers[:GATE_CALLERS]
+
+
+def _is_valid(case: Case, outcome: RunResult) -> bool:
+    try:
         checked(case, outcome)
-        return outcome, [tracer.place(note[1]) for note in tracer.buffer.notes()]
-
-    def _look(self, case: Case, patches: list[Patch], usual: set[Place]) -> None:
-        self._follow(case, patches)
-        for one in self.study.tracer.sightings():
-            if one.place not in usual:
-                self.doubts.setdefault(one.place, Doubt(patches[0].place, None, one))
-
-    def _secret_places(self, case: Case) -> set[Place]:
-        self._follow(case, [])
-        return {one.place for one in self.study.tracer.sightings()}
-
-    def _follow(self, case: Case, patches: list[Patch]) -> None:
-        """New code may complete A, R or S at any of its stores."""
-        tracer = self.study.tracer
-        self._work += _COST_OF_TAINT * tracer.events[case]
-        patterns = public_patterns(case, tracer.outcome(case))._replace(anywhere=range(forms.COUNT))
-        shadow.follow(tracer, case, patterns, patches=patches)
+    except BreakdownError:
+        return False
+    return True

@@ -9,6 +9,8 @@ from edlab.ct.sites import runtime
 from edlab.ct.sites.cases import Pair
 from edlab.ct.sites.wire import Place
 
+_UNSTABLE = "it varies even between runs with the same key"
+
 
 class SiteKind(StrEnum):
     """The gravest comes first."""
@@ -21,10 +23,15 @@ class SiteKind(StrEnum):
 
 class Effect(StrEnum):
     DIVISION = "division"
+    MICROCODE = "microcode"
     BRANCH = "branch"
     ADDRESS = "address"
     SYSTEM_CALL = "system call"
     SUBNORMAL = "subnormal"
+
+
+# Their time follows their operands, which neither memcheck nor a trace shows.
+SLOW_OPERATIONS = frozenset((Effect.DIVISION, Effect.MICROCODE))
 
 
 class Guard(StrEnum):
@@ -62,7 +69,8 @@ class Site:
 
     A pair's twin run is its second input with A, R and S replaced by the first's as they appear.
     `instructions` are its own, or those in the runtime that it has the blame for. `searched` is the
-    number of keys with which a native search did not set it off.
+    number of keys with which a native search did not set it off. `alibi` is why its witness may
+    show no leak (see alibis.py).
     """
 
     sighting: Sighting
@@ -74,8 +82,7 @@ class Site:
     twin_differs_in: list[Pair] = field(default_factory=list)
     twin_agrees: bool = False
     unstable: bool = False
-    is_randomised: bool = False
-    is_inherited: bool = False
+    alibi: str = ""
     was_traced: bool = False
     guard: Guard | None = None
     searched: int = 0
@@ -100,16 +107,10 @@ class Site:
         if self.public_bit and (secret or self.witness):
             doubt = f"it followed {self.public_bit} in every run, so may be public"
             return SiteKind.UNRESOLVED, doubt
-        # Under a good mask, what differs between keys has the same distribution for each.
-        if self.is_randomised and not self.unstable:
-            doubt = "the signer's own randomness varies it under one key, so it may be masked"
-            return SiteKind.UNRESOLVED, doubt
-        # A twin keeps its own A, R and S in the calls that are not watched.
-        if self.is_inherited and not self.unstable:
-            doubt = "it follows much earlier calls, and so perhaps only their A, R and S"
-            return SiteKind.UNRESOLVED, doubt
+        if self.witness and (self.alibi or self.unstable):
+            return SiteKind.UNRESOLVED, self.alibi or _UNSTABLE
         # Two runs with the same public values differ here, and equal runs do not: a secret did it.
-        if self.witness and not self.unstable:
+        if self.witness:
             return SiteKind.LEAK, ""
         # An assertion shows only that it held, since no run that fails it gives a signature.
         if self.guard and not self.differs_in:
@@ -119,7 +120,7 @@ class Site:
             return SiteKind.PUBLIC, ""
         # What differs by itself differs in every experiment, so no comparison can judge it.
         if self.unstable:
-            return SiteKind.UNRESOLVED, "it varies even between runs with the same key"
+            return SiteKind.UNRESOLVED, _UNSTABLE
         # Taint says nothing, but each difference went away once A, R and S were made the same.
         if self.differs_in and self.twin_agrees and not (self.tainted or self.twin_differs_in):
             return SiteKind.PUBLIC, ""
@@ -134,6 +135,8 @@ class Site:
         if not self.was_traced:
             return "the tracer never reached it"
         among = f", among {self.searched:,} keys," if self.searched else ""
+        if self.effect is Effect.SUBNORMAL:
+            return "the lab cannot show that it never meets a subnormal number"
         if self.effect is Effect.BRANCH:
             return f"no input{among} took it differently, and its other side may give a signature"
         return f"no input{among} made it differ"

@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from edlab.binary import symbols
@@ -12,13 +12,13 @@ from edlab.core import process
 from edlab.core.context import Advance
 from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
-from edlab.ct.sites import guards, hidden, prefixes, runtime, search, sequences, shadow
+from edlab.ct.sites import alibis, guards, hidden, prefixes, roaming, search, sequences, shadow
 from edlab.ct.sites.cases import Case, CaseSet
 from edlab.ct.sites.detours import Detours
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.engines.valgrind import Valgrind
-from edlab.ct.sites.evidence import Effect, Sighting, Sites
+from edlab.ct.sites.evidence import SLOW_OPERATIONS, Sites
 from edlab.ct.sites.examination import TAINT, TRACE, Examination, Gap
 from edlab.ct.sites.gates import Gates
 from edlab.ct.sites.harness import CaseError, Harness, HarnessProcess, checked, is_hedged, unwatched
@@ -26,6 +26,7 @@ from edlab.ct.sites.sequences import BASIC, EVERY_CALL
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.taint import Memcheck, Taint
 from edlab.ct.sites.tracer import Tracer
+from edlab.ct.sites.valgrinds_path import ValgrindsPath
 from edlab.ct.sites.wire import EngineLimitError, Place, RunResult
 from edlab.report.model import Status
 from edlab.target.seam import SeamStatus
@@ -60,6 +61,7 @@ def examine_emulated(start: Callable[[], Engine], case_set: CaseSet) -> Examinat
         study.begin()
         study.run(lambda _: None)
         result.untraced = _follow_strays(study, lambda: study.run(lambda _: None))
+        alibis.find(study)
         study.explain_leaks()
     return result
 
@@ -190,32 +192,34 @@ class _Examiner:
             main.look_ahead()
             self._look_for_more_code(main)
             self.advance(0.1)
-            paths = _ValgrindsPath(self, main, engines)
+            paths = ValgrindsPath(self.target, main, engines)
             self._judge(main, paths, self.advance, self._scouts(main))
             self._follow_strays(main, paths)
             if self.case_set.is_thorough and not (engine.is_emulated or result.sites.has_leak):
                 self._open_gates(main, paths)
             for study in filter(None, (paths.study, main)):
+                alibis.find(study)
                 study.explain_leaks()
 
-    def _follow_strays(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
+    def _follow_strays(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.result.untraced += _follow_strays(main, lambda: self._judge_again(main, paths))
 
-    def _open_gates(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
+    def _open_gates(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         """With a real message if one can be found, since only that can witness a leak."""
-        gates = Gates(main)
+        result, gates = self.result, Gates(main)
         gates.find()
-        if prefixes.try_constants(gates):
+        doubts, steered = roaming.find(main)
+        if prefixes.try_constants(gates) | roaming.scout(main, steered, self._scouts(main)):
             self._judge_again(main, paths)
             self._follow_strays(main, paths)
         if not main.sites.has_leak:
             gates.find()
-            self.result.gated, self.result.gates = gates.force(), len(gates.found)
+            forced, result.gates = gates.force(), len(gates.found)
             (detours := Detours(main)).take()
-            self.result.inversions = detours.tried, detours.left
-            self.result.gated = [*detours.doubts.values(), *self.result.gated]
+            result.inversions = detours.tried, detours.left
+            result.gated = [*doubts, *detours.doubts.values(), *forced]
 
-    def _judge_again(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
+    def _judge_again(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.memcheck = None
         self._judge(main, paths, lambda _: None)
 
@@ -227,7 +231,7 @@ class _Examiner:
     def _judge(
         self,
         main: SiteStudy,
-        paths: "_ValgrindsPath",
+        paths: ValgrindsPath,
         advance: Advance,
         scouts: Sequence[Case] = (),
     ) -> None:
@@ -243,18 +247,15 @@ class _Examiner:
         self._run_shadow(main)
         advance(0.3)
         if result.shadow:
-            self._mark(self._beside_memcheck(result.shadow, result.memcheck, paths))
+            self._mark(result.shadow)
         main.run(lambda share: advance(0.6 * share))
-        for place in result.shadow.places & result.sites.keys() if result.shadow else ():
-            # Memcheck may have seen that call with other data. A witness overrules it.
-            result.sites[place].tainted |= bool(result.sites[place].witness)
         if main.is_spent:
             for site in result.sites.values():
                 site.obstacle = site.obstacle or "the lab stopped sorting once it had found leaks"
         else:
             self._sort(main, paths)
 
-    def _sort(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
+    def _sort(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         """Learn which taint is public and which branches are guards, and try to set them off."""
         result = self.result
         paths.study_sites()
@@ -322,29 +323,11 @@ class _Examiner:
             if self.lacks_instruction:
                 result.gaps.pop(TAINT, None)
 
-    def _beside_memcheck(
-        self, native: Taint, other: Taint | None, paths: "_ValgrindsPath"
-    ) -> Taint:
-        """The C library's `strcmp` and its kin read past their data, where a secret may lie.
-
-        Memcheck has stand-ins that do not, so it alone judges a call that it has seen. A wrapper
-        that valgrind's path comes to from elsewhere may have been given other data there.
-        """
-
-        def is_cleared(one: Sighting) -> bool:
-            is_inside = one.inner and runtime.is_library(one.inner.module)
-            is_doubted = is_inside and one.effect in (Effect.BRANCH, Effect.ADDRESS)
-            if not (other and is_doubted) or one.place in other.places:
-                return False
-            return all(map(paths.has, (one.place, *filter(runtime.is_targets, one.callers))))
-
-        return replace(native, sightings=[one for one in native.sightings if not is_cleared(one)])
-
     def _mark(self, taint: Taint) -> None:
         for site in self.result.sites.note_all(taint.sightings):
             site.tainted = True
 
-    def _declassify(self, main: SiteStudy, paths: "_ValgrindsPath") -> None:
+    def _declassify(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         """Taint again, with public values losing their taint as soon as they stand in memory."""
         result, remaining, same = self.result, set[Place](), main.repeatable
         second = None
@@ -355,78 +338,25 @@ class _Examiner:
             same &= all(one.steps == second.outcomes[c].steps for c, one in first.outcomes.items())
             self._mark(second)
             remaining |= second.places
+        provisional = set[Place]()
         if result.shadow:
-            again = shadow.run(main.tracer, main.cases, main.twins)
-            remaining |= self._beside_memcheck(again, second, paths).places
+            stores = {case: main.twins.stores(case.sequence) for case in main.cases}
+            remaining |= shadow.run(main.tracer, main.cases, stores).places
+            if result.shadow.places - remaining:
+                final = {case: main.twins.final_stores(case) for case in main.cases}
+                fewer = [case for case in main.cases if final[case] != stores[case]]
+                provisional = shadow.run(main.tracer, fewer, final).places - remaining
         for place, site in result.sites.items():
             if not same:
                 site.obstacle = (
                     "the signer does not repeat its signatures, so R and S cannot be told from "
                     "secrets: define edlab_target_reseed"
                 )
-            elif site.tainted and (result.shadow or Effect.DIVISION not in site.effects):
+            elif place in provisional:
+                site.tainted_after_declassifying = None
+                site.obstacle = (
+                    "it uses a value that equalled S in each run, and may yet be reduced"
+                )
+            elif site.tainted and (result.shadow or not SLOW_OPERATIONS & site.effects):
                 # Memcheck is silent on a division's operands, so there its silence shows nothing.
                 site.tainted_after_declassifying = place in remaining
-
-
-@dataclass
-class _ValgrindsPath:
-    """Valgrind's CPU may lead the target down another path, which is traced if need be.
-
-    Tainted sites may lie on it, and so may the stores that complete A, R and S.
-    """
-
-    examiner: _Examiner
-    main: SiteStudy
-    engines: ExitStack
-    study: SiteStudy | None = None
-    obstacle: str = ""
-
-    def if_another(self) -> SiteStudy | None:
-        """Its study, if it runs code of the target's that the main study did not."""
-        if self.main.tracer.engine.is_emulated or not (study := self._start()):
-            return None
-        ran = study.tracer.first_runs
-        return (
-            study
-            if any(map(runtime.is_targets, ran.keys() - self.main.tracer.first_runs))
-            else None
-        )
-
-    def has(self, place: Place) -> bool:
-        study = self._start()
-        return bool(study and place in study.tracer.first_runs)
-
-    def study_sites(self) -> None:
-        """Those that the main study never reached."""
-        elsewhere = {p: s for p, s in self.main.sites.items() if s.tainted and not s.was_traced}
-        if not elsewhere or self.main.tracer.engine.is_emulated:
-            return
-        if study := self._start():
-            study.sites.update(elsewhere)
-            with self._noting_obstacle():
-                study.run(lambda _: None)
-        for site in elsewhere.values() if self.obstacle else ():
-            site.obstacle = (
-                f"it lies on valgrind's path, which could not be traced: {self.obstacle}"
-            )
-
-    def _start(self) -> SiteStudy | None:
-        if not (self.study or self.obstacle):
-            with self._noting_obstacle():
-                examiner = self.examiner
-                engine = self.engines.enter_context(
-                    Valgrind.start(examiner.target, examiner.program)
-                )
-                engine.is_hedged = examiner.is_hedged
-                self.study = SiteStudy(Tracer(engine), self.main.case_set, Sites())
-                self.study.begin([*self.main.pairs][1:])
-        return self.study
-
-    @contextmanager
-    def _noting_obstacle(self) -> Iterator[None]:
-        try:
-            yield
-        except (MissingToolError, BreakdownError) as error:
-            is_missing = isinstance(error, MissingToolError)
-            self.study, self.obstacle = None, str(error) if is_missing else f"the harness {error}"

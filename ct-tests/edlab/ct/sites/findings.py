@@ -26,12 +26,14 @@ _SUBJECTS = {
     Effect.BRANCH: "A branch",
     Effect.ADDRESS: "An address",
     Effect.DIVISION: "A division",
+    Effect.MICROCODE: "A microcoded instruction",
     Effect.SYSTEM_CALL: "A system call",
-    Effect.SUBNORMAL: "Arithmetic on subnormal numbers",
+    Effect.SUBNORMAL: "Floating-point arithmetic",
 }
 _STEERED_BY = {
     Source.MESSAGE: "follows the message",
     Source.PROGRESS: "follows a counter or the clock",
+    Source.POSITION: "follows a length, a counter or the clock",
     None: "no secret steers",
 }
 _WHY = {
@@ -40,6 +42,8 @@ _WHY = {
     Effect.ADDRESS: "The cache shows which address was used to any code that shares it. A few bits "
     "of many nonces are enough to recover the key.",
     Effect.DIVISION: "On most CPUs the time of a division depends on its operands.",
+    Effect.MICROCODE: "The x87's functions take a time that depends on their operands. So do PDEP "
+    "and PEXT on their masks, on AMD's CPUs before Zen 3.",
     Effect.SYSTEM_CALL: "The lab cannot follow a secret into the kernel.",
     Effect.SUBNORMAL: "Most CPUs take longer over a subnormal number than over any other.",
 }
@@ -48,6 +52,7 @@ _FIX = {
     Effect.ADDRESS: "Read every entry, and keep the wanted one with a mask that has passed a value "
     "barrier.",
     Effect.DIVISION: "Use shifts, or multiply by a precomputed reciprocal.",
+    Effect.MICROCODE: "Use integer arithmetic, with shifts and masks.",
     Effect.SYSTEM_CALL: "Keep secrets out of system calls.",
     Effect.SUBNORMAL: "Keep floating-point values in the normal range, or use integers.",
 }
@@ -135,19 +140,13 @@ def of_untraced(places: Sequence[Place], hidden: Sequence[str], repeat: str) -> 
 
 
 def of_gated(doubts: Sequence[Doubt], repeat: str) -> list[Finding]:
-    """One for each line that a secret reaches behind a gate, or whose gate could not be forced."""
+    """One for each line that a secret may reach in a run that the lab could not make."""
     places = [doubt.sighting.place if doubt.sighting else doubt.gate for doubt in doubts]
     locator = Locator([*places, *(doubt.gate for doubt in doubts)])
     found: dict[str, Finding] = {}
-    for place, (gate, source, sighting) in zip(places, doubts, strict=True):
-        location, branch = locator.frames(place)[0], locator.frames(gate)[0]
-        steered = f"a decision in {branch.function or branch} that {_STEERED_BY[source]}"
-        summary = f"The lab could not see what lies behind {steered}."
-        if sighting:
-            summary = (
-                f"{_SUBJECTS[sighting.effect]} in {location.function or location} is tainted by a "
-                f"secret when {steered} is forced. No input that the lab tried leads there."
-            )
+    for place, doubt in zip(places, doubts, strict=True):
+        location, branch = locator.frames(place)[0], locator.frames(doubt.gate)[0]
+        summary, sighting = _gated_sentence(doubt, location, branch), doubt.sighting
         key = f"gated {_owner(location)}: {_code_text(place, location)}"
         found[key] = Finding(
             kind=SiteKind.UNRESOLVED,
@@ -161,6 +160,24 @@ def of_gated(doubts: Sequence[Doubt], repeat: str) -> list[Finding]:
             data={"effect": sighting.effect.value if sighting else "untraced", "gate": str(branch)},
         )
     return list(found.values())
+
+
+def _gated_sentence(doubt: Doubt, location: Location, branch: Location) -> str:
+    subject = (
+        doubt.sighting and f"{_SUBJECTS[doubt.sighting.effect]} in {location.function or location}"
+    )
+    if doubt.source is Source.ROAMING:
+        return (
+            f"{subject} follows what an earlier call left in memory, at a place that changes with "
+            "the length or from call to call. The lab cannot tell whether it comes to a secret."
+        )
+    steered = f"a decision in {branch.function or branch} that {_STEERED_BY[doubt.source]}"
+    if not subject:
+        return f"The lab could not see what lies behind {steered}."
+    return (
+        f"{subject} is tainted by a secret when {steered} is forced. "
+        "No input that the lab tried leads there."
+    )
 
 
 def accept(findings: Iterable[Finding], accepted: Sequence[AcceptedSite]) -> None:

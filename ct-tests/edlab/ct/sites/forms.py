@@ -26,6 +26,7 @@ _SCALAR_LAYOUTS = (((52,) * 5, 8, False), ((56,) * 5, 8, False))
 # The forms of S other than its encoding come last.
 FIRST_OTHER_RESPONSE = len(ENCODINGS) + 2 * _FORMS_OF_A_POINT + 1
 COUNT = FIRST_OTHER_RESPONSE + 1 + len(_SCALAR_LAYOUTS)
+RESPONSES = (RESPONSE, *range(FIRST_OTHER_RESPONSE, COUNT))
 
 
 def of(public_key: bytes, signature: bytes) -> list[bytes]:

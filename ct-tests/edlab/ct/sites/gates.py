@@ -17,6 +17,7 @@ from edlab.ct.sites import guards, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Patterns, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting
+from edlab.ct.sites.shadow import Order, Turn
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_patterns
 from edlab.ct.sites.wire import Place
@@ -40,7 +41,7 @@ class Gate(NamedTuple):
 class Doubt(NamedTuple):
     """A secret reaches `sighting` once `gate` is forced. Without one, nothing could be seen.
 
-    `source` is what steers the gate, if that is known.
+    `source` is what steers the gate, if that is known. For `ROAMING`, see roaming.py.
     """
 
     gate: Place
@@ -117,9 +118,9 @@ class Gates:
         patterns: Patterns | None = None,
     ) -> tuple[list[Sighting], bool]:
         """With whether the run ended as the target chose. Only a forced one may fail to."""
-        tracer, stacks = self.study.tracer, [gate.stack for gate in forced]
+        tracer, turns = self.study.tracer, [Turn(gate.stack) for gate in forced]
         try:
-            ending = shadow.follow(tracer, case, patterns, source, stacks).ending
+            ending = shadow.follow(tracer, case, Order(patterns, source, turns)).ending
         except BreakdownError:
             if not (forced and tracer.buffer.head.trouble):
                 raise

@@ -21,7 +21,7 @@ from edlab.target.target import Target
 # How many times a request's time limit a run may take under a tool.
 SLOWDOWN = 30
 _MAX_REPLY_BYTES = 1 << 24
-_FILES = ("main", "operation", "probe", "operands", "declassify", "draws", "search")
+_FILES = ("main", "operation", "interlude", "probe", "operands", "declassify", "draws", "search")
 # An emulator finds these by name, in a stripped program too.
 _EXPORTS = [f"-Wl,--export-dynamic-symbol={name}" for name in ("main", "edlab_ct_*")]
 # A signer may have a limit on the length of its messages, but none as low as this.

@@ -7,6 +7,7 @@ of those, and far more calls than a tool could watch are then made at full speed
 """
 
 import bisect
+import signal
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -149,6 +150,9 @@ def _survived(
         error.case = replace(case, sequence=shortest)
         if not last or not ends(shortest):
             raise
+        if swept.steps[last].has_wrong_key and error.ending == -signal.SIGABRT:  # A defence.
+            others = CallSequence((*swept.steps[:last], *swept.steps[last + 1 :]))
+            return _survived(harness, replace(case, sequence=others), probes, crashes)
         crashes.append(error)
         # If its length is to blame, the shorter messages that come later can still be signed.
         limit = swept.steps[last].length if shortest is alone and len(crashes) < _CRASHES else 0

@@ -77,11 +77,9 @@ class Operands:
 
     def sighting_at(self, place: Place) -> Sighting:
         """A helper's division is put down to its caller. Of several, the taint may tell which."""
-        is_prefetch = code.is_prefetch(code.decode(place).mnemonic)
-        effect, paths = (
-            Effect.ADDRESS if is_prefetch else Effect.DIVISION,
-            self._tracer.engine.paths,
-        )
+        mnemonic, paths = code.decode(place).mnemonic, self._tracer.engine.paths
+        effect = Effect.MICROCODE if code.is_microcoded(mnemonic) else Effect.DIVISION
+        effect = Effect.ADDRESS if code.is_prefetch(mnemonic) else effect
         found = [Sighting.of(effect, stack, paths) for stack in self._tracer.stacks_at(place)]
         found = self._tracer.tainted_divisions.get(place) or found
         sighting = found[0] if len({one.place for one in found}) == 1 else Sighting(place, effect)

@@ -14,6 +14,8 @@ from typing import Any
 import iced_x86 as iced
 from iced_x86 import FlowControl, OpAccess, OpKind, Register, RegisterExt
 
+from edlab.ct.sites.code import is_microcoded
+
 _READS, _WRITES, _KEEPS, _FROM_COUNTER, _FROM_THREAD, _REPEATS = (1 << bit for bit in range(6))
 _NONE, _COUNT, _STACK, _X87 = 0xFF, 1, 4, 56
 _MAX_PARTS, _MAX_ACCESSES = 8, 2
@@ -28,7 +30,11 @@ _FLAGS_OF: dict[object, int] = {
     OpAccess.READ_COND_WRITE: _READS | _WRITES | _KEEPS,
 }
 _COPIES = re.compile(r"mov(zx|s[bwq])?|stos.|v?mov(dq[au]\d*|[au]p[sd]|nt\w+)")
-_DIVIDES = re.compile(r"i?div|v?(div|sqrt)[sp][sd]")
+_DIVIDES = re.compile(r"i?div|v?(div|sqrt)[sp][sdh]|fi?divr?p?|fprem1?|fsqrt")
+_FLOATS = re.compile(
+    r"v?(h?add|h?sub|addsub|mul|dp|scalef)[sp][sdh]|vfn?m(add|sub)\w+|v?cvt[sp][sd]2[sp][sd]"
+    r"|fi?(add|subr?|mul)p?"
+)
 _STRINGS = re.compile(r"(movs|stos|lods|cmps|scas)[bwdq]")
 # These leave every value, or at least every secret, where it was.
 _IDLE = re.compile(r"vzero(upper|all)|f?x(save|rstor)\w*|nop|reservednop|syscall")
@@ -50,6 +56,7 @@ class _Kind(IntEnum):
     DIVIDES = 5
     GATHERS = 6
     SWAPS = 7
+    FLOATS = 8
 
 
 @cache
@@ -85,8 +92,10 @@ def rule_of(code: bytes) -> bytes:
 def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:
     if one.is_invalid or "scatter" in name:
         return _Kind.UNKNOWN
-    if _DIVIDES.fullmatch(name):
+    if _DIVIDES.fullmatch(name) or (name[0] == "f" and is_microcoded(name)):
         return _Kind.DIVIDES
+    if _FLOATS.fullmatch(name):
+        return _Kind.FLOATS
     if one.code in (iced.Code.XCHG_RM64_R64, iced.Code.XCHG_R64_RAX):
         return _Kind.SWAPS if one.op0_kind == OpKind.REGISTER else _Kind.MIXES
     if one.is_vsib:
@@ -163,7 +172,7 @@ def _steering(one: Any, info: Any, name: str) -> set[int]:
         registers += [one.memory_base, one.memory_index]
     if "maskmov" in name:
         registers.append(one.op_register(one.op_count - 1 if "dqu" in name else 1))
-    if one.is_vsib and one.op_count == 3:
+    if (one.is_vsib and one.op_count == 3) or name in ("pdep", "pext"):
         registers.append(one.op2_register)
     if name.startswith("bt") and one.op0_kind == OpKind.MEMORY:
         registers.append(one.op1_register)

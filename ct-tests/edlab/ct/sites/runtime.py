@@ -10,6 +10,8 @@ from edlab.binary.flow import Flow
 from edlab.ct.sites import code
 from edlab.ct.sites.wire import Place
 
+# The native engine's library, whose string functions stand in for the C library's.
+ENGINE = "native.so"
 # A name alone could be anyone's, so each library must also define what only it would.
 _LIBRARIES = {
     r"libc(\.so|-\d)": r"__libc_start_main$",
@@ -17,6 +19,7 @@ _LIBRARIES = {
     r"libm(\.so|-\d)": r"fegetround$",
     r"libgcc_s\.so": r"_Unwind_Resume$",
     r"vgpreload_": r"_vg[rwn]",
+    re.escape(ENGINE): r"find_stand_ins$",
 }
 _FUNCTION = re.compile(r"__(aeabi|gnu)_|__\w+[sdt]i[234]$|(mem(cmp|cpy|move|set)|bcmp)$")
 _HARNESS_PREFIX = "edlab_ct_"
@@ -35,6 +38,10 @@ def is_library(path: Path) -> bool:
     )
 
 
+def is_loader(path: Path) -> bool:
+    return path.name.startswith("ld") and is_library(path)
+
+
 def holds(place: Place) -> bool:
     """Whether it is in the runtime, where the caller is to blame.
 
@@ -49,6 +56,7 @@ def holds(place: Place) -> bool:
     return not (file and Path(file).is_file())
 
 
+@lru_cache(maxsize=1 << 17)
 def is_targets(place: Place) -> bool:
     """Whether it is in a file of the target's, and so could be probed."""
     if is_library(place.module) or not place.module.is_file():

@@ -16,7 +16,7 @@ _EDGES = [edge - before + side for before in (64, 32, 0) for edge in (112, 128) 
 LENGTHS = (0, 1, *_EDGES, 129, 300, 1024, 16_411)
 # With a context of this length, what Ed25519ctx puts in front fills one block: the edges stay.
 _BLOCK_CONTEXT = 94
-_SIGNATURES_IN_A_RUN = 6
+_SIGNATURES_IN_A_RUN, _SPELT_OUT = 6, 4
 _SWEPT_LENGTHS, _SWEPT_SIGNATURES, _SWEPT_LOADS = 1100, 4200, 300
 _MEBIBYTE = 1 << 20
 _SCOUTED_SIGNATURES = 260
@@ -39,6 +39,17 @@ class Call(IntEnum):
 SIGNING_CALLS = (Call.SIGN, Call.SIGN_CTX, Call.SIGN_PH, Call.SIGN_WITH_KEY)
 
 
+class Interlude(IntEnum):
+    """A call that signs nothing, as in operation.h."""
+
+    NONE = 0
+    VERIFY_IT = 1
+    VERIFY_A_FORGERY = 2
+    VERIFY_A_BATCH = 3
+    PREPARE_THE_PUBLIC_KEY = 4
+    EXPECT_A_STEADY_LOAD = 5
+
+
 class Step(NamedTuple):
     """Its message and context both begin at `start` in a case's text. A case has keys 0 to 255.
 
@@ -54,11 +65,12 @@ class Step(NamedTuple):
     is_watched: bool = True
     is_joined: bool = False
     has_wrong_key: bool = False
+    then: Interlude = Interlude.NONE
 
     @property
     def flags(self) -> int:
         """As in operation.h."""
-        return self.is_watched | self.is_joined << 1 | self.has_wrong_key << 2
+        return self.is_watched | self.is_joined << 1 | self.has_wrong_key << 2 | self.then << 3
 
     def __str__(self) -> str:
         if self.key > 1:
@@ -68,7 +80,8 @@ class Step(NamedTuple):
         context = f" with {self.context_length} of context" if self.context_length else ""
         manner = " that follow the signature in memory" * self.is_joined
         manner += " under the base point as its key" * self.has_wrong_key
-        return f"{self.call.name.lower()} {self.length} bytes{manner}{context}"
+        then = f", {self.then.name.lower().replace('_', ' ')}" if self.then else ""
+        return f"{self.call.name.lower()} {self.length} bytes{manner}{context}{then}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,8 +145,12 @@ class CallSequence:
     def __str__(self) -> str:
         parts = []
         for is_watched, group in groupby(self.steps, lambda step: step.is_watched):
-            steps = list(group)
-            parts += list(map(str, steps)) if is_watched else [f"{len(steps)} other calls"]
+            if not is_watched:
+                parts.append(f"{len(list(group))} other calls")
+                continue
+            for text, alike in groupby(map(str, group)):
+                times = len(list(alike))
+                parts += [f"{text} {times} times"] if times > _SPELT_OUT else [text] * times
         return ("in a new process: " if self.is_cold else "") + ", ".join(parts)
 
 
@@ -141,6 +158,7 @@ _LOAD, _OTHER_LOAD, _SIGN = Step(Call.LOAD), Step(Call.LOAD, key=1), Step(Call.S
 PLANTED = CallSequence((Step(Call.PLANTED),), is_cold=True)
 PLANTED_GATES = CallSequence((Step(Call.PLANTED, 1),) * 3)
 BASIC = CallSequence((_LOAD, _SIGN))
+TWICE = CallSequence((_LOAD, _SIGN, _SIGN._replace(start=1)))
 
 
 def _signing(call: Call, length: int, start: int = 0) -> Step:
@@ -175,12 +193,15 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
 def sweeps(calls: Collection[Call], most: int) -> list[CallSequence]:
     """Far more calls than a tool could watch, to be run natively: up to `most` in a sequence."""
     every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads(), _odd_steps(calls, most)]
+    every.append(_interludes(calls))
     return [CallSequence((_LOAD, *islice(steps, most - 1))).watching(()) for steps in every]
 
 
 def scouts(calls: Collection[Call], most: int) -> list[CallSequence]:
     """Up to `most` calls at the sweep's lengths, and a long run under one key. No trace is kept."""
     steps = [_signing(call, length) for length in _swept_lengths() for call in calls][:most]
+    contexts = product({Call.SIGN_CTX, Call.SIGN_PH} & {*calls}, range(2, 255)[: most // 8])
+    steps += [Step(call, INPUT_BYTES, context_length=length) for call, length in sorted(contexts)]
     size = MAX_WATCHED_STEPS - 1
     runs = [steps[at : at + size] for at in range(0, len(steps), size)]
     if (count := min(most // 4, _SCOUTED_SIGNATURES)) > size:
@@ -194,6 +215,14 @@ def steady(calls: Collection[Call]) -> CallSequence:
     return CallSequence(
         (*loads, *(_signing(call, INPUT_BYTES) for call in calls for _ in range(4)))
     )
+
+
+def growing(call: Call) -> CallSequence:
+    """Like calls, which show what it counts, and then ever longer messages and contexts."""
+    lengths = (*[INPUT_BYTES] * 4, 77, 200, 555, 1023, 4095)
+    has_context = call in (Call.SIGN_CTX, Call.SIGN_PH)
+    steps = (Step(call, n, context_length=min(n, 255) * has_context) for n in lengths)
+    return CallSequence((_LOAD, *steps))
 
 
 def of_texts(tries: Sequence[tuple[bytes, Call]]) -> CallSequence:
@@ -212,6 +241,12 @@ def _reloads() -> Iterator[Step]:
     in_turn = (number // 2 % 2 for number in range(_SWEPT_LOADS - len(others)))
     for number, key in enumerate(chain(in_turn, others)):
         yield from (Step(Call.LOAD, key=key), _signing(Call.SIGN, INPUT_BYTES, number))
+
+
+def _interludes(calls: Collection[Call]) -> Iterator[Step]:
+    for interlude in list(Interlude)[1:]:
+        yield _SIGN._replace(then=interlude)
+        yield from (*(_signing(call, INPUT_BYTES) for call in calls), _LOAD)
 
 
 def _mixed_steps(calls: Collection[Call]) -> Iterator[Step]:

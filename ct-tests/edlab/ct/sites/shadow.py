@@ -1,62 +1,94 @@
 """Taint on the real processor, by the native engine. See engines/native_shadow.c."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from edlab.core.process import BreakdownError
-from edlab.ct.sites.buffer import Mode, Patterns, Source, Trouble
+from edlab.ct.sites import runtime
+from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Mode, Patterns, Source, Store, Trouble
 from edlab.ct.sites.cases import PLANTED_PAIR, Case
-from edlab.ct.sites.evidence import Effect, Sighting
+from edlab.ct.sites.evidence import SLOW_OPERATIONS, Effect, Sighting
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.rules import rule_of
 from edlab.ct.sites.taint import Taint
 from edlab.ct.sites.tracer import Tracer
-from edlab.ct.sites.twins import Twins, public_patterns
-from edlab.ct.sites.wire import Patch, Place, RunResult
+from edlab.ct.sites.twins import public_patterns
+from edlab.ct.sites.wire import Place, RunResult
 
 _ATTEMPTS = 3
 
 
-def run(tracer: Tracer, cases: Sequence[Case], twins: Twins | None = None) -> Taint:
-    """With `twins`, public values are declassified at the stores that those know of."""
-    follow(tracer, PLANTED_PAIR[0])
+class Turn(NamedTuple):
+    """A decision and its nearest callers. For so many passes in each step, it goes the way that it
+    did not first want; or, if it is an indirect jump, to `destination`."""
+
+    stack: tuple[Place, ...]
+    passes: int = 2**64 - 1
+    destination: Place | None = None
+
+
+class Order(NamedTuple):
+    """As in recorder.h. `flags` has the instructions that get each flag, by their indices."""
+
+    patterns: Patterns | None = None
+    source: Source = Source.SECRETS
+    turns: Sequence[Turn] = ()
+    extras: Extra = Extra.NONE
+    most_work: int = 0
+    flags: Mapping[int, list[int]] = {}
+
+
+def run(
+    tracer: Tracer, cases: Sequence[Case], stores: Mapping[Case, Collection[Store]] | None = None
+) -> Taint:
+    """With `stores`, public values are declassified at those."""
+    follow(tracer, PLANTED_PAIR[0], Order())
     if not {Effect.BRANCH, Effect.ADDRESS} <= {one.effect for one in tracer.sightings()}:
         raise BreakdownError("showed no sign of its planted leaks to the native taint")
-    outcomes = {}
-    sightings: dict[Sighting, None] = {}
+    outcomes, sightings = {}, []
     for case in cases:
-        patterns = None
-        if twins:
-            patterns = public_patterns(case, tracer.outcome(case), twins.stores(case.sequence))
-        outcomes[case] = checked(case, follow(tracer, case, patterns))
-        for one in tracer.sightings():
-            if one.effect is Effect.DIVISION:
-                tracer.tainted_divisions.setdefault(one.inner or one.place, []).append(one)
-            sightings[one] = None
-    return Taint(tracer.engine.processor, outcomes, list(sightings))
+        order = Order(public_patterns(case, tracer.outcome(case), stores[case]) if stores else None)
+        outcomes[case] = checked(case, follow(tracer, case, order))
+        sightings += _in_the_real_library(tracer, case, order)
+    for one in (found := list(dict.fromkeys(sightings))):
+        if one.effect in SLOW_OPERATIONS:
+            tracer.tainted_divisions.setdefault(one.inner or one.place, []).append(one)
+    return Taint(tracer.engine.processor, outcomes, found)
 
 
-def follow(
-    tracer: Tracer,
-    case: Case,
-    patterns: Patterns | None = None,
-    source: Source = Source.SECRETS,
-    gates: Sequence[Sequence[Place]] = (),
-    patches: Sequence[Patch] = (),
-) -> RunResult:
+def _in_the_real_library(tracer: Tracer, case: Case, order: Order) -> list[Sighting]:
+    """The last run's sightings. A search needs the C library's instructions, not a stand-in's."""
+    found = tracer.sightings()
+    calls = {one.place for one in found if one.inner and one.inner.module.name == runtime.ENGINE}
+    if not calls:
+        return found
+    follow(tracer, case, order._replace(extras=Extra.KEEPS_LIBRARY))
+    return [*(one for one in tracer.sightings() if one.place in calls), *found]
+
+
+def follow(tracer: Tracer, case: Case, order: Order) -> RunResult:
     """A run that meets new instructions is repeated, once those have their rules."""
-    buffer = tracer.buffer
+    buffer, head = tracer.buffer, tracer.buffer.head
     for _ in range(_ATTEMPTS):
         table = buffer.rules[1:]
         for at in np.flatnonzero(table["rule"] == np.zeros((), table["rule"].dtype)):
             table["rule"][at] = rule_of(table["code"][at].tobytes())
-        buffer.order(Mode.SHADOW, patterns)
-        buffer.steer(source, [list(map(tracer.address, stack)) for stack in gates])
-        outcome = tracer.engine.run(case, patches)
-        tracer.raise_trouble()
-        if buffer.head.trouble & Trouble.UNALIGNED:
+        buffer.order(Mode.SHADOW, order.patterns)
+        head.source, head.extras, head.most_work = order.source, order.extras, order.most_work
+        buffer.set_gates([_gate(tracer, turn) for turn in order.turns])
+        for flag, indices in order.flags.items():
+            buffer.instructions["flags"][indices] |= flag
+        outcome = tracer.engine.run(case)
+        if head.trouble & Trouble.UNALIGNED:
             raise BreakdownError("had more tainted sites than the recorder can hold")
-        if not buffer.head.trouble & Trouble.NO_RULE:
+        if not head.trouble & Trouble.NO_RULE:
+            tracer.raise_trouble()
             return outcome
     raise BreakdownError("kept running new code under the native taint")
+
+
+def _gate(tracer: Tracer, turn: Turn) -> list[int]:
+    addresses = [*map(tracer.address, turn.stack), *[0] * GATE_CALLERS][: 1 + GATE_CALLERS]
+    return [*addresses, tracer.address(turn.destination) if turn.destination else 0, turn.passes]

@@ -1,6 +1,5 @@
 """The tracer's whole study of a build: what varies, whether with a secret, and with which."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,9 +19,6 @@ from edlab.ct.sites.wire import Place, Probe
 _EVENTS_OF_A_SEQUENCE = 10**8
 _TWINS_EVENTS_AFTER_A_LEAK = 10**8
 _PAIRS_TO_EXPLAIN = 8
-# Once randomness has varied one site, it gets more tries at those that seldom vary.
-_FEWEST_DRAWS, _MOST_DRAWS = 6, 96
-_OTHER_PASTS = 6
 _PAIRS_TO_MATCH_A_BIT = 64
 # A run with a probe on each division is slow, and an operand that follows a secret shows at once.
 _RANDOM_PAIRS_PROBED = 12
@@ -159,8 +155,6 @@ class SiteStudy:
 
     def explain_leaks(self) -> None:
         """Say of each leak whether it follows the scalar, the nonce, or the seed in another way."""
-        self._find_randomised()
-        self._find_inherited()
         leaks = [site for site in self.sites.values() if site.witness and not site.follows]
         for _ in range(_PAIRS_TO_EXPLAIN):
             if not leaks or (pair := leaks[0].witness) is None:
@@ -168,7 +162,7 @@ class SiteStudy:
             shown = [site for site in leaks if pair in site.twin_differs_in]
             leaks = [site for site in leaks if pair not in site.twin_differs_in]
             by_seed, by_scalar, by_nonce = (
-                self._still_differing(pair, same) for same in ([SCALAR, NONCE], [NONCE], [SCALAR])
+                self.still_differing(pair, same) for same in ([SCALAR, NONCE], [NONCE], [SCALAR])
             )
             if by_seed is None or by_scalar is None or by_nonce is None:
                 continue
@@ -177,50 +171,19 @@ class SiteStudy:
                 names = [name for name in alone if site.sighting.place in alone[name]] or alone
                 site.follows = "seed" if site.sighting.place in by_seed else " and ".join(names)
 
-    def _find_randomised(self) -> None:
-        """Only where the signatures stay the same: a hedged signer's randomness is its nonce."""
-        leaks = {place: site for place, site in self.sites.items() if site.witness}
-        case = next((pair[0] for site in leaks.values() if (pair := site.witness)), None)
-        if not case:
-            return
-        for draw in range(1, _MOST_DRAWS + 1):
-            varied = [site.is_randomised for site in leaks.values()]
-            if all(varied) or (draw > _FEWEST_DRAWS and not any(varied)):
-                return
-            comparison = self.tracer.compare((case, replace(case, draw=draw)))
-            if comparison.outcome.steps != self.tracer.outcome(case).steps:
-                return
-            for place in leaks.keys() & {one.place for one in comparison.sightings}:
-                leaks[place].is_randomised = True
-
-    def _find_inherited(self) -> None:
-        """Of the leaks that need unwatched calls, those that vary with those calls alone."""
-        leaks: dict[Case, set[Place]] = defaultdict(set)
-        for place, site in self.sites.items():
-            needs_others = not any(one.sequence.is_all_watched for one, _ in site.twin_differs_in)
-            if needs_others and (pair := site.witness):
-                leaks[pair[0]].add(place)
-        for case, places in leaks.items():
-            for shift in range(1, _OTHER_PASTS + 1):
-                pair = case, replace(case, sequence=case.sequence.after_others(shift))
-                varied = {one.place for one in self.tracer.compare(pair).sightings}
-                varied.update(self.operands.differing(pair) if self.operands.probes else ())
-                for place in places & varied:
-                    self.sites[place].is_inherited = True
-
     def _control(self, case: Case) -> None:
         """What differs between runs with one key says nothing about keys."""
         self.tracer.record(case)
         before = self.tracer.outcomes[case]
         comparison = self.tracer.compare((case, case))
         self.repeatable &= comparison.outcome.steps == before.steps
-        for site in self._differing(comparison):
+        for site in self.differing(comparison):
             site.unstable = True
             self._unsteady.add(case.sequence)
 
     def _compare(self, pair: Pair) -> list[Site]:
         comparison = self._ahead.pop(pair, None) or self.tracer.compare(pair)
-        for site in (differing := self._differing(comparison)):
+        for site in (differing := self.differing(comparison)):
             site.differs_in.append(pair)
         self.aligned &= comparison.aligned or bool(differing)
         return differing
@@ -231,14 +194,14 @@ class SiteStudy:
         if comparison := self.twins.compare(pair):
             self._twinned.add(pair)
             self.aligned &= comparison.aligned
-            for site in self._differing(comparison):
+            for site in self.differing(comparison):
                 site.twin_differs_in.append(pair)
 
     def _may_twin(self, pair: Pair) -> bool:
         self._events_after_a_leak += self.sites.has_leak * self.tracer.events[pair[0]]
         return self.repeatable and not self.is_spent
 
-    def _differing(self, comparison: TraceDiff) -> list[Site]:
+    def differing(self, comparison: TraceDiff) -> list[Site]:
         """Alignment skips the inside of a secret branch, so a tainted site need not be aligned."""
         sites = {site.sighting.place: site for site in self.sites.note_all(comparison.sightings)}
         self.traced.update(sites)
@@ -304,10 +267,10 @@ class SiteStudy:
         self.traced.update(site.sighting.place for site in sites)
         return sites
 
-    def _still_differing(self, pair: Pair, same: Collection[str]) -> set[Place] | None:
+    def still_differing(self, pair: Pair, same: Collection[str]) -> set[Place] | None:
         """Where a twin differs that shares some secrets too; None if it could not be made to."""
         if not (comparison := self.twins.compare(pair, same)):
             return None
         probed = self.operands.differing_in_twin(pair, same) if self.operands.probes else None
-        sites = (*self._differing(comparison), *self._note_probed(probed or ()))
+        sites = (*self.differing(comparison), *self._note_probed(probed or ()))
         return {site.sighting.place for site in sites}

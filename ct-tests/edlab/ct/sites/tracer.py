@@ -14,6 +14,7 @@ from edlab.ct.sites.buffer import (
     WAS_RUN,
     WAS_UNEQUAL,
     Mode,
+    Note,
     Patterns,
     Trouble,
 )
@@ -109,9 +110,9 @@ class Tracer:
                 raise BreakdownError("showed no sign of its planted division")
         self.buffer.forget_coverage()
 
-    def record(self, case: Case) -> None:
+    def record(self, case: Case, *, afresh: bool = False) -> None:
         """Make a case the reference."""
-        if self._reference != case:
+        if afresh or self._reference != case:
             self._reference = None
             self.buffer.order(Mode.REFERENCE)
             self._accept(case, self.engine.run(case))
@@ -184,7 +185,17 @@ class Tracer:
 
     def sightings(self) -> list[Sighting]:
         """Those of the last run."""
-        return [self._sighting(*note) for note in self.buffer.notes()]
+        found = [self._sighting(*note) for note in self.buffer.notes() if note[0] < len(_EFFECTS)]
+        if self.buffer.head.mode != Mode.SHADOW:
+            return found
+        # The loader has string functions of its own, with no stand-ins. Memcheck judges those.
+        return [one for one in found if not (one.inner and runtime.is_loader(one.inner.module))]
+
+    def stacks(self, *kinds: Note) -> Iterator[tuple[Note, tuple[Place, ...]]]:
+        """The last run's notes of some kinds, each with its place and then its callers."""
+        for kind, *indices in self.buffer.notes():
+            if kind in kinds:
+                yield Note(kind), tuple(map(self.place, filter(None, indices)))
 
     def raise_trouble(self) -> None:
         """If the engine could not follow the last run."""
@@ -241,6 +252,8 @@ class Tracer:
         effect = _EFFECTS[kind]
         if (one := code.instruction_at(stack[0])) and one.mnemonic == "syscall":
             effect = Effect.SYSTEM_CALL
+        elif one and code.is_microcoded(one.mnemonic):
+            effect = Effect.MICROCODE
         return Sighting.of(effect, stack, self.engine.paths)
 
     def _place_of(self, index: int) -> Place:

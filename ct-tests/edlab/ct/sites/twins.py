@@ -9,7 +9,7 @@ shows on which.
 import hashlib
 from collections.abc import Collection, Iterable
 
-from edlab.core.curve import L, challenge, to_bytes
+from edlab.core.curve import L, challenge, to_bytes, to_int
 from edlab.ct.sites import forms
 from edlab.ct.sites.buffer import Mode, Pattern, Patterns, Store
 from edlab.ct.sites.cases import Case, CaseSet, Pair, Signing
@@ -34,10 +34,16 @@ def public_patterns(case: Case, outcome: RunResult, stores: Collection[Store] = 
     return Patterns(steps, stores)
 
 
+def public_anywhere(tracer: Tracer, case: Case) -> Patterns:
+    """For a run whose stores are not known: any of them may complete a public value."""
+    return public_patterns(case, tracer.outcome(case))._replace(anywhere=range(forms.COUNT))
+
+
 class Twins:
     def __init__(self, tracer: Tracer, case_set: CaseSet) -> None:
         self._tracer, self._case_set = tracer, case_set
         self._stores: dict[CallSequence, set[Store]] = {}
+        self._is_final: dict[Store, bool] = {}
 
     def stores(self, sequence: CallSequence) -> set[Store]:
         """The stores that complete a public value in one step of every run.
@@ -66,6 +72,26 @@ class Twins:
         ]
         return Patterns(steps, [*found, *again], range(_FIRST_SECRET, len(steps[0])))
 
+    def final_stores(self, case: Case) -> set[Store]:
+        """Without those of a value that equals S in every run, but may be corrected after them.
+
+        Such a store is made to write S + L, and the signature comes out as ever.
+        """
+        stores, usual = self.stores(case.sequence), self._tracer.outcome(case)
+        for store in sorted(stores - self._is_final.keys()):
+            self._is_final[store] = store.number not in forms.RESPONSES
+            if not self._is_final[store]:
+                steps = [_unreduced_patterns(*publics) for publics in usual.publics(case)]
+                outcome = self._tracer.probe(case, (), Patterns(steps, [store]))
+                self._is_final[store] = outcome.steps != usual.steps
+        return {store for store in stores if self._is_final[store]}
+
+    def keep_nonces(self, pair: Pair) -> bool:
+        """Whether a run with the first's key gives its signatures, once it is given its nonces."""
+        patterns = self.patterns(pair, [NONCE])._replace(stores=())
+        outcome = self._tracer.probe(pair[1], (), patterns)
+        return outcome.steps == self._tracer.outcome(pair[0]).steps
+
     def took(self, pair: Pair, outcome: RunResult) -> bool:
         """Whether the twin really came out with the first run's public values."""
         return outcome.publics(pair[1]) == self._tracer.outcome(pair[0]).publics(pair[0])
@@ -86,6 +112,11 @@ class Twins:
             if all(store in known for _, store in always):
                 break
         return {store for _, store in always or ()}
+
+
+def _unreduced_patterns(public_key: bytes, signature: bytes) -> list[Pattern]:
+    larger = signature and signature[:32] + to_bytes(to_int(signature[32:]) + L)
+    return list(map(Pattern, forms.of(public_key, signature), forms.of(public_key, larger)))
 
 
 def _step_patterns(

@@ -105,7 +105,7 @@ static void execute(const stretch *now) {
     counter = now->next;
     if (call != UINT64_MAX) {
         record_system_call(now->first);
-        if (switches_task(now)) {
+        if ((has_turned && fences_off()) || switches_task(now)) {
             return;
         }
     }
@@ -123,7 +123,7 @@ static void execute(const stretch *now) {
     }
 }
 
-EXPORTED bool open_buffer(const char *path) {
+EXPORTED bool open_buffer(const char *path, const void *end_of_program) {
     const long file = system_call(SYS_open, (long)path, O_RDWR, 0, 0, 0);
     const long buffer =
         system_call(SYS_mmap, 0, sizeof(trace_buffer), PROT_READ | PROT_WRITE, MAP_SHARED, file);
@@ -131,6 +131,7 @@ EXPORTED bool open_buffer(const char *path) {
     self.buffer = (trace_buffer *)buffer;
     self.is_readable = is_readable;
     self.declassify = declassify;
+    program_end = (uint64_t)end_of_program;
     return buffer > 0;
 }
 
@@ -142,6 +143,28 @@ static void observe(const stretch *now, bool continues) {
     }
     if (self.abandoned) {
         abandon(0);
+    }
+}
+
+static void run_with_taint(const stretch *now) {
+    const bool watches_values = self.buffer->extras & (LOGS_VALUES | CLEARS_VALUES);
+    if (!affords(now)) {
+        return;
+    }
+    if (watches_values) {
+        watch_operand(now);
+    }
+    if (now->condition != NONE) {
+        decide(now);
+    }
+    follow_taint(now);
+    if (now->copy) {
+        execute(now);
+    } else {
+        counter = redirect(now, jump(&now->lead, counter));
+    }
+    if (watches_values) {
+        watch_result(now);
     }
 }
 
@@ -169,6 +192,9 @@ EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *v
     memset(&tainted_registers, 0, sizeof tainted_registers);
     for (bool continues = false; counter != done;) {
         const stretch *now = stretch_at(counter);
+        if (now->stand_in) {
+            now = stretch_at(counter = now->stand_in);
+        }
         is_in_vdso = counter - (uint64_t)vdso < vdso_size;
         if (!is_in_vdso) {
             observe(now, continues);
@@ -177,19 +203,13 @@ EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *v
             declassify(target_registers[DI], FREE_LIST_BYTES);
         }
         if (has_taint) {
-            follow_taint(now);
-        }
-        if (now->copy) {
+            run_with_taint(now);
+        } else if (now->copy) {
             execute(now);
-            if (has_taint) {
-                follow_subnormals(now);
-            }
-        } else if (has_taint && now->lead.flow == JUMPS_IF) {
-            counter = through_gates(now, counter, jump(&now->lead, counter));
         } else {
             counter = jump(&now->lead, counter);
         }
-        continues = now->lead.flow == GOES_ON;
+        continues = now->lead.flow == GOES_ON && self.previous;
     }
     counter = 0;
     require_tasks_ended();

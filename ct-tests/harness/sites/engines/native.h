@@ -9,15 +9,16 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum { PAGE = 4096, LAST_SIGNAL = 64 };
+enum { PAGE = 4096, LAST_SIGNAL = 64, LONGEST_MOVE = 64 };
 
 /* A jump; or another instruction, with those after it that need no watching. A jump has no `copy`.
- */
+ * A function of the C library may have a `stand_in`. */
 typedef struct {
     x86_instruction lead;
     uint32_t first, last;
+    int condition;
     bool uses_vectors;
-    uint64_t next;
+    uint64_t next, stand_in;
     const uint8_t *copy, *original;
 } stretch;
 
@@ -41,6 +42,11 @@ static inline bool is_system_call(const x86_instruction *one) {
     return one->flow == ENTERS_KERNEL && one->opcode == 0x05;
 }
 
+/* A bit for each of the bytes of a register that a part names. */
+static inline uint64_t mask_of(const rule_part *part) {
+    return UINT64_MAX >> (LONGEST_MOVE - part->size) << part->first;
+}
+
 /* From native_switch.S. */
 void run_copy(const uint8_t *code);
 void copy_ends(void);
@@ -53,17 +59,51 @@ const stretch *stretch_at(uint64_t address);
 uint64_t argument_registers(void);
 void record_system_call(uint32_t index);
 
-/* From native_shadow.c. The taint is followed through a stretch just before that runs. Just
- * after, the processor tells whether it met a subnormal number. */
+/* From native_fence.c. True if it has answered the system call in the kernel's place. */
+bool fences_off(void);
+
+/* From native_shadow.c. The taint is followed through a stretch just before that runs. */
 extern register_taint tainted_registers;
 void follow_taint(const stretch *now);
-void follow_subnormals(const stretch *now);
 void declassify(uint64_t address, uint32_t size);
+void report(uint32_t kind, uint32_t index);
+uint64_t accessed_by(const rule_access *access, uint64_t next);
 
-/* From native_gates.c. The first is told of each read, and is true of a word that has now moved by
- * the same amount between three steps. The second gives the way that a branch is to go. */
-bool is_counter(uint64_t address, uint64_t size);
-uint64_t through_gates(const stretch *now, uint64_t address, uint64_t destination);
+/* From native_work.c. The first is for a string instruction. The second is false if the run has
+ * been sent elsewhere, instead of through this stretch. */
+uint64_t repetitions(const stretch *now);
+bool affords(const stretch *now);
+
+/* From native_marks.c, on memory: a bit for the taint of each byte, where those past the last bit
+ * share it; and, in a run that looks at roaming reads, whether this step has written a byte. */
+uint64_t load_taint(uint64_t address, uint64_t size);
+void store_taint(uint64_t address, uint64_t size, uint64_t bits);
+bool is_fresh(uint64_t address);
+
+/* From native_sources.c. Each is told of every read, and is true of one that starts the taint. */
+bool is_progress(uint64_t address, uint64_t size);
+bool is_roaming(uint32_t index, uint64_t address);
+extern uint64_t message_start, message_size;
+
+/* From native_reach.c, for addresses that are writable. The heap lies past the end of the program.
+ */
+bool is_near_secret(uint64_t address);
+bool is_in_one_block(uint64_t one, uint64_t other);
+extern uint64_t program_end;
+
+/* From native_gates.c. The first is the condition that an instruction decides by, or NONE. Before a
+ * stretch, the second may change the flags. The third gives the way that a jump is to go. */
+int condition_of(const x86_instruction *one);
+void decide(const stretch *now);
+uint64_t redirect(const stretch *now, uint64_t destination);
+extern bool has_turned; /* Whether the run has left the way that the target chose. */
+
+/* From native_stand_ins.c: the function to run in place of the one at an address, or 0. */
+uint64_t stand_in_for(uint64_t address);
+
+/* From native_values.c, on a stretch of one instruction: just before it runs, and just after. */
+void watch_operand(const stretch *now);
+void watch_result(const stretch *now);
 
 /* From native_tasks.c. The first is true if it has dealt with the system call in this stretch. */
 bool switches_task(const stretch *now);
@@ -75,6 +115,7 @@ void *memset(void *to, int byte, size_t size);
 long system_call(long number, long a, long b, long c, long d, long e);
 _Noreturn void abandon(uint32_t trouble);
 bool is_readable(uint64_t address);
+bool is_writable(uint64_t address);
 void forget_mappings(void);
 
 /* The kernel would run the target's own handler unwatched, so that signal now abandons the run. The

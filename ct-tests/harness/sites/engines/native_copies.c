@@ -80,6 +80,13 @@ static void append_instruction(arena *room, uint64_t address, const x86_instruct
     }
 }
 
+/* The taint may have to look at the flags before a selection, or at each instruction's result. */
+static bool needs_watching(const x86_instruction *one) {
+    return one->flow != GOES_ON || one->memory.count ||
+           (self.buffer->mode == MODE_SHADOW &&
+            (condition_of(one) != NONE || self.buffer->extras & (LOGS_VALUES | CLEARS_VALUES)));
+}
+
 static void make_copy(stretch *made, uint64_t address) {
     static const uint8_t jump_through_next_word[6] = {0xff, 0x25};
     void (*const back)(void) = copy_ends;
@@ -89,8 +96,7 @@ static void make_copy(stretch *made, uint64_t address) {
     append_instruction(room, address, &made->lead);
     while (made->lead.flow == GOES_ON && !x86_repeats(&made->lead) &&
            made->next - address < LONGEST_COPY &&
-           x86_decode(&one, (const uint8_t *)made->next, true) && one.flow == GOES_ON &&
-           !one.memory.count) {
+           x86_decode(&one, (const uint8_t *)made->next, true) && !needs_watching(&one)) {
         append_instruction(room, made->next, &one);
         made->last = add(made->next, &one);
         made->next += one.size;
@@ -109,6 +115,8 @@ static const stretch *make_stretch(uint64_t address) {
     }
     made->first = made->last = add(address, lead);
     made->next = address + lead->size;
+    made->stand_in = stand_in_for(address);
+    made->condition = condition_of(lead);
     made->uses_vectors = has_vector_accesses(lead);
     if (lead->flow == GOES_ON || lead->flow == ENTERS_KERNEL) {
         make_copy(made, address);

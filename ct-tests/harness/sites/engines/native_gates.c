@@ -1,46 +1,33 @@
-/* The native engine's part in finding gates and forcing them. See edlab/ct/sites/gates.py. */
+/* List the target's decisions, and turn those that the lab names. See gates.py and detours.py in
+ * edlab/ct/sites. */
 #include "native.h"
 
-enum { READINGS = 1 << 18, STACK_SIZE = 1 << 23, RED_ZONE = 128, DEAD_STACK = 1 << 14 };
+#include <sys/syscall.h>
 
-/* What a word held when a step first read it, and how far it had moved since an earlier step. */
+enum { CARRY = 1, PARITY = 4, ZERO = 0x40, SIGN = 0x80, OVERFLOW = 0x800, IF_CARRY = 2 };
+enum { TURNED_SECONDS = 60 };
+
 typedef struct {
-    uint64_t address, value, stride;
+    uint64_t passes;
     uint32_t step;
-} reading;
+    bool has_side, side;
+} holding;
 
-static reading readings[READINGS];
-static uint32_t reading_count, cleared_steps;
-static uint64_t forced_ways[MAX_GATES];
+bool has_turned;
 
-static reading *reading_at(uint64_t address) {
-    uint32_t slot = address / 4 % READINGS;
-    while (readings[slot].address && readings[slot].address != address) {
-        slot = (slot + 1) % READINGS;
-    }
-    if (!readings[slot].address && ++reading_count == READINGS / 2) {
-        abandon(TROUBLE_FULL);
-    }
-    return &readings[slot];
-}
+static holding holdings[MAX_GATES];
 
-/* The harness, which is the outermost call, counts its steps. That is no concern of the target. */
-bool is_counter(uint64_t address, uint64_t size) {
-    const bool is_on_stack = address + RED_ZONE - target_registers[SP] < STACK_SIZE;
-    uint64_t value = 0;
-    if (!self.inside || self.stack.depth < 2 || is_on_stack || size > sizeof value ||
-        !is_readable(address) || !is_readable(address + size - 1)) {
-        return false;
+/* A compiler makes a mask of the carry with SBB, or counts it with ADC. */
+int condition_of(const x86_instruction *one) {
+    if (one->encoding != LEGACY) {
+        return NONE;
     }
-    reading *last = reading_at(address);
-    if (last->address && last->step == self.buffer->finished) {
-        return false;
+    if (one->flow == JUMPS_IF || (one->map == 1 && is_among("\x04\x09", one->opcode >> 4))) {
+        return one->opcode & 15;
     }
-    memcpy(&value, (const void *)address, size);
-    const uint64_t stride = last->address ? value - last->value : 0;
-    const bool is_steady = stride && stride == last->stride;
-    *last = (reading){address, value, stride, self.buffer->finished};
-    return is_steady && !is_readable(value); /* An allocator hands out evenly spaced addresses. */
+    const bool is_mask = is_among("\x19\x1b", one->opcode) && one->reg == one->rm;
+    const bool is_count = one->opcode == 0x83 && (one->reg & 6) == 2;
+    return one->map == 0 && (is_mask || is_count) ? IF_CARRY : NONE;
 }
 
 static bool is_called_from(const uint64_t callers[GATE_CALLERS]) {
@@ -53,21 +40,60 @@ static bool is_called_from(const uint64_t callers[GATE_CALLERS]) {
     return true;
 }
 
-uint64_t through_gates(const stretch *now, uint64_t address, uint64_t destination) {
+/* The number of the gate that takes this pass, or NONE. */
+static int gate_here(void) {
     for (uint32_t i = 0; i < self.buffer->gate_count; i++) {
         const gate *one = &self.buffer->gates[i];
-        if (one->address == address && self.inside && is_called_from(one->callers)) {
-            const uint64_t jumped = now->next + (uint64_t)(int64_t)now->lead.immediate;
-            if (!forced_ways[i]) {
-                forced_ways[i] = destination == jumped ? now->next : jumped;
+        holding *held = &holdings[i];
+        if (one->address == counter && self.inside && is_called_from(one->callers)) {
+            held->passes = held->step == self.buffer->finished ? held->passes + 1 : 1;
+            held->step = self.buffer->finished;
+            if (!has_turned) { /* It may now wait for ever. */
+                system_call(SYS_alarm, TURNED_SECONDS, 0, 0, 0, 0);
             }
-            /* What is left on the stack would taint the C library's reads past a string's end. */
-            if (cleared_steps <= self.buffer->finished) {
-                cleared_steps = self.buffer->finished + 1;
-                declassify(target_registers[SP] - RED_ZONE - DEAD_STACK, DEAD_STACK);
-            }
-            return forced_ways[i];
+            has_turned = true;
+            return held->passes <= one->passes ? (int)i : NONE;
         }
     }
-    return destination;
+    return NONE;
+}
+
+/* As a comparison would leave them, so that all the decisions that share it agree. */
+static void set_flags(unsigned condition, bool side) {
+    static const uint16_t OUTCOMES[] = {0, CARRY | SIGN, ZERO | PARITY, OVERFLOW};
+    for (int i = 0; x86_condition_holds(condition, target_flags) != side; i++) {
+        target_flags &= ~(uint64_t)(CARRY | PARITY | ZERO | SIGN | OVERFLOW);
+        target_flags |= OUTCOMES[i];
+    }
+}
+
+/* A decision that a secret steers is a site, and is left alone. */
+void decide(const stretch *now) {
+    const bool is_tainted = tainted_registers.flags & self.buffer->rules[now->first].flags_read;
+    if (is_tainted && self.buffer->source == SOURCE_SECRETS) {
+        return;
+    }
+    const unsigned condition = (unsigned)now->condition;
+    const bool holds = x86_condition_holds(condition, target_flags);
+    const int number = gate_here();
+    if (self.buffer->extras & LISTS_DECISIONS) {
+        report(holds ? NOTE_TRUE : NOTE_FALSE, now->first);
+    }
+    if (number != NONE) {
+        holding *held = &holdings[number];
+        held->side = held->has_side ? held->side : !holds;
+        held->has_side = true;
+        set_flags(condition, held->side);
+    }
+}
+
+uint64_t redirect(const stretch *now, uint64_t destination) {
+    if (now->lead.flow != JUMPS || !now->lead.has_modrm || now->lead.is_relative) {
+        return destination;
+    }
+    if (self.buffer->extras & LISTS_DECISIONS) {
+        report(NOTE_SWITCH, now->first);
+    }
+    const int number = gate_here();
+    return number == NONE ? destination : self.buffer->gates[number].destination;
 }

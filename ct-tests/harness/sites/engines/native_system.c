@@ -3,6 +3,7 @@
 #include "native.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -48,6 +49,19 @@ bool is_readable(uint64_t address) {
         *known = page;
     }
     return page && page == *known;
+}
+
+/* The kernel adds 0 to the word there, and wakes no one. */
+bool is_writable(uint64_t address) {
+    register long adds_nothing __asm__("r9") = FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0);
+    register long none __asm__("r10") = 0, word __asm__("r8") = (long)(address & -(uint64_t)4);
+    long result = SYS_futex;
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(readable_pages), "S"(FUTEX_WAKE_OP_PRIVATE), "d"(0), "r"(none),
+                       "r"(word), "r"(adds_nothing)
+                     : "rcx", "r11", "memory");
+    return result != -EFAULT;
 }
 
 void forget_mappings(void) {

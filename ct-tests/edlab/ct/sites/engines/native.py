@@ -6,16 +6,24 @@ from edlab.binary.symbols import Architecture
 from edlab.build.toolchain import build_tool
 from edlab.ct.sites.buffer import TraceBuffer
 from edlab.ct.sites.engines import ProcessEngine, sources
+from edlab.ct.sites.runtime import ENGINE
 from edlab.target.target import Target
 
 _FILES = (
     "native.c",
     "native_arguments.c",
     "native_copies.c",
+    "native_fence.c",
     "native_gates.c",
+    "native_marks.c",
+    "native_reach.c",
     "native_shadow.c",
+    "native_sources.c",
+    "native_stand_ins.c",
     "native_system.c",
     "native_tasks.c",
+    "native_values.c",
+    "native_work.c",
     "native_switch.S",
     "x86.c",
     "x86_vectors.c",
@@ -30,7 +38,7 @@ class Native(ProcessEngine):
     name, is_emulated = "native", False
 
     def __init__(self, target: Target, program: Path) -> None:
-        library = build_tool("native.so", sources(_FILES), _FLAGS, ["-nostdlib", "-Wl,-z,defs"])
+        library = build_tool(ENGINE, sources(_FILES), _FLAGS, ["-nostdlib", "-Wl,-z,defs"])
         self.buffer = TraceBuffer(Architecture.X86_64)
         super().__init__(target, program, arguments=[library, self.buffer.path])
         self.buffer.set_markers(*self.markers)

@@ -1,0 +1,104 @@
+"""Reasons why a site may be no leak, though it has a witness. Each leaves it unresolved."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from edlab.ct.sites import slices
+from edlab.ct.sites.cases import Case, Pair
+from edlab.ct.sites.evidence import Site
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.twins import NONCE
+from edlab.ct.sites.wire import Place
+
+_WITNESSES, _REPEATS, _OTHER_PASTS = 4, 3, 6
+# Once randomness has varied one site, it gets more tries at those that seldom vary.
+_FEWEST_DRAWS, _MOST_DRAWS = 6, 96
+_FLEETING = "its witness did not show it again, so it may follow the clock or chance"
+_MASKED = "the signer's own randomness varies it under one key, so it may be masked"
+_INHERITED = "it follows much earlier calls, and so perhaps only their A, R and S"
+_SLICED = "it follows values that matched bits of A, R or S in every run, so may be public"
+
+
+def find(study: SiteStudy) -> None:
+    _find_fleeting(study)
+    _find_masked(study)
+    _find_inherited(study)
+    if study.case_set.is_thorough and not study.tracer.engine.is_emulated:
+        for pair, places in islice(_witnesses(study), _WITNESSES):
+            _excuse(study, places & slices.cleared(study, pair), _SLICED)
+
+
+def _witnesses(
+    study: SiteStudy, is_wanted: Callable[[Site], bool] = lambda _: True
+) -> Iterator[tuple[Pair, set[Place]]]:
+    """Of the sites that have no alibi yet."""
+    found: dict[Pair, set[Place]] = defaultdict(set)
+    for place, site in study.sites.items():
+        if site.witness and not (site.alibi or site.unstable) and is_wanted(site):
+            found[site.witness].add(place)
+    yield from found.items()
+
+
+def _excuse(study: SiteStudy, places: set[Place], alibi: str) -> None:
+    for site in map(study.sites.get, places):
+        if site and site.witness:
+            site.alibi = site.alibi or alibi
+
+
+def _varied(study: SiteStudy, pair: Pair) -> set[Place]:
+    places = {one.place for one in study.tracer.compare(pair).sightings}
+    probed = study.operands.differing(pair) if study.operands.probes else ()
+    return places.union(study.operands.sighting_at(at).place for at in probed)
+
+
+def _find_fleeting(study: SiteStudy) -> None:
+    """One odd reference differs from every run, twins too. A secret's taint rules that out."""
+
+    def lacks_taint(site: Site) -> bool:
+        return not site.tainted or site.tainted_after_declassifying is False
+
+    for pair, places in islice(_witnesses(study, lacks_taint), _WITNESSES):
+        for _ in range(_REPEATS):
+            study.tracer.record(pair[0], afresh=True)
+            again = {site.sighting.place for site in study.differing(study.tracer.compare(pair))}
+            _excuse(study, places - again - study.operands.sites, _FLEETING)
+
+
+def _find_masked(study: SiteStudy) -> None:
+    """Under a good mask, what differs between keys has the same distribution for each.
+
+    A site that seldom varies does so in one case of its witness, and not with another draw there.
+    """
+    first = next(_witnesses(study), None)
+    for draw in range(1, _MOST_DRAWS + 1) if first else ():
+        if not any(_witnesses(study)) or (draw > _FEWEST_DRAWS and not _has_masks(study)):
+            break
+        _excuse(study, _redrawn(study, first[0][0], draw) if first else set(), _MASKED)
+    for pair, _ in islice(_witnesses(study), _MOST_DRAWS if _has_masks(study) else _WITNESSES):
+        _excuse(study, _redrawn(study, pair[1], 1), _MASKED)
+
+
+def _has_masks(study: SiteStudy) -> bool:
+    return any(site.alibi == _MASKED for site in study.sites.values())
+
+
+def _redrawn(study: SiteStudy, case: Case, draw: int) -> set[Place]:
+    """What other randomness varies. That of a hedged signer must leave its nonces as they were."""
+    pair = case, replace(case, draw=draw)
+    if study.tracer.outcome(pair[1]).steps == study.tracer.outcome(case).steps:
+        return _varied(study, pair)
+    return (study.twins.keep_nonces(pair) and study.still_differing(pair, [NONCE])) or set()
+
+
+def _find_inherited(study: SiteStudy) -> None:
+    """A twin keeps its own A, R and S in the calls that are not watched."""
+
+    def needs_others(site: Site) -> bool:
+        return not any(one.sequence.is_all_watched for one, _ in site.twin_differs_in)
+
+    for (case, _), places in _witnesses(study, needs_others):
+        for shift in range(1, _OTHER_PASTS + 1):
+            other = replace(case, sequence=case.sequence.after_others(shift))
+            _excuse(study, places & _varied(study, (case, other)), _INHERITED)

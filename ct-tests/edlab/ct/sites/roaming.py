@@ -1,0 +1,105 @@
+"""Find code to which another length or a later call could bring a secret, with no decision taken.
+
+An index into a ring, or a count of bytes, may come to a secret that lies beside the usual data. No
+sweep can try each. So the native taint is started from each read that roams: one of what an earlier
+call left in a block of memory that holds a secret too, at a place that changes with the length or
+from call to call.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from edlab.binary.flow import Flow
+from edlab.ct.sites import code, runtime, sequences, shadow
+from edlab.ct.sites.buffer import IS_STEERED, MAY_ROAM, ROAMS_NEAR_SECRET, Extra, Source, Store
+from edlab.ct.sites.cases import Case
+from edlab.ct.sites.evidence import Effect, Sighting, SiteKind
+from edlab.ct.sites.gates import Doubt
+from edlab.ct.sites.shadow import Order
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.tracer import Tracer
+from edlab.ct.sites.twins import public_anywhere, public_patterns
+from edlab.ct.sites.wire import Place
+
+# The C library copies with these. Its other reads are of its own tables, such as the allocator's.
+_COPIES = re.compile(r"v?mov(dq[au]\d*|[au]ps)|rep movs.")
+
+
+def find(study: SiteStudy) -> tuple[list[Doubt], set[Place]]:
+    """With the places that a length, a counter or the clock steers, and their callers."""
+    tracer, case_set = study.tracer, study.case_set
+    doubts, places = [], set[Place]()
+    public = {at for at, site in study.sites.items() if site.sort()[0] is SiteKind.PUBLIC}
+    for sequence in (*map(sequences.growing, case_set.calls), sequences.steady([])):
+        case = case_set.case(sequence)
+        steered = _sightings(tracer, case, Order(source=Source.POSITION))
+        places.update(at for one in steered for at in (one.place, *one.callers[:1]))
+        doubts += [Doubt(one.place, Source.POSITION) for one in steered if _picks_function(one)]
+        for one in _reached_by_roamers(tracer, case, steered):
+            if one.place in public or one.place not in study.sites:
+                doubts.append(Doubt(one.place, Source.ROAMING, one))
+    return doubts, places
+
+
+def scout(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) -> bool:
+    """Take on the lengths that bring a secret to a public site. True if there was one.
+
+    Memcheck's scouts miss those, since A, R or S taints such a site at every length.
+    """
+    tracer, known = study.tracer, len(study.pairs)
+    functions = set(map(code.function_around, steered))
+    public = {at for at, site in study.sites.items() if site.sort()[0] is SiteKind.PUBLIC}
+    stacks = ((at, *study.sites[at].sighting.callers[:1]) for at in public)
+    if functions.isdisjoint(code.function_around(at) for stack in stacks for at in stack):
+        return False
+    stores = set[Store]().union(*map(study.twins.stores, study.pairs))
+    for case in (one for one in scouts if len(one.sequence.steps) <= sequences.MAX_WATCHED_STEPS):
+        found = _sightings(tracer, case, Order(public_patterns(case, tracer.outcome(case), stores)))
+        if reached := public & {one.place for one in found}:
+            public -= reached
+            study.take_on(case.sequence, is_swept=True)
+    return len(study.pairs) > known
+
+
+def _sightings(tracer: Tracer, case: Case, order: Order) -> list[Sighting]:
+    shadow.follow(tracer, case, order)
+    return [one for one in tracer.sightings() if runtime.is_targets(one.place)]
+
+
+def _picks_function(one: Sighting) -> bool:
+    """Its table may hold others. Those of a switch can be listed, and get detours."""
+    jump = code.instruction_at(one.place)
+    if one.inner or one.effect is not Effect.BRANCH or not jump:
+        return False
+    return jump.flow is Flow.CALL or (jump.flow is Flow.JUMP and not code.switch_cases(one.place))
+
+
+def _reached_by_roamers(tracer: Tracer, case: Case, steered: list[Sighting]) -> list[Sighting]:
+    flags, patterns = _flags(tracer, case, steered), public_anywhere(tracer, case)
+    shadow.follow(tracer, case, Order(patterns, extras=Extra.FINDS_ROAMERS, flags=flags))
+    if not (near := tracer.buffer.with_flag(ROAMS_NEAR_SECRET)):
+        return []
+    return _sightings(tracer, case, Order(patterns, Source.ROAMING, flags=flags | {MAY_ROAM: near}))
+
+
+def _flags(tracer: Tracer, case: Case, steered: list[Sighting]) -> dict[int, list[int]]:
+    """A table that data indexes is read all over, whatever the call."""
+    by_data: set[Place] = set()
+    for source in (Source.MESSAGE, Source.SECRETS):
+        by_data.update(_addresses(_sightings(tracer, case, Order(source=source))))
+    indices = {tracer.place(at): at for at in range(1, len(tracer.buffer.instructions))}
+    own = {at for at in indices if runtime.is_targets(at)}
+    others = code.instructions(at for at in indices if runtime.is_library(at.module))
+    copies = {
+        Place(module, one.address)
+        for module, one in others
+        if module.name == runtime.ENGINE or _COPIES.fullmatch(one.mnemonic)
+    }
+    return {
+        MAY_ROAM: [indices[at] for at in (own | copies) - by_data],
+        IS_STEERED: [indices[at] for at in own.intersection(_addresses(steered))],
+    }
+
+
+def _addresses(sightings: list[Sighting]) -> Iterator[Place]:
+    return (one.inner or one.place for one in sightings if one.effect is Effect.ADDRESS)

@@ -1,0 +1,61 @@
+/* The native taint's marks on memory. A byte's lowest bit is its taint, and the others tell the
+ * step that last wrote it. */
+#include "native.h"
+
+enum { SHADOW_PAGES = 1 << 16 };
+
+static uint8_t pages[SHADOW_PAGES][PAGE];
+static uint64_t page_names[SHADOW_PAGES];
+static uint32_t page_count;
+
+/* Null for a page that has never had a mark, unless it is about to. */
+static uint8_t *marks_of(uint64_t address, bool is_needed) {
+    const uint64_t name = address / PAGE + 1;
+    uint32_t slot = name % SHADOW_PAGES;
+    while (page_names[slot] && page_names[slot] != name) {
+        slot = (slot + 1) % SHADOW_PAGES;
+    }
+    if (!page_names[slot] && is_needed) {
+        page_names[slot] = name;
+        if (++page_count == SHADOW_PAGES / 2) {
+            abandon(TROUBLE_FULL);
+        }
+    }
+    return page_names[slot] ? &pages[slot][address % PAGE] : NULL;
+}
+
+static uint8_t step_mark(void) {
+    const trace_buffer *buffer = self.buffer;
+    const bool is_kept = buffer->source == SOURCE_ROAMING || buffer->extras & FINDS_ROAMERS;
+    return is_kept ? (uint8_t)(2 * (buffer->finished + 1)) : 0;
+}
+
+uint64_t load_taint(uint64_t address, uint64_t size) {
+    const uint8_t *mark = NULL;
+    uint64_t bits = 0;
+    for (uint64_t i = 0; i < size; i++) {
+        mark = i == 0 || (address + i) % PAGE == 0 ? marks_of(address + i, false)
+               : mark                              ? mark + 1
+                                                   : NULL;
+        bits |= (uint64_t)(mark ? *mark & 1 : 0) << (i < LONGEST_MOVE ? i : LONGEST_MOVE - 1);
+    }
+    return bits;
+}
+
+void store_taint(uint64_t address, uint64_t size, uint64_t bits) {
+    const uint8_t step = step_mark();
+    uint8_t *mark = NULL;
+    for (uint64_t i = 0; i < size; i++) {
+        mark = i == 0 || (address + i) % PAGE == 0 ? marks_of(address + i, bits || step)
+               : mark                              ? mark + 1
+                                                   : NULL;
+        if (mark) {
+            *mark = step | (bits >> (i < LONGEST_MOVE ? i : LONGEST_MOVE - 1) & 1);
+        }
+    }
+}
+
+bool is_fresh(uint64_t address) {
+    const uint8_t *mark = marks_of(address, false);
+    return mark && (*mark & ~1) == step_mark();
+}

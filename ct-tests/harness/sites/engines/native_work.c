@@ -1,0 +1,55 @@
+/* Count the work of a run under the taint, and keep it to the lab's limit.
+ *
+ * Behind a turn, code may hash a chunk of a gibibyte before it does anything else. So a run that
+ * comes to its limit first returns from the innermost call that no recorded run has made. */
+#include "native.h"
+
+enum { MOST_ESCAPES = 3, WORK_AFTER_ESCAPE = 1 << 17, LONGEST_SCAN = PAGE };
+
+/* As they were when the call at each depth was made. */
+static uint64_t registers[MAX_DEPTH][16];
+static register_taint taints[MAX_DEPTH];
+static int escapes;
+
+/* A scan is given a count far past its end, and stops at a byte that the engine cannot know. */
+uint64_t repetitions(const stretch *now) {
+    const bool scans = is_among("\xa6\xa7\xae\xaf", now->lead.opcode);
+    return scans && target_registers[CX] > LONGEST_SCAN ? LONGEST_SCAN : target_registers[CX];
+}
+
+static bool is_new(uint32_t index) {
+    return !(self.buffer->instructions[index].flags & WAS_RUN);
+}
+
+static void escape(void) {
+    int depth = self.inside ? self.stack.depth - 1 : -1;
+    while (depth >= 0 && !is_new(self.stack.calls[depth])) {
+        depth--;
+    }
+    if (depth < 0 || escapes++ == MOST_ESCAPES) {
+        abandon(0);
+    }
+    const instruction *call = &self.buffer->instructions[self.stack.calls[depth]];
+    memcpy(target_registers, registers[depth], sizeof target_registers);
+    tainted_registers = taints[depth];
+    counter = call->address + call->size;
+    self.stack.depth = depth;
+    self.previous = 0;
+    self.buffer->most_work = self.buffer->work + WORK_AFTER_ESCAPE;
+    self.buffer->trouble |= TROUBLE_ABANDONED;
+}
+
+bool affords(const stretch *now) {
+    trace_buffer *buffer = self.buffer;
+    const uint64_t work = x86_repeats(&now->lead) ? repetitions(now) : 1;
+    if (buffer->most_work && work > buffer->most_work - buffer->work) {
+        escape();
+        return false;
+    }
+    buffer->work += work;
+    if (now->lead.flow == CALLS && self.stack.depth < MAX_DEPTH && is_new(now->first)) {
+        memcpy(registers[self.stack.depth], target_registers, sizeof target_registers);
+        taints[self.stack.depth] = tainted_registers;
+    }
+    return true;
+}
