@@ -1,18 +1,28 @@
 """Small signers around libsodium with a snippet of C in them, and a quick way to examine one."""
 
+import platform
+import subprocess
+from contextlib import contextmanager
 from functools import cache
 
 import pytest
 
 from edlab.core.context import Context
-from edlab.ct.sites import cases, cells, run
+from edlab.ct.sites import cases, cells, harness, run
+from edlab.ct.sites.evidence import Sites
+from edlab.ct.sites.examine import start_engine
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.tracer import Tracer
 from edlab.resolve import resolve
 
 FEW_KEYS = 8
 # The oldest that is installed.
 CLANG = next(iter(cells.compilers()[1:]), None)
 needs_clang = pytest.mark.skipif(not CLANG, reason="clang is not installed")
+needs_native = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs x86-64")
 
+APART = "static __attribute__((noipa))"
+LOOK = APART + " void %s(const uint8_t *s) { sink = table[*s]; }\n"
 GLUE = """\
 #include "edlab_target.h"
 #include <assert.h>
@@ -79,6 +89,14 @@ def signer(folder, *, top="", load="", sign="", signer=DETERMINISTIC, toml="", l
     return str(folder / "target.toml")
 
 
+def shared_library(folder, source):
+    """Build a stripped one, and return the `libs` of a signer that uses it."""
+    (folder / "own.c").write_text(source)
+    command = ["cc", "-O2", "-s", "-shared", "-fPIC", "own.c", "-o", "libown.so"]
+    subprocess.run(command, cwd=folder, check=True)
+    return '"-lsodium", "-L.", "-lown"'
+
+
 @cache
 def inputs(keys, thorough):
     return cases.case_set(Context(), keys, is_thorough=thorough or keys >= cases.KEYS)
@@ -87,6 +105,16 @@ def inputs(keys, thorough):
 def examine(name, tools=run.TOOLS, keys=FEW_KEYS, thorough=False):
     """The checks, in the order of `tools`."""
     return list(run.run(resolve(name), Context(), tools, inputs(keys, thorough)))
+
+
+@contextmanager
+def studied(path, keys=2, thorough=False):
+    """A study that has traced the first case of each sequence."""
+    target = resolve(path)
+    with start_engine(target, harness.build(target)) as engine:
+        study = SiteStudy(Tracer(engine), inputs(keys, thorough), Sites())
+        study.begin()
+        yield study
 
 
 def kinds(*checks):

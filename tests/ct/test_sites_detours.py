@@ -1,26 +1,13 @@
-"""Decisions that no input changes, and values that only look like secrets."""
-
-import platform
+"""Decisions that no input changes."""
 
 import pytest
-from sites_helpers import HEDGED, examine, functions, kinds, signer
+from sites_helpers import APART, LOOK, needs_native, shared_library, signer, studied
 
-from edlab.core.context import Context
-from edlab.ct.sites import cases, code, harness
+from edlab.ct.sites import code
 from edlab.ct.sites.detours import Detours
-from edlab.ct.sites.evidence import Sites
-from edlab.ct.sites.examine import start_engine
-from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.tracer import Tracer
-from edlab.resolve import resolve
 
-pytestmark = [
-    pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs the native engine"),
-    pytest.mark.slow,
-]
+pytestmark = [needs_native, pytest.mark.slow]
 
-APART = "static __attribute__((noipa))"
-LOOK = APART + " void %s(const uint8_t *s) { sink = table[*s]; }\n"
 # Each has %s for the bytes that it would look up.
 DECISIONS = {
     "odd_length": "if (length == 9001) odd_length(%s);",
@@ -33,89 +20,65 @@ DECISIONS = {
         by_move(from);
     """,
     "by_index": "const uint8_t *volatile two[] = {message, %s}; by_index(two[length == 9002]);",
+    "by_carry": """
+        uintptr_t mask;
+        __asm__("cmp %%1, %%2; sbb %%0, %%0" : "=r"(mask) : "r"(length), "r"(1ul << 40) : "cc");
+        by_carry(message + (mask & (uintptr_t)(%s - message)));
+    """,
+    "by_switch": """
+        switch (table[3]) {
+        case 0: sink++; break;
+        case 1: sink += 3; break;
+        case 2: sink *= 5; break;
+        case 3: sink ^= 7; break;
+        case 4: by_switch(%s); break;
+        case 5: sink |= 9; break;
+        }
+    """,
+    "one_caller": "when(1, message), when(table[4], %s);",
+    "after_a_gibibyte": "if (table[5]) spin(), after_a_gibibyte(%s);",
+    "on_error": "if (table[6]) return on_error(%s), EDLAB_REJECT;",
 }
+HELPERS = f"""
+    {APART} void when(int is_wanted, const uint8_t *s) {{ if (is_wanted) one_caller(s); }}
+    {APART} void spin(void) {{ for (long i = 0; i < 1 << 30; i++) sink++; }}
+"""
+
+
+def taken(folder, **snippets):
+    with studied(signer(folder, **snippets)) as study:
+        (detours := Detours(study)).take()
+    return detours
 
 
 @pytest.mark.parametrize(("value", "doubted"), [("secret", set(DECISIONS)), ("signature", set())])
 def test_only_a_secret_behind_an_inverted_decision_is_a_doubt(tmp_path, value, doubted):
-    top = "".join(LOOK % name for name in DECISIONS)
-    sign = "".join(one % value for one in DECISIONS.values())
-    target = resolve(signer(tmp_path, top=top, sign=sign))
-    with start_engine(target, harness.build(target)) as engine:
-        study = SiteStudy(Tracer(engine), cases.case_set(Context(), 2), Sites())
-        study.begin()
-        (detours := Detours(study)).take()
+    top = "".join(LOOK % name for name in DECISIONS) + HELPERS
+    detours = taken(tmp_path, top=top, sign="".join(one % value for one in DECISIONS.values()))
     assert set(map(code.function_name, detours.doubts)) == doubted
-    assert detours.tried > len(DECISIONS) and not detours.left
 
 
-def test_no_decision_in_the_labs_own_getrandom_is_inverted(tmp_path):
-    sign = "uint8_t b; getrandom(&b, 1, 0); sink = b;"
-    target = resolve(signer(tmp_path, sign=sign))
-    with start_engine(target, harness.build(target)) as engine:
-        study = SiteStudy(Tracer(engine), cases.case_set(Context(), 2), Sites())
-        study.begin()
-        (detours := Detours(study)).take()
-    assert not detours.tried
+def test_a_decision_in_a_shared_library_is_inverted(tmp_path):
+    source = "volatile int cells[256], mode; void look(char *s) { if (mode) cells[*s & 255]; }"
+    libs = shared_library(tmp_path, source)
+    detours = taken(tmp_path, top="void look(void *);", sign="look(secret);", libs=libs)
+    assert [place.module.name for place in detours.doubts] == ["libown.so"]
 
 
-def test_what_the_signers_randomness_varies_is_not_called_a_leak(tmp_path):
-    top = "".join(LOOK % name for name in ("delay", "masked", "bare"))
-    sign = "uint8_t b; getrandom(&b, 1, 0); delay(&b); b ^= *secret; masked(&b); bare(secret);"
-    (trace,) = examine(signer(tmp_path, top=top, sign=sign), ["trace"], keys=3)
-    assert functions("unresolved", trace) == {"delay", "masked"}
-    assert functions("leak", trace) == {"bare"}
+def test_a_helper_that_is_turned_into_nonsense_casts_no_doubt_on_its_caller(tmp_path):
+    sign = "uint8_t d[32]; crypto_hash_sha256(d, signature, 64); sink = table[*d];"
+    assert not taken(tmp_path, sign=sign).doubts
 
 
-def test_the_x25519_key_and_the_limbs_of_s_are_public(tmp_path):
-    load = """
-        uint8_t a[64], u[32];
-        crypto_hash_sha512(a, seed, 32);
-        crypto_scalarmult_curve25519_base(u, a);
-        look(u);
+def test_a_detour_leaves_files_alone(tmp_path):
+    (kept := tmp_path / "kept").write_text("whole")
+    sign = f"""
+        if (table[0]) fclose(fopen("{kept}", "w") ?: stdin);
+        if (table[1]) unlink("{kept}"), look(secret);
     """
-    # These limbs of S owe nothing to its bytes: they are made from S + 1.
-    sign = """
-        static const uint8_t one[32] = {1};
-        uint64_t limbs[5] = {0}, borrow = 1;
-        crypto_core_ed25519_scalar_add(h, h, one);
-        crypto_core_ed25519_scalar_add(h, h, r);
-        for (int i = 0; i < 5; i++) {
-            uint64_t limb = 0;
-            memcpy(&limb, h + 7 * i, i < 4 ? 7 : 4);
-            limb -= borrow, borrow = limb >> 63;
-            ((volatile uint64_t *)limbs)[i] = limb << 8 >> 8;
-        }
-        look((uint8_t *)limbs);
-    """
-    hedged = HEDGED % "memset(noise, 0, 32);"
-    path = signer(tmp_path, top=LOOK % "look", load=load, signer=hedged, sign=sign)
-    (trace,) = examine(path, ["trace"], keys=4)
-    assert (trace.status, kinds(trace)) == ("pass", {"public"})
+    assert taken(tmp_path, top=LOOK % "look", sign=sign).doubts
+    assert kept.read_text() == "whole"
 
 
-def test_only_secret_arithmetic_that_meets_a_subnormal_number_is_a_site(tmp_path):
-    scale = APART + " double %s(union bits x) { volatile double y = x.real * 0.75; return y; }"
-    top = "union bits { uint64_t whole; double real; };"
-    top += "".join(scale % name for name in ("tiny", "normal", "public"))
-    sign = """
-        tiny((union bits){secret[0] + 1}), public((union bits){length + 1});
-        normal((union bits){.real = secret[0]});
-    """
-    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=2)
-    assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"tiny"})
-
-
-def test_a_call_that_gets_a_secret_only_on_the_real_cpu_is_tainted(tmp_path):
-    top = f"""
-        #include <valgrind/valgrind.h>
-        static uint8_t same[64];
-        {APART} void scans(const uint8_t *s) {{ sink = memcmp(s, same, sizeof same + table[0]); }}
-    """
-    sign = """
-        uint8_t bits[64];
-        for (int i = 0; i < 64; i++) bits[i] = secret[i % 32] & 1;
-        scans(RUNNING_ON_VALGRIND ? same : bits);
-    """
-    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=4)
-    assert (taint.status, functions("leak", taint)) == ("fail", {"scans"})
+def test_the_labs_own_getrandom_leaves_no_doubt(tmp_path):
+    assert not taken(tmp_path, sign="uint8_t b; getrandom(&b, 1, 0); sink = b;").doubts

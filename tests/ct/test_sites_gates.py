@@ -1,20 +1,14 @@
 """Code that only some message, some count of calls or some time of day leads to."""
 
-import platform
 from contextlib import contextmanager
 
 import pytest
-from sites_helpers import examine as examined
-from sites_helpers import inputs, signer
+from sites_helpers import examine, needs_native, signer, studied
 
-from edlab.ct.sites import code, examine, harness, prefixes
-from edlab.ct.sites.evidence import Sites
+from edlab.ct.sites import code, prefixes
 from edlab.ct.sites.gates import Gates
-from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.tracer import Tracer
-from edlab.resolve import resolve
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs the native engine")
+pytestmark = needs_native
 slow = pytest.mark.slow
 
 TOP = """
@@ -41,10 +35,8 @@ CONDITIONS = {
 @contextmanager
 def gates_of(folder, **snippets):
     looks = (f"APART void {name}(const uint8_t *s) {{ sink = table[*s]; }}" for name in CONDITIONS)
-    target = resolve(signer(folder, top=TOP + "".join(looks), **snippets))
-    with examine.start_engine(target, harness.build(target)) as engine:
-        study = SiteStudy(Tracer(engine), inputs(2, True), Sites())
-        study.begin()
+    path = signer(folder, top=TOP + "".join(looks), **snippets)
+    with studied(path, thorough=True) as study:
         (gates := Gates(study)).find()
         yield gates
 
@@ -100,5 +92,5 @@ def test_a_message_is_made_from_what_the_target_compares_it_with(tmp_path, condi
 def test_an_accepted_leak_does_not_end_the_search_for_others(tmp_path):
     sign = "sink = table[secret[0]]; if (++calls >> 30) look(secret);"
     toml = '[[accept]]\nfunction = "edlab_target_sign"\nreason = "Reviewed."'
-    (trace,) = examined(signer(tmp_path, top=TOP, sign=sign, toml=toml), ["trace"], 4, True)
+    (trace,) = examine(signer(tmp_path, top=TOP, sign=sign, toml=toml), ["trace"], 4, True)
     assert trace.status == "inconclusive"

@@ -1,37 +1,31 @@
 """Leaks that need an odd call or a long run of calls, and public work that follows such a run."""
 
-import platform
-
 import pytest
-from sites_helpers import HEDGED, examine, functions, kinds, signer
+from sites_helpers import (
+    APART,
+    HEDGED,
+    LOOK,
+    examine,
+    functions,
+    kinds,
+    needs_native,
+    signer,
+    studied,
+)
 
-from edlab.core.context import Context
-from edlab.ct.sites import cases, code, harness, hidden, sequences
-from edlab.ct.sites.evidence import Sites
-from edlab.ct.sites.examine import start_engine
+from edlab.ct.sites import alibis, code, hidden, roaming, sequences
 from edlab.ct.sites.sequences import Call
-from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.tracer import Tracer
-from edlab.resolve import resolve
 
-pytestmark = [
-    pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs the native engine"),
-    pytest.mark.slow,
-]
-
-APART = "static __attribute__((noipa))"
-LOOK = APART + " void %s(const uint8_t *s) { sink = table[*s]; }\n"
+pytestmark = [needs_native, pytest.mark.slow]
 
 
 def traced(path, take_on):
     """The names of the functions with each kind of site, once `take_on` has added to a study."""
-    target, found = resolve(path), {}
-    with start_engine(target, harness.build(target)) as engine:
-        study = SiteStudy(Tracer(engine), cases.case_set(Context(), 4), Sites())
-        study.begin()
+    found = {}
+    with studied(path, keys=4) as study:
         take_on(study)
         study.run(lambda _: None)
-        study.explain_leaks()
+        alibis.find(study)
     for place, site in study.sites.items():
         found.setdefault(site.sort()[0], set()).add(code.function_name(place))
     return found
@@ -56,6 +50,34 @@ def test_the_sweep_joins_a_message_gives_a_wrong_key_and_signs_each_size(tmp_pat
     assert found["leak"] == {"joined", "wrong", "middling"}
 
 
+def test_the_sweep_signs_after_a_verification_and_after_a_forgery(tmp_path):
+    top = LOOK % "verified" + LOOK % "alarmed" + "static int accepted, refused;"
+    top += """
+        static int noting(const uint8_t *s, const uint8_t *m, size_t length, const uint8_t *key) {
+            const int status = crypto_sign_verify_detached(s, m, length, key);
+            return accepted += !status, refused += !!status, status;
+        }
+        #define crypto_sign_verify_detached noting
+    """
+    sign = "if (accepted) verified(secret); if (refused) alarmed(secret);"
+    path = signer(tmp_path, top=top, sign=sign)
+    found = traced(path, lambda study: hidden.sweep(study, study.tracer.engine))
+    assert found == {"leak": {"verified", "alarmed"}}
+
+
+def test_to_abort_on_a_wrong_public_key_is_no_crash(tmp_path):
+    top = """
+        edlab_status edlab_target_sign_with_key(uint8_t *signature, const uint8_t *key,
+                                                const uint8_t *message, size_t length) {
+            if (sodium_memcmp(key, secret + 32, 32)) abort();
+            return edlab_target_sign(signature, message, length);
+        }
+    """
+    with studied(signer(tmp_path, top=top)) as study:
+        study.case_set = study.case_set.offering([Call.SIGN, Call.SIGN_WITH_KEY])
+        assert not hidden.sweep(study, study.tracer.engine).crashes
+
+
 def test_the_sweep_signs_a_message_between_any_two_powers_of_two():
     lengths = {step.length for run in sequences.sweeps([Call.SIGN], 8192) for step in run.steps}
     assert {length.bit_length() for length in lengths} == set(range(24))
@@ -68,6 +90,46 @@ def test_a_secret_that_a_late_call_or_a_length_brings_to_old_code_is_found(tmp_p
     sign = "late(ring + at++ % 70); divides(staged + length % 614);"
     (taint,) = examine(signer(tmp_path, top=top, load=load, sign=sign), ["taint"], 4, True)
     assert functions("leak", taint) == {"late", "divides"}
+
+
+def test_a_length_that_brings_a_secret_to_a_public_site_is_found(tmp_path):
+    top = LOOK % "look" + "static uint8_t staged[614];"
+    sign = "memset(staged, *signature, 613), staged[613] = *secret; look(staged + length % 614);"
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], 4, True)
+    assert functions("leak", taint) == {"look"}
+
+
+ROAMERS = {
+    "ring": "ring(state->notes + state->count++ % 100000);",
+    "by_length": "by_length(state->notes + length % 100000);",
+    "in_a_loop": "for (size_t i = 0; i < length; i += 64) in_a_loop(state->notes + i);",
+}
+
+
+def roamed(folder, **snippets):
+    with studied(signer(folder, **snippets)) as study:
+        doubts, _ = roaming.find(study)
+    return {code.function_name(one.sighting.place if one.sighting else one.gate) for one in doubts}
+
+
+@pytest.mark.parametrize(("kept", "doubted"), [("seed", set(ROAMERS)), ("table", set())])
+def test_a_read_that_roams_is_a_doubt_only_in_a_block_with_a_secret(tmp_path, kept, doubted):
+    top = "".join(LOOK % name for name in ROAMERS)
+    top += "static struct { uint8_t notes[99999], kept; size_t count; } *state;"
+    load = f"state = state ?: calloc(1, sizeof *state); state->kept = *{kept};"
+    assert roamed(tmp_path, top=top, load=load, sign="".join(ROAMERS.values())) == doubted
+
+
+def test_a_comparison_with_the_last_signature_does_not_roam(tmp_path):
+    sign = "static uint8_t last[32]; sink = memcmp(last, signature, 32 + table[0]);"
+    assert not roamed(tmp_path, sign=sign + "memcpy(last, signature, 32);")
+
+
+def test_a_function_that_the_length_picks_from_a_table_is_a_doubt(tmp_path):
+    top = LOOK % "rare" + APART + " void usual(const uint8_t *s) {}"
+    top += "static void (*const ways[])(const uint8_t *) = {[0 ... 254] = usual, rare};"
+    sign = "ways[length >> 24 & 255](secret);"
+    assert roamed(tmp_path, top=top, sign=sign) == {"edlab_target_sign"}
 
 
 def test_work_on_much_earlier_signatures_is_not_called_a_leak(tmp_path):

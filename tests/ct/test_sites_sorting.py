@@ -5,7 +5,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from sites_helpers import CLANG, HEDGED, examine, functions, kinds, needs_clang, signer
+from sites_helpers import (
+    CLANG,
+    HEDGED,
+    examine,
+    functions,
+    kinds,
+    needs_clang,
+    needs_native,
+    signer,
+)
 
 from edlab.core.errors import MissingToolError
 from edlab.ct.sites.engines.valgrind import Valgrind
@@ -173,7 +182,6 @@ ELSEWHERE = """
     static __attribute__((noipa)) void check(void) { assert(secret[0] | secret[1] | secret[2]); }
     static void (*volatile const paths[2])(void) = {hidden, check};
 """
-needs_native = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs x86-64")
 
 
 @needs_native

@@ -1,0 +1,155 @@
+"""Values that only look like secrets, and work on secrets that only looks harmless."""
+
+from pathlib import Path
+
+import pytest
+from sites_helpers import (
+    APART,
+    HEDGED,
+    LOOK,
+    examine,
+    functions,
+    kinds,
+    needs_native,
+    signer,
+    studied,
+)
+
+from edlab.ct.sites import alibis
+
+pytestmark = [needs_native, pytest.mark.slow]
+
+UNHEDGED = HEDGED % "memset(noise, 0, 32);"
+
+
+def test_what_the_signers_randomness_varies_is_not_called_a_leak(tmp_path):
+    top = "".join(LOOK % name for name in ("delay", "masked", "bare"))
+    sign = "uint8_t b; getrandom(&b, 1, 0); delay(&b); b ^= *secret; masked(&b); bare(secret);"
+    (trace,) = examine(signer(tmp_path, top=top, sign=sign), ["trace"], keys=3)
+    assert functions("unresolved", trace) == {"delay", "masked"}
+    assert functions("leak", trace) == {"bare"}
+
+
+def test_the_x25519_key_and_the_limbs_of_s_are_public(tmp_path):
+    load = """
+        uint8_t a[64], u[32];
+        crypto_hash_sha512(a, seed, 32);
+        crypto_scalarmult_curve25519_base(u, a);
+        look(u);
+    """
+    # These limbs of S owe nothing to its bytes: they are made from S + 1.
+    sign = """
+        static const uint8_t one[32] = {1};
+        uint64_t limbs[5] = {0}, borrow = 1;
+        crypto_core_ed25519_scalar_add(h, h, one);
+        crypto_core_ed25519_scalar_add(h, h, r);
+        for (int i = 0; i < 5; i++) {
+            uint64_t limb = 0;
+            memcpy(&limb, h + 7 * i, i < 4 ? 7 : 4);
+            limb -= borrow, borrow = limb >> 63;
+            ((volatile uint64_t *)limbs)[i] = limb << 8 >> 8;
+        }
+        look((uint8_t *)limbs);
+    """
+    path = signer(tmp_path, top=LOOK % "look", load=load, signer=UNHEDGED, sign=sign)
+    (trace,) = examine(path, ["trace"], keys=4)
+    assert (trace.status, kinds(trace)) == ("pass", {"public"})
+
+
+def test_only_floating_point_arithmetic_on_secrets_is_a_site(tmp_path):
+    scale = APART + " double %s(union bits x) { volatile double y = x.real * 0.75; return y; }"
+    top = "union bits { uint64_t whole; double real; };"
+    top += "".join(scale % name for name in ("tiny", "normal", "public"))
+    sign = """
+        tiny((union bits){secret[0] + 1}), public((union bits){length + 1});
+        normal((union bits){.real = secret[0]});
+    """
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=2)
+    assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"tiny", "normal"})
+
+
+def test_a_call_that_gets_a_secret_only_on_the_real_cpu_is_tainted(tmp_path):
+    top = f"""
+        #include <valgrind/valgrind.h>
+        static uint8_t same[64];
+        {APART} void scans(const uint8_t *s) {{ sink = memcmp(s, same, sizeof same + table[0]); }}
+    """
+    sign = """
+        uint8_t bits[64];
+        for (int i = 0; i < 64; i++) bits[i] = secret[i % 32] & 1;
+        scans(RUNNING_ON_VALGRIND ? same : bits);
+    """
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=4)
+    assert (taint.status, functions("leak", taint)) == ("fail", {"scans"})
+
+
+def test_a_string_function_may_read_past_its_data_into_a_secret(tmp_path):
+    top = 'static struct { char name[8]; uint8_t key[56]; } slot = {"main"};'
+    sign = """
+        char *volatile name = slot.name;
+        memcpy(slot.key, secret, 32);
+        sink = strlen(name) + strcmp(name, "main");
+    """
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=2)
+    assert (taint.status, taint.findings) == ("pass", [])
+
+
+@pytest.mark.skipif(" bmi2 " not in Path("/proc/cpuinfo").read_text(), reason="it needs BMI2")
+def test_a_secret_mask_of_pext_and_a_secret_sine_leak(tmp_path):
+    top = f"""
+        #define PEXT(value, mask) __asm__("pext %2, %1, %0" : "=r"(sink) : "r"(value), "r"(mask))
+        {APART} void as_mask(unsigned x) {{ PEXT(0x55u, x); }}
+        {APART} void as_value(unsigned x) {{ PEXT(x, 0x55u); }}
+        {APART} void sine(long double x) {{ __asm__ volatile("fsin" : "+t"(x)); }}
+    """
+    sign = "as_mask(secret[0]), as_value(secret[0]), sine(secret[1]);"
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=3)
+    assert (functions("leak", taint), kinds(taint)) == ({"as_mask", "sine"}, {"leak"})
+
+
+def test_what_a_hedged_signers_blinding_varies_is_not_called_a_leak(tmp_path):
+    top = LOOK % "masked" + LOOK % "bare"
+    sign = "uint8_t b; getrandom(&b, 1, 0); b ^= *r; masked(&b); bare(r);"
+    path = signer(tmp_path, top=top, signer=HEDGED % "getrandom(noise, 32, 0);", sign=sign)
+    (trace,) = examine(path, ["trace"], keys=4)
+    assert (functions("unresolved", trace), functions("leak", trace)) == ({"masked"}, {"bare"})
+
+
+def test_bits_of_s_that_never_stand_whole_in_memory_are_not_called_a_leak(tmp_path):
+    # These bits owe nothing to S's bytes: they are made from S + 1.
+    sign = """
+        static const uint8_t one[32] = {1};
+        crypto_core_ed25519_scalar_add(h, h, one);
+        crypto_core_ed25519_scalar_add(h, h, r);
+        volatile uint8_t low = h[0] - 1;
+        sliced((uint8_t *)&low), bare(r);
+    """
+    path = signer(tmp_path, top=LOOK % "sliced" + LOOK % "bare", signer=UNHEDGED, sign=sign)
+    (trace,) = examine(path, ["trace"], keys=4, thorough=True)
+    assert (functions("unresolved", trace), functions("leak", trace)) == ({"sliced"}, {"bare"})
+
+
+def test_an_address_from_s_before_its_last_correction_is_not_public(tmp_path):
+    sign = """
+        uint8_t wider[64] = {0};
+        for (int i = 0; i < 32; i++) ((volatile uint8_t *)wider)[i] = signature[32 + i];
+        early(wider);
+        crypto_core_ed25519_scalar_reduce(signature + 32, wider);
+        late(signature + 32);
+    """
+    (taint,) = examine(
+        signer(tmp_path, top=LOOK % "early" + LOOK % "late", sign=sign), ["taint"], 3
+    )
+    assert (functions("unresolved", taint), functions("public", taint)) == ({"early"}, {"late"})
+
+
+@pytest.mark.parametrize(("lasts", "kind"), [(True, "leak"), (False, "unresolved")])
+def test_a_witness_must_show_its_leak_again(tmp_path, lasts, kind):
+    (flag := tmp_path / "flag").touch()
+    path = signer(tmp_path, top=LOOK % "look", sign=f'if (!access("{flag}", F_OK)) look(secret);')
+    with studied(path) as study:
+        study.run(lambda _: None)
+        if not lasts:
+            flag.unlink()
+        alibis.find(study)
+    assert [site.sort()[0] for site in study.sites.values()] == [kind]
