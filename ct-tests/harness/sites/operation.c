@@ -16,7 +16,7 @@ uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, taint_source sour
 static const uint8_t *public_key;
 /* The base point, which is valid and no case's key. */
 static const uint8_t WRONG_KEY[] = "Xfffffffffffffffffffffffffffffff";
-static uint8_t joined[64 + MAX_JOINED];
+static _Alignas(64) uint8_t moved[2 + 64 + MAX_MOVED];
 
 NOINLINE void edlab_ct_begin(void) {
     edlab_ct_state.is_inside = true;
@@ -41,6 +41,10 @@ NOINLINE edlab_status edlab_ct_planted(const uint8_t seed[32], const uint8_t *te
     return EDLAB_OK;
 }
 
+__attribute__((always_inline)) static inline unsigned manner_of(const operation_step *step) {
+    return step->flags >> MANNER_SHIFT & MANNER_MASK;
+}
+
 /* A status is public, even where a signer computes it from secrets. So is a key that it gave out.
  * The stack is aligned alike under every tool, since code may choose its path by that. */
 NOINLINE void edlab_ct_call(void) {
@@ -49,10 +53,15 @@ NOINLINE void edlab_ct_call(void) {
     const operation_step *step = &edlab_ct_input.steps[edlab_ct_state.step];
     step_result *result = &edlab_ct_output[edlab_ct_state.step];
     const uint8_t *text = edlab_ct_input.message + step->start + anchor;
+    const uint8_t *seed = secrets->seeds[step->key != 0];
+    const unsigned manner = manner_of(step);
     uint8_t *value = result->value;
-    if (step->flags & IS_JOINED) {
-        text = __builtin_memcpy(joined + 64, text, MAX_JOINED);
-        value = joined;
+    if (manner == UNALIGNED) {
+        value = moved + 1;
+        seed = step->call == CALL_LOAD ? __builtin_memcpy(value + 64, seed, 32) : seed;
+    } else if (manner == JOINED || manner == IN_PLACE) {
+        value = moved;
+        text = __builtin_memcpy(manner == JOINED ? moved + 64 : moved, text, MAX_MOVED);
     }
     result->status = EDLAB_UNSUPPORTED;
     edlab_ct_state.is_running = true;
@@ -62,9 +71,8 @@ NOINLINE void edlab_ct_call(void) {
         if (edlab_ct_state.step == 0 && edlab_target_reseed) {
             edlab_target_reseed(secrets->entropy);
         }
-        result->status = edlab_target_load(value, secrets->seeds[step->key != 0]);
-        public_key = value;
-        ct_unpoison(public_key, 32);
+        result->status = edlab_target_load(value, seed);
+        public_key = result->value;
         edlab_ct_state.has_loaded = true;
     } else if (step->call == CALL_SIGN) {
         result->status = edlab_target_sign(value, text, step->length);
@@ -75,25 +83,37 @@ NOINLINE void edlab_ct_call(void) {
         result->status =
             edlab_target_sign_ph(value, text, step->context_length, text, step->length);
     } else if (step->call == CALL_WITH_KEY && edlab_target_sign_with_key) {
-        const uint8_t *key = step->flags & HAS_WRONG_KEY ? WRONG_KEY : public_key;
+        const uint8_t *key = manner == WITH_WRONG_KEY ? WRONG_KEY : public_key;
         result->status = edlab_target_sign_with_key(value, key, text, step->length);
     }
     edlab_ct_state.is_running = false;
-    if (step->flags & IS_JOINED) {
-        __builtin_memcpy(result->value, joined, sizeof result->value);
+    if (value != result->value) {
+        __builtin_memcpy(result->value, value, sizeof result->value);
+        __builtin_memset(moved, 0, sizeof moved);
+    }
+    if (step->call == CALL_LOAD) {
+        ct_unpoison(public_key, 32);
     }
     ct_unpoison(&result->status, sizeof result->status);
 }
 
+__attribute__((always_inline)) static inline void call_on_its_thread(void) {
+    if (manner_of(&edlab_ct_input.steps[edlab_ct_state.step]) == ON_THREAD) {
+        edlab_ct_on_thread(edlab_ct_call);
+    } else {
+        edlab_ct_call();
+    }
+}
+
 NOINLINE void edlab_ct_call_watched(void) {
     edlab_ct_begin();
-    edlab_ct_call();
+    call_on_its_thread();
     edlab_ct_end();
     edlab_ct_state.watched_steps++;
 }
 
 NOINLINE void edlab_ct_call_unwatched(void) {
-    QUIETLY(edlab_ct_call());
+    QUIETLY(call_on_its_thread());
 }
 
 void edlab_ct_take(void (*call)(void), bool is_watched) {

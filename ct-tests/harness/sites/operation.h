@@ -33,12 +33,13 @@ enum { MAX_MESSAGE = (1 << 24) + 4096 };
 enum { MAX_MESSAGE = 1 << 18 };
 #endif
 enum { CALL_LOAD, CALL_SIGN, CALL_CTX, CALL_PH, CALL_WITH_KEY, CALL_PLANTED };
-/* A step that is not watched only brings the target into a state. In a joined one, the message lies
- * right behind the signature, as in NaCl's signed messages, and has up to MAX_JOINED bytes. */
-enum { IS_WATCHED = 1, IS_JOINED = 2, HAS_WRONG_KEY = 4, MAX_JOINED = 128 };
-/* The upper flags name a call that signs nothing. It follows the step, and is never watched. */
-enum { VERIFIES = 1, VERIFIES_FORGERY, VERIFIES_BATCH, PREPARES, EXPECTS_LOAD };
-enum { INTERLUDE_SHIFT = 3 };
+/* A step that is not watched only brings the target into a state. Its other flags give the manner
+ * of its call, and then a call that signs nothing and follows it unwatched. See sequences.py. */
+enum { IS_WATCHED = 1, MANNER_SHIFT = 1, MANNER_MASK = 7, INTERLUDE_SHIFT = 4 };
+enum { JOINED = 1, IN_PLACE, UNALIGNED, WITH_WRONG_KEY, ON_THREAD };
+enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES, STEADY };
+/* The longest message that can be moved to lie in or behind its signature. */
+enum { MAX_MOVED = 128 };
 
 /* Its message and its context both start at `start` in the input's message.
  * Keys 0 and 1 have the two seeds. Key n after them has the second, its first byte XOR n - 1. */
@@ -89,7 +90,9 @@ extern uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, taint_sour
 /* Make a call, through the native engine if there is one. */
 void edlab_ct_take(void (*call)(void), bool is_watched);
 
-/* From interlude.c, which firmware lacks: make the call that follows the current step. */
+/* From interlude.c, which firmware lacks. The first makes a call on a new thread, and the second
+ * the one that follows the current step. */
+__attribute__((weak)) void edlab_ct_on_thread(void (*call)(void));
 __attribute__((weak)) void edlab_ct_interlude(const uint8_t public_key[32]);
 
 /* Fill the output from the input. It stops at a key that does not load. */

@@ -10,7 +10,7 @@ from edlab.core.context import Context
 from edlab.core.curve import KeyPair, domain
 from edlab.ct import nonces
 from edlab.ct.sites import sequences
-from edlab.ct.sites.sequences import BASIC, PLANTED, Call, CallSequence
+from edlab.ct.sites.sequences import BASIC, PLANTED, Call, CallSequence, Step
 
 KEYS = 64
 # Seeds that no random draw gives. A library may have its reasons to refuse them.
@@ -85,7 +85,8 @@ PLANTED_PAIR = Case(b"\x02" * 32, b"", PLANTED), Case(b"\x05" * 32, b"", PLANTED
 class CaseSet:
     """`pairs` load a key and sign once. The other `sequences` are run with the first of `seeds`.
 
-    A warm process is one that has run `warm_up`, whose key no other case has.
+    A warm process is one that has run `warm_up`, whose key no other case has. `daring` has the
+    calls that the target makes rightly, though the seam does not ask it to.
     """
 
     context: Context
@@ -96,6 +97,7 @@ class CaseSet:
     is_thorough: bool
     calls: Collection[Call] = (Call.SIGN,)
     sequences: tuple[CallSequence, ...] = ()
+    daring: tuple[Step, ...] = ()
 
     @property
     def keys(self) -> int:

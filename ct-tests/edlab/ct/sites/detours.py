@@ -29,7 +29,7 @@ from edlab.ct.sites.wire import Place, RunResult
 
 # Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
 _MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
-_DEEPEST, _MOST_PASSES = 8, 256
+_DEEPEST, _MOST_PASSES, _MOST_HANGS = 8, 256, 2
 
 Stack = tuple[Place, ...]
 
@@ -63,10 +63,15 @@ class Detours:
     _sizes: Counter[Path] = field(default_factory=Counter)
     _tainted: dict[tuple[Case, tuple[Turn, ...]], set[Stack]] = field(default_factory=dict)
     _work: int = 0
+    _hangs: int = 0
 
     @property
     def left(self) -> int:
         return len(self._waiting)
+
+    @property
+    def _can_go_on(self) -> bool:
+        return self._hangs < _MOST_HANGS and (self._work < _MOST_WORK or self.tried < _FEWEST)
 
     @property
     def _twice(self) -> Case:
@@ -74,7 +79,7 @@ class Detours:
 
     def take(self) -> None:
         self._list_decisions()
-        while self._waiting and (self._work < _MOST_WORK or self.tried < _FEWEST):
+        while self._waiting and self._can_go_on:
             _, case, turns = heapq.heappop(self._waiting)
             self.tried += 1
             # To look for public values at each store is slow, and most runs have no use for it.
@@ -142,8 +147,8 @@ class Detours:
             if not tracer.buffer.head.trouble:
                 raise
             outcome = None
-        has_hung = outcome and outcome.ending == -signal.SIGALRM
-        self._work += _MOST_WORK // 2 if has_hung else tracer.buffer.head.work + _WORK_OF_A_RUN
+        self._hangs += bool(outcome and outcome.ending == -signal.SIGALRM)
+        self._work += tracer.buffer.head.work + _WORK_OF_A_RUN
         return None if tracer.buffer.head.trouble & Trouble.ABANDONED else outcome
 
     def _judge(self, case: Case, turns: tuple[Turn, ...], outcome: RunResult | None) -> None:

@@ -197,9 +197,11 @@ class _Examiner:
             self._follow_strays(main, paths)
             if self.case_set.is_thorough and not (engine.is_emulated or result.sites.has_leak):
                 self._open_gates(main, paths)
+            self.advance(0.3)
             for study in filter(None, (paths.study, main)):
                 alibis.find(study)
                 study.explain_leaks()
+            self.advance(0.1)
 
     def _follow_strays(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.result.untraced += _follow_strays(main, lambda: self._judge_again(main, paths))
@@ -224,9 +226,9 @@ class _Examiner:
         self._judge(main, paths, lambda _: None)
 
     def _scouts(self, study: SiteStudy) -> list[Case]:
-        case_set = self.case_set
+        case_set = study.case_set
         most = _SCOUTED_EVENTS // study.tracer.events[case_set.base] * case_set.is_thorough
-        return list(map(case_set.case, sequences.scouts(case_set.calls, most)))
+        return list(map(case_set.case, sequences.scouts(case_set.calls, most, case_set.daring)))
 
     def _judge(
         self,
@@ -245,10 +247,10 @@ class _Examiner:
             if case not in cases:
                 main.take_on(case.sequence, is_swept=True)
         self._run_shadow(main)
-        advance(0.3)
+        advance(0.2)
         if result.shadow:
             self._mark(result.shadow)
-        main.run(lambda share: advance(0.6 * share))
+        main.run(lambda share: advance(0.3 * share))
         if main.is_spent:
             for site in result.sites.values():
                 site.obstacle = site.obstacle or "the lab stopped sorting once it had found leaks"

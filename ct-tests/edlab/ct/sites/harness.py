@@ -13,7 +13,7 @@ from edlab.core.process import BreakdownError, Child, Closing, CrashError, descr
 from edlab.ct.sites import wire
 from edlab.ct.sites.cases import Case, Signing
 from edlab.ct.sites.cells import Cell
-from edlab.ct.sites.sequences import BASIC, Call
+from edlab.ct.sites.sequences import BASIC, Call, Manner
 from edlab.ct.sites.wire import Patch, Place, Probe, RunResult
 from edlab.target.seam import SeamStatus
 from edlab.target.target import Target
@@ -42,7 +42,7 @@ def build(target: Target, cell: Cell | None = None) -> Path:
         harness_flags=[f"-I{asset('ct-tests/harness')}", *valgrind],
         target_flags=[f"-{cell.level}"] if cell else [],
         # Bound at once, a function is the same to the target whether or not the harness used it.
-        link_flags=["-ldl", "-Wl,-z,now", *_EXPORTS],
+        link_flags=["-ldl", "-pthread", "-Wl,-z,now", *_EXPORTS],
     )
 
 
@@ -120,7 +120,9 @@ def checked(case: Case, outcome: RunResult) -> RunResult:
             is_declined = result.status == SeamStatus.UNSUPPORTED and case.sequence is not BASIC
             if step.call is Call.LOAD or (is_ordinary and not (is_declined or case.sequence.text)):
                 raise CaseError("got no signature for", case)
-        elif not (step.has_wrong_key or _is_right(case.signing(number), step.call, result.value)):
+        elif step.manner is Manner.WITH_WRONG_KEY:
+            continue
+        elif not _is_right(case.signing(number), step.call, result.value):
             raise BreakdownError(f"got a wrong key or signature for the seed {case.seed.hex()}")
     return outcome
 

@@ -9,17 +9,19 @@ of those, and far more calls than a tool could watch are then made at full speed
 import bisect
 import signal
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 from typing import NamedTuple
 
 from edlab.binary import flow, symbols
 from edlab.binary.flow import Flow
+from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, runtime, sequences
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import CaseError, Harness, checked
-from edlab.ct.sites.sequences import CallSequence
+from edlab.ct.sites.sequences import CallSequence, Manner, Step
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import MAX_STEPS, Place, Probe, ProbeKind, RunResult
 
@@ -91,8 +93,11 @@ class Sweep(NamedTuple):
 
 def sweep(study: SiteStudy, harness: Harness) -> Sweep:
     """Have the study take on each call of the sweeps that runs new code."""
-    case_set, tracer = study.case_set, study.tracer
-    sweeps = [case_set.case(one) for one in sequences.sweeps(case_set.calls, most_calls(study))]
+    tracer = study.tracer
+    tracer.idle()
+    case_set = study.case_set = replace(study.case_set, daring=tuple(_daring(study, harness)))
+    swept = sequences.sweeps(case_set.calls, most_calls(study), case_set.daring)
+    sweeps = list(map(case_set.case, swept))
     crashes: list[CaseError] = []
     tried: set[Place] = set()
     for rounds_left in range(_ROUNDS, -1, -1):
@@ -112,6 +117,15 @@ def sweep(study: SiteStudy, harness: Harness) -> Sweep:
             _take_on(study, case.sequence, wanted, branches)
     left = sorted({place for places in found.values() for place in places})
     return Sweep(sum(step.is_ok for one in outcomes.values() for step in one.steps), left, crashes)
+
+
+def _daring(study: SiteStudy, harness: Harness) -> Iterator[Step]:
+    for manner, call in product(sequences.DARING_MANNERS, study.case_set.calls):
+        case = study.case_set.case(sequences.in_manner(call, manner))
+        outcome = harness.run(case)
+        with suppress(BreakdownError):
+            if checked(case, outcome).steps[-1].is_ok:
+                yield case.sequence.steps[-1]
 
 
 def _take_on(
@@ -150,7 +164,8 @@ def _survived(
         error.case = replace(case, sequence=shortest)
         if not last or not ends(shortest):
             raise
-        if swept.steps[last].has_wrong_key and error.ending == -signal.SIGABRT:  # A defence.
+        is_defence = swept.steps[last].manner is Manner.WITH_WRONG_KEY
+        if is_defence and error.ending == -signal.SIGABRT:
             others = CallSequence((*swept.steps[:last], *swept.steps[last + 1 :]))
             return _survived(harness, replace(case, sequence=others), probes, crashes)
         crashes.append(error)

@@ -39,22 +39,39 @@ class Call(IntEnum):
 SIGNING_CALLS = (Call.SIGN, Call.SIGN_CTX, Call.SIGN_PH, Call.SIGN_WITH_KEY)
 
 
+class Manner(IntEnum):
+    """How a call is made, as in operation.h."""
+
+    USUAL = 0
+    BEHIND_THE_SIGNATURE = 1
+    IN_PLACE = 2
+    AT_ODD_ADDRESSES = 3
+    WITH_WRONG_KEY = 4
+    ON_A_NEW_THREAD = 5
+
+
+# The seam does not promise that these work.
+DARING_MANNERS = (Manner.IN_PLACE, Manner.ON_A_NEW_THREAD)
+
+
 class Interlude(IntEnum):
     """A call that signs nothing, as in operation.h."""
 
     NONE = 0
     VERIFY_IT = 1
-    VERIFY_A_FORGERY = 2
-    VERIFY_A_BATCH = 3
-    PREPARE_THE_PUBLIC_KEY = 4
-    EXPECT_A_STEADY_LOAD = 5
+    VERIFY_FORGERIES = 2
+    VERIFY_WITH_A_LARGE_SCALAR = 3
+    VERIFY_UNDER_A_BAD_KEY = 4
+    VERIFY_A_SHORT_SIGNATURE = 5
+    VERIFY_A_BATCH = 6
+    PREPARE_THE_PUBLIC_KEY = 7
+    EXPECT_A_STEADY_LOAD = 8
 
 
 class Step(NamedTuple):
     """Its message and context both begin at `start` in a case's text. A case has keys 0 to 255.
 
-    A step that is not watched only brings the target into a state. A joined one has its message
-    right behind its signature in memory.
+    A step that is not watched only brings the target into a state.
     """
 
     call: Call
@@ -63,25 +80,27 @@ class Step(NamedTuple):
     key: int = 0
     context_length: int = 0
     is_watched: bool = True
-    is_joined: bool = False
-    has_wrong_key: bool = False
+    manner: Manner = Manner.USUAL
     then: Interlude = Interlude.NONE
 
     @property
     def flags(self) -> int:
         """As in operation.h."""
-        return self.is_watched | self.is_joined << 1 | self.has_wrong_key << 2 | self.then << 3
+        return self.is_watched | self.manner << 1 | self.then << 4
 
     def __str__(self) -> str:
         if self.key > 1:
             return f"load the second key with its first byte XOR {self.key - 1}"
+        manner = f" {_words(self.manner)}" if self.manner else ""
         if self.call is Call.LOAD:
-            return "load a second key" if self.key else "load"
+            return ("load a second key" if self.key else "load") + manner
         context = f" with {self.context_length} of context" if self.context_length else ""
-        manner = " that follow the signature in memory" * self.is_joined
-        manner += " under the base point as its key" * self.has_wrong_key
-        then = f", {self.then.name.lower().replace('_', ' ')}" if self.then else ""
+        then = f", {_words(self.then)}" if self.then else ""
         return f"{self.call.name.lower()} {self.length} bytes{manner}{context}{then}"
+
+
+def _words(member: IntEnum) -> str:
+    return member.name.lower().replace("_", " ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,22 +209,31 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
     return found
 
 
-def sweeps(calls: Collection[Call], most: int) -> list[CallSequence]:
+def in_manner(call: Call, manner: Manner) -> CallSequence:
+    return CallSequence((_LOAD, _signing(call, INPUT_BYTES)._replace(manner=manner)))
+
+
+def sweeps(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> list[CallSequence]:
     """Far more calls than a tool could watch, to be run natively: up to `most` in a sequence."""
-    every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads(), _odd_steps(calls, most)]
-    every.append(_interludes(calls))
+    odd = chain(daring, _odd_steps(calls), _wrong_key(calls), _long_steps(most))
+    every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads(), odd, _interludes(calls)]
     return [CallSequence((_LOAD, *islice(steps, most - 1))).watching(()) for steps in every]
 
 
-def scouts(calls: Collection[Call], most: int) -> list[CallSequence]:
-    """Up to `most` calls at the sweep's lengths, and a long run under one key. No trace is kept."""
+def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> list[CallSequence]:
+    """Up to `most` calls at the sweep's lengths, its odd calls, and long runs under one key.
+
+    No trace is kept of them.
+    """
     steps = [_signing(call, length) for length in _swept_lengths() for call in calls][:most]
     contexts = product({Call.SIGN_CTX, Call.SIGN_PH} & {*calls}, range(2, 255)[: most // 8])
     steps += [Step(call, INPUT_BYTES, context_length=length) for call, length in sorted(contexts)]
     size = MAX_WATCHED_STEPS - 1
     runs = [steps[at : at + size] for at in range(0, len(steps), size)]
     if (count := min(most // 4, _SCOUTED_SIGNATURES)) > size:
-        runs.append([_signing(Call.SIGN, INPUT_BYTES, start) for start in range(count)])
+        runs += ([_signing(call, length)] for call in calls for length in (0, LENGTHS[-1]))
+        runs += [*daring, *_odd_steps(calls)], list(_interludes([Call.SIGN]))
+        runs += ([_signing(Call.SIGN, n, at) for at in range(count)] for n in (0, INPUT_BYTES))
     return [CallSequence((_LOAD, *run)) for run in runs]
 
 
@@ -259,14 +287,20 @@ def _mixed_steps(calls: Collection[Call]) -> Iterator[Step]:
         yield _signing(Call.SIGN, RUN_LENGTH, RUNS_AT + value * RUN_LENGTH)
 
 
-def _odd_steps(calls: Collection[Call], most: int) -> Iterator[Step]:
-    """NaCl's layout in memory, a wrong public key, and long messages.
+def _odd_steps(calls: Collection[Call]) -> Iterator[Step]:
+    """NaCl's layout in memory, and buffers that are not aligned."""
+    yield _LOAD._replace(manner=Manner.AT_ODD_ADDRESSES)
+    for manner, call in product((Manner.AT_ODD_ADDRESSES, Manner.BEHIND_THE_SIGNATURE), calls):
+        yield _signing(call, INPUT_BYTES)._replace(manner=manner)
 
-    The longest still fits on the usual stack, to which glue for NaCl's interface may copy it.
-    """
-    yield from (_signing(call, INPUT_BYTES)._replace(is_joined=True) for call in calls)
+
+def _wrong_key(calls: Collection[Call]) -> Iterator[Step]:
     if Call.SIGN_WITH_KEY in calls:
-        yield Step(Call.SIGN_WITH_KEY, INPUT_BYTES, has_wrong_key=True)
+        yield Step(Call.SIGN_WITH_KEY, INPUT_BYTES, manner=Manner.WITH_WRONG_KEY)
+
+
+def _long_steps(most: int) -> Iterator[Step]:
+    """The longest still fits on the usual stack, to which glue for NaCl's interface may copy it."""
     lengths = (2**power + 1 for power in (18, 19, 21, 22))
     yield from (_signing(Call.SIGN, n) for n in lengths if n <= most * _BYTES_FOR_A_CALL)
 

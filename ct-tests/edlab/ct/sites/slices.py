@@ -1,11 +1,12 @@
 """Find public values in limbs that forms.py does not know, or that never stand whole in memory.
 
 Each value that a run reads or computes is named by its instruction and by how often that has run.
-One whose low bits equal the same bits of a public number under every key is a slice of that number.
+One that equals the same bits of a public number under every key is a slice of that number.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,9 @@ from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import public_anywhere
 from edlab.ct.sites.wire import Place
 
-# A value's fingerprint is so many bits from each of so many runs. Chance matches none in 2^48.
+# A value's fingerprint is its low bits in each run. Chance matches one in 2^48.
 _BITS, _RUNS = 6, 8
-_MASK = (1 << _BITS) - 1
+_MASK, _MODULUS, _WIDEST = (1 << _BITS) - 1, (1 << 26) - 5, 64
 _MOST_EVENTS, _MOST_STEPS = 4 * 10**6, 8
 
 
@@ -55,35 +56,54 @@ def _reached_without(tracer: Tracer, case: Case, names: NDArray[Any]) -> set[Pla
 
 
 def _log(tracer: Tracer, case: Case) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The name and the low bits of each value, in the order of the run."""
+    """The name and the digest of each value, in the order of the run."""
     _reached(tracer, case, Extra.LOGS_VALUES)
     instructions, values = tracer.buffer.values().astype(np.int64).T
     order, counts = np.argsort(instructions, kind="stable"), np.bincount(instructions)
     passes = np.empty_like(order)
     passes[order] = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return instructions << 32 | passes, values & _MASK
+    return instructions << 32 | passes, values
 
 
 def _names_of_slices(tracer: Tracer, cases: Sequence[Case]) -> NDArray[Any]:
-    names, prints = _log(tracer, cases[0])
+    """Low bits alone prove nothing: S and S + L share those of their top limbs."""
+    names, first = _log(tracer, cases[0])
+    columns = [first]
     for case in cases[1:]:
-        others, bits = _log(tracer, case)
+        others, digests = _log(tracer, case)
         names, here, there = np.intersect1d(names, others, assume_unique=True, return_indices=True)
-        prints = prints[here] << _BITS | bits[there]
-    return names[np.isin(prints, list(_fingerprints(tracer, cases)))]
+        columns = [*(column[here] for column in columns), digests[there]]
+    prints, shifted = _fingerprint(columns), list(_shifted(tracer, cases))
+    near = np.flatnonzero(np.isin(prints, list(map(_fingerprint, shifted))))
+    matched = set(prints[near].tolist())
+    slices = {
+        tuple(_digest(number % 2**width) for number in numbers)
+        for numbers in shifted
+        if _fingerprint(numbers) in matched
+        for width in range(_BITS, _WIDEST + 1)
+    }
+    return names[[at for at in near if tuple(column[at] for column in columns) in slices]]
 
 
-def _fingerprints(tracer: Tracer, cases: Sequence[Case]) -> Iterator[int]:
-    """A slice that hardly varies would match a carry as well."""
+def _digest(value: int) -> int:
+    """As in native_values.c."""
+    return value % _MODULUS << _BITS | value & _MASK
+
+
+def _fingerprint(runs: Sequence[Any]) -> Any:
+    return sum((values & _MASK) << _BITS * at for at, values in enumerate(runs))
+
+
+def _shifted(tracer: Tracer, cases: Sequence[Case]) -> Iterator[list[int]]:
+    """Each public number from each bit on, in every run. One that hardly varies is like a carry."""
     numbers = [
         [number for publics in tracer.outcome(case).publics(case) for number in _numbers(*publics)]
         for case in cases
     ]
-    for alike in zip(*numbers, strict=False):
-        for shift in range(256):
-            slices = [number >> shift & _MASK for number in alike]
-            if len(set(slices)) > 2:
-                yield sum(bits << _BITS * at for at, bits in enumerate(reversed(slices)))
+    for alike, shift in product(zip(*numbers, strict=False), range(256)):
+        shifted = [number >> shift for number in alike]
+        if len({number & _MASK for number in shifted}) > 2:
+            yield shifted
 
 
 def _numbers(public_key: bytes, signature: bytes) -> Iterator[int]:

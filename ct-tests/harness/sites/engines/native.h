@@ -116,6 +116,7 @@ long system_call(long number, long a, long b, long c, long d, long e);
 _Noreturn void abandon(uint32_t trouble);
 bool is_readable(uint64_t address);
 bool is_writable(uint64_t address);
+bool has_input(int descriptor);
 void forget_mappings(void);
 
 /* The kernel would run the target's own handler unwatched, so that signal now abandons the run. The

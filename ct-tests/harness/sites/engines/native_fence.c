@@ -19,8 +19,8 @@ static const uint16_t HARMLESS[] = {
 
 static bool is_harmless(const uint64_t *registers) {
     switch (registers[AX]) {
-    case SYS_read: /* The lab's requests come in on 0. */
-        return (int)registers[DI] != 0;
+    case SYS_read: /* The lab's requests come in on 0. No reply comes to what was never sent. */
+        return (int)registers[DI] != 0 && has_input((int)registers[DI]);
     case SYS_openat:
         return !(registers[DX] & (O_ACCMODE | O_CREAT | O_TRUNC));
     case SYS_tgkill:

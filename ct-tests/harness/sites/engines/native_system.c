@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -62,6 +63,11 @@ bool is_writable(uint64_t address) {
                        "r"(word), "r"(adds_nothing)
                      : "rcx", "r11", "memory");
     return result != -EFAULT;
+}
+
+bool has_input(int descriptor) {
+    struct pollfd file = {.fd = descriptor, .events = POLLIN};
+    return system_call(SYS_poll, (long)&file, 1, 0, 0, 0);
 }
 
 void forget_mappings(void) {

@@ -8,7 +8,6 @@
 #include <asm/prctl.h>
 #include <errno.h>
 #include <linux/futex.h>
-#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -134,8 +133,7 @@ static void follow_child(const stretch *now) {
 
 /* Whoever could write to it is waiting for this reader. */
 static bool would_read_for_ever(void) {
-    struct pollfd file = {.fd = (int)target_registers[DI], .events = POLLIN};
-    return (is_child || current != threads) && !system_call(SYS_poll, (long)&file, 1, 0, 0, 0);
+    return (is_child || current != threads) && !has_input((int)target_registers[DI]);
 }
 
 bool switches_task(const stretch *now) {
