@@ -3,6 +3,7 @@
 import pytest
 from sites_helpers import (
     APART,
+    DETERMINISTIC,
     HEDGED,
     LOOK,
     examine,
@@ -50,19 +51,45 @@ def test_the_sweep_joins_a_message_gives_a_wrong_key_and_signs_each_size(tmp_pat
     assert found["leak"] == {"joined", "wrong", "middling"}
 
 
-def test_the_sweep_signs_after_a_verification_and_after_a_forgery(tmp_path):
-    top = LOOK % "verified" + LOOK % "alarmed" + "static int accepted, refused;"
+def test_the_sweep_signs_after_verifications_of_each_kind(tmp_path):
+    top = "".join(LOOK % name for name in ("verified", "alarmed", "large_s", "bad_key"))
+    top += "static int accepted, refused, large, bad;"
     top += """
         static int noting(const uint8_t *s, const uint8_t *m, size_t length, const uint8_t *key) {
             const int status = crypto_sign_verify_detached(s, m, length, key);
+            large |= s[63] >> 5, bad |= !crypto_core_ed25519_is_valid_point(key);
             return accepted += !status, refused += !!status, status;
         }
         #define crypto_sign_verify_detached noting
     """
-    sign = "if (accepted) verified(secret); if (refused) alarmed(secret);"
+    sign = "if (accepted) verified(secret); if (refused > 20) alarmed(secret);"
+    sign += "if (large) large_s(secret); if (bad) bad_key(secret);"
     path = signer(tmp_path, top=top, sign=sign)
     found = traced(path, lambda study: hidden.sweep(study, study.tracer.engine))
-    assert found == {"leak": {"verified", "alarmed"}}
+    assert found == {"leak": {"verified", "alarmed", "large_s", "bad_key"}}
+
+
+def test_the_sweep_signs_in_place_at_odd_addresses_and_on_another_thread(tmp_path):
+    top = "".join(LOOK % name for name in ("in_place", "odd_seed", "odd_signature", "elsewhere"))
+    top += "static _Thread_local int has_loaded;"
+    load = "has_loaded = 1; if ((uintptr_t)seed & 1) odd_seed(seed);"
+    copying = f"uint8_t out[64]; {{ uint8_t *signature = out; {DETERMINISTIC} }}"
+    sign = """
+        memcpy(signature, out, 64);
+        if (message == signature) in_place(secret);
+        if ((uintptr_t)signature & 1) odd_signature(secret);
+        if (!has_loaded) elsewhere(secret);
+    """
+    path = signer(tmp_path, top=top, load=load, signer=copying, sign=sign)
+    found = traced(path, lambda study: hidden.sweep(study, study.tracer.engine))
+    assert found == {"leak": {"in_place", "odd_seed", "odd_signature", "elsewhere"}}
+
+
+def test_a_signer_need_not_work_in_place_or_on_another_thread(tmp_path):
+    top, load = "static _Thread_local int has_loaded;", "has_loaded = 1;"
+    with studied(signer(tmp_path, top=top, load=load, sign="assert(has_loaded);")) as study:
+        assert not hidden.sweep(study, study.tracer.engine).crashes
+        assert not study.case_set.daring
 
 
 def test_to_abort_on_a_wrong_public_key_is_no_crash(tmp_path):

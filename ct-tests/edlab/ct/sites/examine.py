@@ -12,7 +12,17 @@ from edlab.core import process
 from edlab.core.context import Advance
 from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
-from edlab.ct.sites import alibis, guards, hidden, prefixes, roaming, search, sequences, shadow
+from edlab.ct.sites import (
+    alibis,
+    extremes,
+    guards,
+    hidden,
+    prefixes,
+    roaming,
+    search,
+    sequences,
+    shadow,
+)
 from edlab.ct.sites.cases import Case, CaseSet
 from edlab.ct.sites.detours import Detours
 from edlab.ct.sites.engines import Engine
@@ -198,6 +208,8 @@ class _Examiner:
             if self.case_set.is_thorough and not (engine.is_emulated or result.sites.has_leak):
                 self._open_gates(main, paths)
             self.advance(0.3)
+            if self.case_set.is_thorough and not result.sites.has_leak:
+                extremes.doubt_guards(main)
             for study in filter(None, (paths.study, main)):
                 alibis.find(study)
                 study.explain_leaks()

@@ -162,6 +162,14 @@ class Tracer:
         was_altered = result.is_ok and result != self.outcomes[case].steps[step]
         return ForcedRun(None, not result.is_ok and len(path) < MAX_NOTES, was_altered, path)
 
+    def turned_in_failure(self, case: Case, patterns: Patterns | None) -> set[Place]:
+        """The branches that go a new way in a run, unless it gives all its keys and signatures."""
+        self.buffer.order(Mode.COMPARE, patterns)
+        with self._coverage_kept():
+            outcome, turned = self.engine.run(case), self._two_sided()
+        is_whole = outcome.ending is None and all(step.is_ok for step in outcome.steps)
+        return set() if is_whole else set(map(self.place, turned - self._two_sided()))
+
     def untaken_side(self, place: Place) -> Place | None:
         """Of a conditional branch that has always gone one way."""
         one, index = code.instruction_at(place), self._indices.get(place)
@@ -237,7 +245,7 @@ class Tracer:
         if head.finished != len(case.sequence.watched) or head.event_count < _FEWEST_EVENTS:
             raise BreakdownError("ran too little code to have signed: is the work done elsewhere?")
         self.events[case] = head.event_count
-        forks = set(np.flatnonzero(self.buffer.instructions["successors"][:, 1]).tolist())
+        forks = self._two_sided()
         new, self._forks = list(map(self.place, sorted(forks - self._forks))), forks | self._forks
         if np.count_nonzero(self.buffer.instructions["flags"] & WAS_RUN) > len(self._indices):
             for index in self.buffer.with_flag(WAS_RUN):
@@ -246,6 +254,9 @@ class Tracer:
                     new.append(place)
         if way := next(filter(runtime.is_targets, new), None):
             self.ways.setdefault(case, way)
+
+    def _two_sided(self) -> set[int]:
+        return set(np.flatnonzero(self.buffer.instructions["successors"][:, 1]).tolist())
 
     def _sighting_of(self, kind: int, *indices: int) -> Sighting:
         stack = [self.place(index) for index in indices if index]

@@ -1,0 +1,97 @@
+"""Does a guard fire for keys that are too rare for the search to find?
+
+No input can be chosen that gives a nonce 48 zero bits in a row, but the recorder can put such a
+nonce in the place of the real one. A guard that fires then does so for one input in 2^48 or fewer.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from enum import StrEnum
+from itertools import product
+
+from edlab.core.curve import to_bytes, to_int
+from edlab.ct.sites.buffer import Pattern, Patterns
+from edlab.ct.sites.cases import Case, Signing
+from edlab.ct.sites.evidence import SiteKind
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.tracer import Tracer
+from edlab.ct.sites.wire import Place
+
+# Some window holds any 33 bits in a row. Every fourth one is first tried in the same run.
+_WIDTH, _STRIDE, _STRIPES = 48, 16, 4
+_FILLS = {"zero": 0, "one": -1}
+_ORDINARY = to_int(hashlib.sha512(b"ordinary bits").digest())
+
+
+class _Secret(StrEnum):
+    SEED = "seed"
+    EXPANDED_KEY = "expanded key"
+    NONCES_HASH = "nonce's hash"
+    NONCE = "nonce"
+
+    def windows(self) -> list[int]:
+        bits = {_Secret.SEED: 256, _Secret.NONCE: 252}.get(self, 512)
+        starts = range(0, bits - _WIDTH + _STRIDE, _STRIDE)
+        return [(2**_WIDTH - 1 << start) % 2**bits for start in starts]
+
+
+def doubt_guards(study: SiteStudy) -> None:
+    """Each guard that an extreme secret sets off, with no signature, becomes unresolved."""
+    tracer = study.tracer
+    guards = {at: site for at, site in study.sites.items() if site.sort()[0] is SiteKind.GUARD}
+    for case in dict.fromkeys(filter(None, map(tracer.first_runs.get, guards))):
+        for secret, fill in product(_Secret, _FILLS):
+            for place in set(_set_off(tracer, case, secret, _FILLS[fill])) & guards.keys():
+                site = guards.pop(place)
+                site.guard = None
+                site.obstacle = (
+                    f"it gave no signature once up to {_WIDTH} bits in a row of the {secret} "
+                    f"were made {fill}, so it may fire for rare inputs"
+                )
+
+
+def _set_off(tracer: Tracer, case: Case, secret: _Secret, fill: int) -> Iterator[Place]:
+    """Ordinary bits are the control: a check for faults may fire at any tampering."""
+
+    def fired(mask: int, bits: int) -> set[Place]:
+        return tracer.turned_in_failure(*_with_bits(tracer, case, secret, mask, bits))
+
+    windows = secret.windows()
+    for stripe in (windows[first::_STRIPES] for first in range(_STRIPES)):
+        if fired(sum(stripe), fill):
+            for mask in stripe:
+                if places := fired(mask, fill):
+                    yield from places - fired(mask, _ORDINARY)
+
+
+def _with_bits(
+    tracer: Tracer, case: Case, secret: _Secret, mask: int, bits: int
+) -> tuple[Case, Patterns | None]:
+    if secret is _Secret.SEED:
+        return replace(case, seed=_filled(case.seed, mask, bits)), None
+    signatures = (signature for _, signature in tracer.outcome(case).publics(case))
+    steps = [
+        _patterns(case.signing(number), signature, secret, mask, bits)
+        for number, signature in zip(case.sequence.watched, signatures, strict=True)
+    ]
+    return case, Patterns(steps, anywhere=range(len(steps[0])))
+
+
+def _patterns(
+    signing: Signing, signature: bytes, secret: _Secret, mask: int, bits: int
+) -> list[Pattern]:
+    """One for each half of a hash, and one for the nonce. Those that are not needed are empty."""
+    keys, message, dom = signing
+    old = new = nonce = other = b""
+    if secret is _Secret.EXPANDED_KEY:
+        new = _filled(old := hashlib.sha512(keys.seed).digest(), mask, bits)
+    elif signature and secret is _Secret.NONCES_HASH:
+        new = _filled(old := hashlib.sha512(dom + keys.prefix + message).digest(), mask, bits)
+    elif signature:
+        other = _filled(nonce := to_bytes(keys.recover_nonce(message, signature, dom)), mask, bits)
+    return [Pattern(old[:32], new[:32]), Pattern(old[32:], new[32:]), Pattern(nonce, other)]
+
+
+def _filled(value: bytes, mask: int, bits: int) -> bytes:
+    return (to_int(value) & ~mask | bits & mask).to_bytes(len(value), "little")

@@ -1,0 +1,69 @@
+"""Guards that fire too seldom for any search, and ones that never do."""
+
+import pytest
+from sites_helpers import APART, HEDGED, examine, functions, needs_native, signer, studied
+
+from edlab.ct.sites import code, extremes, guards, search, shadow
+
+pytestmark = needs_native
+RANDOM = HEDGED % "getrandom(noise, 32, 0);"
+REDUCTION = "crypto_core_ed25519_scalar_reduce(r, wide);"
+# With the nonces of RFC 8032, and a copy of their hash.
+PLAIN = (
+    (HEDGED % "")
+    .replace("crypto_hash_sha512_update(&state, noise, 32);", "")
+    .replace(REDUCTION, "uint8_t kept[64]; memcpy(kept, wide, 64);" + REDUCTION)
+)
+
+
+def doubted(folder, checks, uses, **snippets):
+    """Each check is an assertion on `s`, and must be a guard until the extremes are tried."""
+    top = "".join(f"{APART} void {name}(const uint8_t *s) {{ assert({c}); }}" for name, c in checks)
+    with studied(signer(folder, top=top, sign=uses, **snippets)) as study:
+        for site in study.sites.note_all(shadow.run(study.tracer, [study.case_set.base]).sightings):
+            site.tainted = True
+        guards.find(study.tracer, study.sites)
+        before = {at for at, site in study.sites.items() if site.guard}
+        extremes.doubt_guards(study)
+    assert set(map(code.function_name, before)) >= {name for name, _ in checks}
+    return {code.function_name(at) for at in before if not study.sites[at].guard}
+
+
+def test_a_guard_that_a_few_bytes_of_any_secret_set_off_is_doubted(tmp_path):
+    places = {"of_seed": "secret + 9", "of_prefix": "a + 41", "of_hash": "kept + 60"}
+    places["of_nonce"] = "r + 27"
+    checks = [(name, "!sodium_is_zero(s, 4)") for name in places]
+    checks += [("ones", "*(uint32_t *)s != ~0u")]
+    checks += [("whole", "!sodium_is_zero(s, 32)")]
+    uses = "".join(f"{name}({place});" for name, place in places.items()) + "ones(r), whole(r);"
+    assert doubted(tmp_path, checks, uses, signer=PLAIN) == {"ones", *places}
+
+
+@pytest.mark.slow
+def test_a_hedged_nonce_is_made_extreme_too(tmp_path):
+    checks = [("rare", "!sodium_is_zero(s, 4)")]
+    assert doubted(tmp_path, checks, "rare(r + 3);", signer=RANDOM) == {"rare"}
+
+
+def test_a_check_that_any_tampering_sets_off_stays_a_guard(tmp_path):
+    checks = [
+        ("untouched", "!sodium_memcmp(s, s + 32, 32)"),
+        ("reduced", "s[31] < 16 || (s[31] == 16 && s[30] == 0)"),
+    ]
+    uses = """
+        uint8_t both[64], one[32] = {1};
+        sodium_increment(kept, 64);
+        crypto_core_ed25519_scalar_reduce(both, kept);
+        crypto_core_ed25519_scalar_add(both + 32, r, one);
+        untouched(both), reduced(r);
+    """
+    assert doubted(tmp_path, checks, uses, signer=PLAIN) == set()
+
+
+@pytest.mark.slow
+def test_a_rare_refusal_leaves_the_check_inconclusive(tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "_MOST_KEYS", 1 << 8)
+    sign = "if (sodium_is_zero(secret + 3, 4)) return sink++, EDLAB_ERROR;"
+    (taint,) = examine(signer(tmp_path, sign=sign), ["taint"], keys=2, thorough=True)
+    assert functions("unresolved", taint) == {"edlab_target_sign"}
+    assert "48 bits in a row of the seed were made zero" in taint.findings[0].summary
