@@ -225,7 +225,7 @@ def test_the_native_taint_follows_a_secret_and_nothing_else(tmp_path, snippets, 
     built = target(tmp_path, kept)
     with Native(built, harness.build(built)) as engine:
         tracer = Tracer(engine)
-        shadow.follow(tracer, PAIR[1])
+        shadow.follow(tracer, PAIR[1], shadow.Order())
         assert {code.function_name(one.place) for one in tracer.sightings()} == leaks(kept)
 
 
