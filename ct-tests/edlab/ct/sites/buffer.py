@@ -206,7 +206,7 @@ class TraceBuffer:
         return np.bincount(ends, minlength=len(self.instructions))
 
     def values(self) -> NDArray[Any]:
-        """A view of the last log of values: a name and a digest in each row. See native_values.c."""
+        """The last log of values: a name and a digest in each row. See native_values.c."""
         start, count = _TRACES_AT + 8 * _MAX_EVENTS, self.head.event_count
         return np.frombuffer(self._memory, "<u4", 2 * count, start).reshape(-1, 2)
 
