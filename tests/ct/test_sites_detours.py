@@ -82,3 +82,19 @@ def test_a_detour_leaves_files_alone(tmp_path):
 
 def test_the_labs_own_getrandom_leaves_no_doubt(tmp_path):
     assert not taken(tmp_path, sign="uint8_t b; getrandom(&b, 1, 0); sink = b;").doubts
+
+
+@pytest.mark.parametrize(("flag", "is_doubted"), [("0", False), ('!!getenv("UNSET")', True)])
+def test_a_flag_that_the_caller_fixes_is_no_doubt(tmp_path, flag, is_doubted):
+    top = "#include <stdlib.h>\n" + LOOK % "one_caller" + HELPERS
+    sign = f"when(1, message), when({flag}, secret), sink++;"
+    assert bool(taken(tmp_path, top=top, sign=sign).doubts) is is_doubted
+
+
+def test_a_detour_waits_for_no_reply_to_what_it_could_not_send(tmp_path):
+    sign = """
+        int ends[2];
+        if (table[0] && !pipe(ends) && write(ends[1], "?", 1))
+            sink = read(ends[0], ends, 1), look(secret);
+    """
+    assert taken(tmp_path, top=LOOK % "look", sign=sign).doubts

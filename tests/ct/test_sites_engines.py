@@ -173,6 +173,15 @@ def _then(route):
     return f"{route}; movzbl %al, %eax; mov (%rdi, %rax), %al"
 
 
+def _byte_of_sum(addition, number):
+    """Of a vector whose first byte alone is secret."""
+    return _then(
+        "pxor %xmm0, %xmm0; movdqu %xmm0, 2048(%rdi); mov %sil, 2048(%rdi);"
+        f"movdqu 2048(%rdi), %xmm0; {addition} %xmm0, %xmm0; movdqu %xmm0, 2048(%rdi);"
+        f"mov {2048 + number}(%rdi), %al"
+    )
+
+
 # Ways for a secret to travel, and ways for it to be left behind. 2048(%rdi) is spare memory.
 ROUTES = {
     "leak_flag": _then("cmp $9, %rsi; setb %al"),
@@ -199,8 +208,14 @@ ROUTES = {
         "movq $0, 2056(%rdi); mov %rsi, 2048(%rdi); movdqu 2048(%rdi), %xmm0;"
         "movdqu %xmm0, 2080(%rdi); mov 2088(%rdi), %al"
     ),
+    "leak_wide_lane": _byte_of_sum("paddq", 7),
+    "leak_same_lane": _byte_of_sum("paddd", 3),
+    "clean_other_lane": _byte_of_sum("paddd", 4),
+    "leak_rotation": "mov %esi, %ecx; rcr %cl, %rax",
+    "clean_rotation": "rcr $1, %rsi",
     "clean_counter": "mov $3, %ecx; 1: adc %rsi, %rax; dec %ecx; jnz 1b",
 }
+DRAWS = {"leak_drawn": _then("rdrand %rax"), "clean_retried": "1: rdrand %rax; jnc 1b"}
 WIDE_ROUTES = {
     "leak_by_mask": _then(f"{_ALL} vptestmd %zmm17, %zmm17, %k2; kmovw %k2, %eax"),
     "leak_merged": _then(
@@ -214,7 +229,13 @@ WIDE_ROUTES = {
 
 @pytest.mark.parametrize(
     ("snippets", "feature"),
-    [(X86_64, "sse2"), (ROUTES, "sse2"), (AVX2, "avx2"), (AVX512 | WIDE_ROUTES, "avx512f")],
+    [
+        (X86_64, "sse2"),
+        (ROUTES, "sse2"),
+        (DRAWS, "rdrand"),
+        (AVX2, "avx2"),
+        (AVX512 | WIDE_ROUTES, "avx512f"),
+    ],
 )
 def test_the_native_taint_follows_a_secret_and_nothing_else(tmp_path, snippets, feature):
     if feature not in CPU:

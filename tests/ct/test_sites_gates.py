@@ -84,7 +84,7 @@ def test_a_gate_that_cannot_be_seen_through_is_a_doubt(tmp_path):
 )
 def test_a_message_is_made_from_what_the_target_compares_it_with(tmp_path, condition):
     with gates_of(tmp_path, sign=f"if ({condition}) look(secret);") as gates:
-        assert prefixes.try_constants(gates)
+        prefixes.try_constants(gates)
         assert "look" in map(code.function_name, gates.study.tracer.first_runs)
 
 

@@ -14,7 +14,8 @@ from sites_helpers import (
     studied,
 )
 
-from edlab.ct.sites import alibis, code, hidden, roaming, sequences
+from edlab.ct.sites import alibis, code, hidden, roaming, sequences, thresholds
+from edlab.ct.sites.buffer import Source
 from edlab.ct.sites.sequences import Call
 
 pytestmark = [needs_native, pytest.mark.slow]
@@ -52,7 +53,7 @@ def test_the_sweep_joins_a_message_gives_a_wrong_key_and_signs_each_size(tmp_pat
 
 
 def test_the_sweep_signs_after_verifications_of_each_kind(tmp_path):
-    top = "".join(LOOK % name for name in ("verified", "alarmed", "large_s", "bad_key"))
+    top = "".join(LOOK % name for name in ("verified", "alarmed", "worn", "large_s", "bad_key"))
     top += "static int accepted, refused, large, bad;"
     top += """
         static int noting(const uint8_t *s, const uint8_t *m, size_t length, const uint8_t *key) {
@@ -63,10 +64,11 @@ def test_the_sweep_signs_after_verifications_of_each_kind(tmp_path):
         #define crypto_sign_verify_detached noting
     """
     sign = "if (accepted) verified(secret); if (refused > 20) alarmed(secret);"
+    sign += "if (accepted + refused > 1000) worn(secret);"
     sign += "if (large) large_s(secret); if (bad) bad_key(secret);"
     path = signer(tmp_path, top=top, sign=sign)
     found = traced(path, lambda study: hidden.sweep(study, study.tracer.engine))
-    assert found == {"leak": {"verified", "alarmed", "large_s", "bad_key"}}
+    assert found == {"leak": {"verified", "alarmed", "worn", "large_s", "bad_key"}}
 
 
 def test_the_sweep_signs_in_place_at_odd_addresses_and_on_another_thread(tmp_path):
@@ -145,6 +147,64 @@ def test_a_read_that_roams_is_a_doubt_only_in_a_block_with_a_secret(tmp_path, ke
     top += "static struct { uint8_t notes[99999], kept; size_t count; } *state;"
     load = f"state = state ?: calloc(1, sizeof *state); state->kept = *{kept};"
     assert roamed(tmp_path, top=top, load=load, sign="".join(ROAMERS.values())) == doubted
+
+
+@pytest.mark.parametrize("index", ["length >> 20 & 3", "message[0] == 7"])
+@pytest.mark.parametrize(("kept", "doubted"), [("seed", {"look"}), ("table", set())])
+def test_a_table_with_a_pointer_to_a_secret_is_a_doubt(tmp_path, index, kept, doubted):
+    top = LOOK % "look" + "#include <stdlib.h>\nstatic uint8_t **slots;"
+    load = f"""
+        if (!slots) slots = calloc(4, 8), slots[1] = calloc(1, 32), slots[0] = calloc(1, 32);
+        *slots[1] = *{kept};
+    """
+    sign = f"if (length) look(slots[({index}) * table[0]]);"
+    assert roamed(tmp_path, top=top, load=load, sign=sign) == doubted
+
+
+def test_a_function_that_the_message_picks_from_a_table_is_a_doubt(tmp_path):
+    top = LOOK % "rare" + APART + " void usual(const uint8_t *s) {}"
+    top += "static void (*const ways[])(const uint8_t *) = {[0 ... 65534] = usual, rare};"
+    with studied(signer(tmp_path, top=top, sign="ways[*(uint16_t *)message](secret);")) as study:
+        assert Source.MESSAGE in {one.source for one in roaming.find(study)[0]}
+
+
+def test_a_length_that_the_code_compares_with_is_signed(tmp_path):
+    top = LOOK % "window" + LOOK % "next_load" + "static volatile int is_bulk;"
+    sign = "if (length - 9001 < 32) window(secret); if (length == 23456) is_bulk = 1;"
+
+    def sweep(study):
+        swept = thresholds.sweeps(roaming.find(study)[1], study)
+        assert not hidden.sweep(study, study.tracer.engine, swept).untraced
+
+    path = signer(tmp_path, top=top, load="if (is_bulk) next_load(seed);", sign=sign)
+    assert traced(path, sweep) == {"leak": {"window", "next_load"}}
+
+
+def test_a_length_that_overflows_the_stack_is_left_out(tmp_path):
+    sign = "if (length > 9000000) abort(); if (length > 20000) sink++;"
+    with studied(signer(tmp_path, sign=sign)) as study:
+        swept = thresholds.sweeps(roaming.find(study)[1], study)
+    lengths = {step.length for one in swept for step in one.steps}
+    assert 20001 in lengths and max(lengths) == 9_000_000
+
+
+def test_the_native_taint_scouts_lengths_that_memcheck_cannot_judge(tmp_path):
+    top = LOOK % "look" + "#include <valgrind/valgrind.h>"
+    sign = "uint8_t b[16] = {[10] = *secret}; if (!RUNNING_ON_VALGRIND) look(b + length / 64 % 16);"
+    found = traced(
+        signer(tmp_path, top=top, sign=sign),
+        lambda study: roaming.scout(study, (), [study.case_set.base]),
+    )
+    assert found == {"leak": {"look"}}
+
+
+def test_the_sweep_signs_after_a_reseed(tmp_path):
+    top = LOOK % "look" + "static int is_fresh;"
+    top += "edlab_status edlab_target_reseed(const uint8_t *e) { return is_fresh = 1, EDLAB_OK; }"
+    path = signer(tmp_path, top=top, load="is_fresh = 0;", sign="if (is_fresh) look(secret);")
+    assert traced(path, lambda study: hidden.sweep(study, study.tracer.engine)) == {
+        "leak": {"look"}
+    }
 
 
 def test_a_comparison_with_the_last_signature_does_not_roam(tmp_path):

@@ -153,3 +153,17 @@ def test_a_witness_must_show_its_leak_again(tmp_path, lasts, kind):
             flag.unlink()
         alibis.find(study)
     assert [site.sort()[0] for site in study.sites.values()] == [kind]
+
+
+def test_a_function_of_s_that_is_computed_from_the_secrets_is_not_called_a_leak(tmp_path):
+    sign = """
+        uint8_t twice[32];
+        crypto_core_ed25519_scalar_add(twice, r, r);
+        crypto_core_ed25519_scalar_add(h, h, h);
+        crypto_core_ed25519_scalar_add(twice, twice, h);
+        of_s(twice), of_product(h), of_nonce(r);
+    """
+    top = "".join(LOOK % name for name in ("of_s", "of_product", "of_nonce"))
+    (trace,) = examine(signer(tmp_path, top=top, signer=UNHEDGED, sign=sign), ["trace"], keys=33)
+    assert functions("unresolved", trace) == {"of_s"}
+    assert functions("leak", trace) == {"of_product", "of_nonce"}

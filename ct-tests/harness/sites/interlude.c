@@ -1,5 +1,5 @@
 /* What a program may do around its signatures: start a thread, and make calls that sign nothing.
- * Those get public values alone, and are not watched. What they leave behind, such as a table or a
+ * Those get no key, and are not watched. What they leave behind, such as a table or a
  * mode, shows in the next step. */
 #include "operation.h"
 #include "probe.h"
@@ -59,6 +59,10 @@ void edlab_ct_interlude_call(void) {
     } else if (kind == STEADY) {
         if (edlab_target_expect_steady_load) {
             edlab_target_expect_steady_load(1);
+        }
+    } else if (kind == RESEEDS) {
+        if (edlab_target_reseed) {
+            edlab_target_reseed(edlab_ct_input.secrets.entropy);
         }
     } else if (edlab_target_verify) {
         for (int left = kind == FORGERIES ? FORGERY_COUNT : 1; left; left--) {

@@ -37,7 +37,8 @@ enum { CALL_LOAD, CALL_SIGN, CALL_CTX, CALL_PH, CALL_WITH_KEY, CALL_PLANTED };
  * of its call, and then a call that signs nothing and follows it unwatched. See sequences.py. */
 enum { IS_WATCHED = 1, MANNER_SHIFT = 1, MANNER_MASK = 7, INTERLUDE_SHIFT = 4 };
 enum { JOINED = 1, IN_PLACE, UNALIGNED, WITH_WRONG_KEY, ON_THREAD };
-enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES, STEADY };
+enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES };
+enum { STEADY = PREPARES + 1, RESEEDS };
 /* The longest message that can be moved to lie in or behind its signature. */
 enum { MAX_MOVED = 128 };
 

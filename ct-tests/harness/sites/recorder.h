@@ -56,7 +56,8 @@ enum {
     WAS_UNEQUAL = 8,    /* Its sequence of targets or addresses differed, aligned or not. */
     MAY_ROAM = 16,      /* The lab sets these two. See edlab/ct/sites/roaming.py. */
     IS_STEERED = 32,
-    ROAMS_NEAR_SECRET = 64
+    ROAMS_NEAR_SECRET = 64,
+    PICKS_POINTER = 128 /* From a table that has a pointer to a secret too. */
 };
 
 /* What a run in MODE_SHADOW does besides. */

@@ -16,9 +16,10 @@ enum {
     RULE_MOVES,   /* Each byte keeps its own taint. */
     RULE_JUMPS,   /* It mixes, and what it reads decides where it goes. */
     RULE_DIVIDES, /* It mixes, in a time that may follow what it reads. */
-    RULE_GATHERS, /* It mixes, and reads memory that the rule does not name. */
+    RULE_GATHERS, /* It mixes, and reads something that the rule does not name. */
     RULE_SWAPS,   /* Its two registers exchange their taint. */
-    RULE_FLOATS   /* It mixes, and may be slow on a subnormal number. */
+    RULE_FLOATS,  /* It mixes, and may be slow on a subnormal number. */
+    RULE_LANES    /* It mixes within each `lane` of so many bytes. */
 };
 
 /* A part or an access that KEEPS may leave what was there, so a write never clears its taint. */
@@ -41,7 +42,7 @@ typedef struct {
     rule_access accesses[MAX_RULE_ACCESSES];
     rule_part parts[MAX_PARTS];
     uint16_t flags_read, flags_written, flags_fixed;
-    uint8_t kind, unused;
+    uint8_t kind, lane;
 } taint_rule;
 
 #endif

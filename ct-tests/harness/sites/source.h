@@ -5,9 +5,10 @@
 typedef enum {
     SOURCE_SECRETS,
     SOURCE_MESSAGE,
-    SOURCE_PROGRESS, /* Counters and the clock, which the engine finds for itself. */
-    SOURCE_POSITION, /* Those, and the lengths that the calls are given. */
-    SOURCE_ROAMING,  /* What is read at a place that changes from call to call. */
+    SOURCE_PROGRESS,  /* Counters and the clock, which the engine finds for itself. */
+    SOURCE_POSITION,  /* Those, and the lengths that the calls are given. */
+    SOURCE_ROAMING,   /* What is read at a place that changes from call to call. */
+    SOURCE_VARIABLES, /* All that is read from off the stack, or returned by a function. */
     SOURCE_NONE
 } taint_source;
 

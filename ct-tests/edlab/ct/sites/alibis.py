@@ -1,6 +1,6 @@
 """Reasons why a site may be no leak, though it has a witness. Each leaves it unresolved."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -8,6 +8,7 @@ from itertools import islice
 from edlab.ct.sites import slices
 from edlab.ct.sites.cases import Case, Pair
 from edlab.ct.sites.evidence import Site
+from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import NONCE
 from edlab.ct.sites.wire import Place
@@ -15,9 +16,12 @@ from edlab.ct.sites.wire import Place
 _WITNESSES, _REPEATS, _OTHER_PASTS = 4, 3, 6
 # Once randomness has varied one site, it gets more tries at those that seldom vary.
 _FEWEST_DRAWS, _MOST_DRAWS = 6, 96
+# A site that varies in a quarter of all twin runs is missed by these once in 10,000 times.
+_RESPONSES_HELD = 32
 _FLEETING = "its witness did not show it again, so it may follow the clock or chance"
 _MASKED = "the signer's own randomness varies it under one key, so it may be masked"
 _INHERITED = "it follows much earlier calls, and so perhaps only their A, R and S"
+_OF_RESPONSE = "it did not vary among keys and nonces that give the same S, so may be public"
 _SLICED = "it follows values that matched bits of A, R or S in every run, so may be public"
 
 
@@ -25,6 +29,7 @@ def find(study: SiteStudy) -> None:
     _find_fleeting(study)
     _find_masked(study)
     _find_inherited(study)
+    _find_of_response(study)
     if study.case_set.is_thorough and not study.tracer.engine.is_emulated:
         for pair, places in islice(_witnesses(study), _WITNESSES):
             _excuse(study, places & slices.cleared(study, pair), _SLICED)
@@ -102,3 +107,19 @@ def _find_inherited(study: SiteStudy) -> None:
         for shift in range(1, _OTHER_PASTS + 1):
             other = replace(case, sequence=case.sequence.after_others(shift))
             _excuse(study, places & _varied(study, (case, other)), _INHERITED)
+
+
+def _find_of_response(study: SiteStudy) -> None:
+    """A check for faults may compute a function of S, such as 2S, straight from the secrets."""
+    if study.case_set.keys <= _RESPONSES_HELD:
+        return
+    pairs = study.pairs[BASIC][:_RESPONSES_HELD]
+    witnessed = (places for (case, _), places in _witnesses(study) if case.sequence is BASIC)
+    places = set[Place]().union(*witnessed) - study.operands.sites
+    for pair in pairs:
+        if not (places and (diff := study.twins.compare_at_one_response(pair))):
+            return
+        places -= {one.place for one in diff.sightings} | diff.unequal.keys()
+    twins = filter(None, map(study.twins.compare, pairs if places else ()))
+    varied = Counter(place for diff in twins for place in {one.place for one in diff.sightings})
+    _excuse(study, {place for place in places if 4 * varied[place] >= len(pairs)}, _OF_RESPONSE)

@@ -58,6 +58,7 @@ class Source(IntEnum):
     PROGRESS = 2
     POSITION = 3
     ROAMING = 4
+    VARIABLES = 5
 
 
 class Extra(IntFlag):
@@ -99,6 +100,8 @@ WAS_UNEQUAL = 8
 MAY_ROAM = 16
 IS_STEERED = 32
 ROAMS_NEAR_SECRET = 64
+PICKS_POINTER = 128
+_KEPT_FLAGS = 0xFF ^ (WAS_UNEQUAL | MAY_ROAM | IS_STEERED | ROAMS_NEAR_SECRET | PICKS_POINTER)
 
 
 class Pattern(NamedTuple):
@@ -232,7 +235,7 @@ class TraceBuffer:
         head.extras = head.most_work = head.work = 0
         head.anywhere = sum(1 << number for number in anywhere)
         table["replaces"] = table["offsets"] = 0
-        table["flags"] &= 0xFF ^ (WAS_UNEQUAL | MAY_ROAM | IS_STEERED | ROAMS_NEAR_SECRET)
+        table["flags"] &= _KEPT_FLAGS
         for index, number, offset in stores:
             table["replaces"][index] |= np.uint64(1 << number)
             table["offsets"][index] |= np.uint32(1 << offset)

@@ -29,8 +29,9 @@ from edlab.ct.sites.wire import (
 _X86 = (Architecture.X86_64, Architecture.I386)
 _STRETCH = 256
 _DIVISION = re.compile(r"[isu]?div|v?(div|sqrt)[sp][sd]$|fi?div|fprem|fsqrt|vdiv|vsqrt")
-# AMD's processors before Zen 3 take a step for each bit in the mask of PDEP and PEXT.
-_MICROCODED = re.compile(r"p(dep|ext)|f(sin|cos|sincos|pa?tan|yl2x(p1)?|2xm1|scale|bstp)")
+# AMD's processors before Zen 3 take a step for each bit in the mask of PDEP and PEXT. Many
+# take one for each place by which RCL or RCR rotates.
+_MICROCODED = re.compile(r"p(dep|ext)|rc[lr]|f(sin|cos|sincos|pa?tan|yl2x(p1)?|2xm1|scale|bstp)")
 
 
 def _x86_registers(order: str) -> dict[str, tuple[int, int]]:
@@ -141,6 +142,7 @@ def unseen(places: Iterable[Place]) -> list[Place]:
         Place(module, one.address)
         for module, one in instructions(places)
         if _DIVISION.match(one.mnemonic) or is_microcoded(one.mnemonic) or is_prefetch(one.mnemonic)
+        if not one.mnemonic.startswith("rc") or one.operands.endswith(", cl")
     ]
 
 

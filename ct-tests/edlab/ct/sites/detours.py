@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, guards, runtime, sequences, shadow
-from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note, Trouble
+from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting
 from edlab.ct.sites.gates import Doubt
@@ -176,8 +176,16 @@ class Detours:
                 if self._is_opened((one.place, *one.callers), turns)
                 or (is_real and not self._is_near_site(one))
             ]
-        for one in found:
+        for one in found if found and not self._is_callers_choice(case, turns[0].stack) else ():
             self.doubts.setdefault(one.place, Doubt(gate, None, one))
+
+    def _is_callers_choice(self, case: Case, stack: Stack) -> bool:
+        """Whether a helper that goes both ways got a constant, as a flag for variable time is."""
+        tracer = self.study.tracer
+        if not tracer.is_two_sided(stack[0]) or Note.SWITCH in self._sides[stack]:
+            return False
+        shadow.follow(tracer, case, Order(source=Source.VARIABLES, extras=Extra.LISTS_DECISIONS))
+        return all(one[: len(stack)] != stack for _, one in tracer.stacks(Note.FALSE, Note.TRUE))
 
     def _is_misfed(self, one: Sighting, gate: Place) -> bool:
         """A turn may make a library's helper mix stale secrets into what it gives its caller."""

@@ -17,11 +17,13 @@ from edlab.ct.sites import (
     extremes,
     guards,
     hidden,
+    masks,
     prefixes,
     roaming,
     search,
     sequences,
     shadow,
+    thresholds,
 )
 from edlab.ct.sites.cases import Case, CaseSet
 from edlab.ct.sites.detours import Detours
@@ -32,7 +34,7 @@ from edlab.ct.sites.evidence import SLOW_OPERATIONS, Sites
 from edlab.ct.sites.examination import TAINT, TRACE, Examination, Gap
 from edlab.ct.sites.gates import Gates
 from edlab.ct.sites.harness import CaseError, Harness, HarnessProcess, checked, is_hedged, unwatched
-from edlab.ct.sites.sequences import BASIC, EVERY_CALL
+from edlab.ct.sites.sequences import BASIC, EVERY_CALL, CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.taint import Memcheck, Taint
 from edlab.ct.sites.tracer import Tracer
@@ -191,21 +193,30 @@ class _Examiner:
             except MissingToolError as error:
                 raise BreakdownError(f"{limit}; valgrind might follow that, but {error}") from error
 
+    def _begin(self, engine: Engine) -> SiteStudy:
+        result = self.result
+        result.engine, result.sites = engine, Sites()
+        engine.is_hedged, result.processors[TRACE] = self.is_hedged, engine.processor
+        result.sites.may_be_accepted = bool(self.target.file.accepted_sites)
+        result.study = SiteStudy(Tracer(engine), self.case_set, result.sites)
+        result.study.begin()
+        return result.study
+
     def _trace_with(self, start: Callable[[Target, Path], Engine]) -> None:
         result = self.result
         with ExitStack() as engines:
-            engine = result.engine = engines.enter_context(start(self.target, self.program))
-            engine.is_hedged, result.processors[TRACE] = self.is_hedged, engine.processor
-            result.sites.may_be_accepted = bool(self.target.file.accepted_sites)
-            main = result.study = SiteStudy(Tracer(engine), self.case_set, result.sites)
-            main.begin()
+            main = self._begin(engines.enter_context(start(self.target, self.program)))
+            is_native = self.case_set.is_thorough and not main.tracer.engine.is_emulated
+            if is_native and not self.is_hedged and masks.are_drawn_at_first(main):
+                self.is_hedged = True
+                main = self._begin(engines.enter_context(start(self.target, self.program)))
             main.look_ahead()
             self._look_for_more_code(main)
             self.advance(0.1)
             paths = ValgrindsPath(self.target, main, engines)
             self._judge(main, paths, self.advance, self._scouts(main))
             self._follow_strays(main, paths)
-            if self.case_set.is_thorough and not (engine.is_emulated or result.sites.has_leak):
+            if is_native and not result.sites.has_leak:
                 self._open_gates(main, paths)
             self.advance(0.3)
             if self.case_set.is_thorough and not result.sites.has_leak:
@@ -222,8 +233,12 @@ class _Examiner:
         """With a real message if one can be found, since only that can witness a leak."""
         result, gates = self.result, Gates(main)
         gates.find()
-        doubts, steered = roaming.find(main)
-        if prefixes.try_constants(gates) | roaming.scout(main, steered, self._scouts(main)):
+        (doubts, steered), known = roaming.find(main), len(main.pairs)
+        prefixes.try_constants(gates)
+        roaming.scout(main, steered, self._scouts(main))
+        if swept := thresholds.sweeps(steered, main):
+            result.untraced += self._sweep(main, main.tracer.engine, swept)
+        if len(main.pairs) > known:
             self._judge_again(main, paths)
             self._follow_strays(main, paths)
         if not main.sites.has_leak:
@@ -301,8 +316,11 @@ class _Examiner:
                 )
         result.untraced = sorted(set.intersection(*found))
 
-    def _sweep(self, study: SiteStudy, harness: Harness) -> list[Place]:
-        self.result.swept, untraced, crashes = hidden.sweep(study, harness)
+    def _sweep(
+        self, study: SiteStudy, harness: Harness, swept: Sequence[CallSequence] = ()
+    ) -> list[Place]:
+        calls, untraced, crashes = hidden.sweep(study, harness, swept)
+        self.result.swept = calls + self.result.swept * bool(swept)
         for error in crashes[:1]:
             reason = f"Run natively, the harness {error}, in these calls: {error.case.sequence}."
             self.result.crash = Gap(Status.FAIL, reason, error.case)

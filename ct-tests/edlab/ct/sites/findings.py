@@ -43,7 +43,7 @@ _WHY = {
     "of many nonces are enough to recover the key.",
     Effect.DIVISION: "On most CPUs the time of a division depends on its operands.",
     Effect.MICROCODE: "The x87's functions take a time that depends on their operands. So do PDEP "
-    "and PEXT on their masks, on AMD's CPUs before Zen 3.",
+    "and PEXT on their masks, on AMD's CPUs before Zen 3, and RCL and RCR on their counts.",
     Effect.SYSTEM_CALL: "The lab cannot follow a secret into the kernel.",
     Effect.SUBNORMAL: "Most CPUs take longer over a subnormal number than over any other.",
 }

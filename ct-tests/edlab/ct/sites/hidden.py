@@ -91,13 +91,17 @@ class Sweep(NamedTuple):
     crashes: Sequence[CaseError] = ()
 
 
-def sweep(study: SiteStudy, harness: Harness) -> Sweep:
-    """Have the study take on each call of the sweeps that runs new code."""
-    tracer = study.tracer
-    tracer.idle()
+def _usual_sweeps(study: SiteStudy, harness: Harness) -> list[CallSequence]:
+    """The study learns which of the daring calls its target can make."""
+    study.tracer.idle()
     case_set = study.case_set = replace(study.case_set, daring=tuple(_daring(study, harness)))
-    swept = sequences.sweeps(case_set.calls, most_calls(study), case_set.daring)
-    sweeps = list(map(case_set.case, swept))
+    return sequences.sweeps(case_set.calls, most_calls(study), case_set.daring)
+
+
+def sweep(study: SiteStudy, harness: Harness, swept: Sequence[CallSequence] = ()) -> Sweep:
+    """Have the study take on each call that runs new code, of these sweeps or else the usual."""
+    swept = swept or _usual_sweeps(study, harness)
+    tracer, sweeps = study.tracer, list(map(study.case_set.case, swept))
     crashes: list[CaseError] = []
     tried: set[Place] = set()
     for rounds_left in range(_ROUNDS, -1, -1):

@@ -16,8 +16,8 @@ _CONSTANT = re.compile(r", (0x[0-9a-f]+|\d)$")
 _LENGTH, _MOST_TAKEN_ON = 128, 12
 
 
-def try_constants(gates: Gates) -> bool:
-    """Have the study take on the messages that run new code. True if there was one."""
+def try_constants(gates: Gates) -> None:
+    """Have the study take on the messages that run new code."""
     study = gates.study
     places = {at for gate in gates.found if gate.source is Source.MESSAGE for at in gate.stack}
     words = [word for place in sorted(places) for word in _compared(place)]
@@ -28,7 +28,7 @@ def try_constants(gates: Gates) -> bool:
     most = hidden.most_calls(study) - 1
     tries = list(product(texts, study.case_set.calls))[:most]
     if not tries:
-        return False
+        return
     swept, probes = (
         study.case_set.case(sequences.of_texts(tries).watching(())),
         hidden.watches(study),
@@ -37,7 +37,6 @@ def try_constants(gates: Gates) -> bool:
     steps = sorted(set(hidden.reached(study.tracer.engine, swept, probes).values()) - {0})
     for step in steps[:_MOST_TAKEN_ON]:
         study.take_on(sequences.of_texts([tries[step - 1]]), is_swept=True)
-    return bool(steps)
 
 
 def _compared(place: Place) -> Iterator[bytes]:

@@ -3,7 +3,8 @@
 An index into a ring, or a count of bytes, may come to a secret that lies beside the usual data. No
 sweep can try each. So the native taint is started from each read that roams: one of what an earlier
 call left in a block of memory that holds a secret too, at a place that changes with the length or
-from call to call.
+from call to call. It is also started from what a pointer leads to, if that is picked from a table
+which has a pointer to a secret too.
 """
 
 import re
@@ -11,7 +12,15 @@ from collections.abc import Collection, Iterator, Sequence
 
 from edlab.binary.flow import Flow
 from edlab.ct.sites import code, runtime, sequences, shadow
-from edlab.ct.sites.buffer import IS_STEERED, MAY_ROAM, ROAMS_NEAR_SECRET, Extra, Source, Store
+from edlab.ct.sites.buffer import (
+    IS_STEERED,
+    MAY_ROAM,
+    PICKS_POINTER,
+    ROAMS_NEAR_SECRET,
+    Extra,
+    Source,
+    Store,
+)
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Effect, Sighting, SiteKind
 from edlab.ct.sites.gates import Doubt
@@ -23,6 +32,7 @@ from edlab.ct.sites.wire import Place
 
 # The C library copies with these. Its other reads are of its own tables, such as the allocator's.
 _COPIES = re.compile(r"v?mov(dq[au]\d*|[au]ps)|rep movs.")
+_SOURCES = (Source.POSITION, Source.MESSAGE, Source.SECRETS)
 
 
 def find(study: SiteStudy) -> tuple[list[Doubt], set[Place]]:
@@ -32,33 +42,38 @@ def find(study: SiteStudy) -> tuple[list[Doubt], set[Place]]:
     public = {at for at, site in study.sites.items() if site.sort()[0] is SiteKind.PUBLIC}
     for sequence in (*map(sequences.growing, case_set.calls), sequences.steady([])):
         case = case_set.case(sequence)
-        steered = _sightings(tracer, case, Order(source=Source.POSITION))
-        places.update(at for one in steered for at in (one.place, *one.callers[:1]))
-        doubts += [Doubt(one.place, Source.POSITION) for one in steered if _picks_function(one)]
-        for one in _reached_by_roamers(tracer, case, steered):
+        steered = {source: _sightings(tracer, case, Order(source=source)) for source in _SOURCES}
+        places.update(
+            at for one in steered[Source.POSITION] for at in (one.place, *one.callers[:1])
+        )
+        for source in (Source.POSITION, Source.MESSAGE):
+            picks = (one.place for one in steered[source] if _picks_function(one))
+            doubts += [Doubt(place, source) for place in picks if place not in study.sites]
+        for one in _reached_by_roamers(tracer, case, _flags(tracer, steered)):
             if one.place in public or one.place not in study.sites:
                 doubts.append(Doubt(one.place, Source.ROAMING, one))
     return doubts, places
 
 
-def scout(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) -> bool:
-    """Take on the lengths that bring a secret to a public site. True if there was one.
+def scout(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) -> None:
+    """Take on the lengths that bring a secret to a new place.
 
-    Memcheck's scouts miss those, since A, R or S taints such a site at every length.
+    Memcheck's scouts miss the code that only the real processor runs, and floating point. They also
+    miss a public site, since A, R or S taints it at every length, so near one all are repeated.
     """
-    tracer, known = study.tracer, len(study.pairs)
+    tracer = study.tracer
     functions = set(map(code.function_around, steered))
     public = {at for at, site in study.sites.items() if site.sort()[0] is SiteKind.PUBLIC}
     stacks = ((at, *study.sites[at].sighting.callers[:1]) for at in public)
     if functions.isdisjoint(code.function_around(at) for stack in stacks for at in stack):
-        return False
+        scouts = [study.case_set.case(sequences.SPREAD)] if scouts else []
     stores = set[Store]().union(*map(study.twins.stores, study.pairs))
+    judged = study.sites.keys() - public
     for case in (one for one in scouts if len(one.sequence.steps) <= sequences.MAX_WATCHED_STEPS):
         found = _sightings(tracer, case, Order(public_patterns(case, tracer.outcome(case), stores)))
-        if reached := public & {one.place for one in found}:
-            public -= reached
+        if reached := {one.place for one in found} - judged:
+            judged |= reached
             study.take_on(case.sequence, is_swept=True)
-    return len(study.pairs) > known
 
 
 def _sightings(tracer: Tracer, case: Case, order: Order) -> list[Sighting]:
@@ -74,19 +89,19 @@ def _picks_function(one: Sighting) -> bool:
     return jump.flow is Flow.CALL or (jump.flow is Flow.JUMP and not code.switch_cases(one.place))
 
 
-def _reached_by_roamers(tracer: Tracer, case: Case, steered: list[Sighting]) -> list[Sighting]:
-    flags, patterns = _flags(tracer, case, steered), public_anywhere(tracer, case)
+def _reached_by_roamers(tracer: Tracer, case: Case, flags: dict[int, list[int]]) -> list[Sighting]:
+    patterns = public_anywhere(tracer, case)
     shadow.follow(tracer, case, Order(patterns, extras=Extra.FINDS_ROAMERS, flags=flags))
-    if not (near := tracer.buffer.with_flag(ROAMS_NEAR_SECRET)):
+    near, picks = map(tracer.buffer.with_flag, (ROAMS_NEAR_SECRET, PICKS_POINTER))
+    if not (near or picks):
         return []
-    return _sightings(tracer, case, Order(patterns, Source.ROAMING, flags=flags | {MAY_ROAM: near}))
+    flags = flags | {MAY_ROAM: near, PICKS_POINTER: picks}
+    return _sightings(tracer, case, Order(patterns, Source.ROAMING, flags=flags))
 
 
-def _flags(tracer: Tracer, case: Case, steered: list[Sighting]) -> dict[int, list[int]]:
+def _flags(tracer: Tracer, steered: dict[Source, list[Sighting]]) -> dict[int, list[int]]:
     """A table that data indexes is read all over, whatever the call."""
-    by_data: set[Place] = set()
-    for source in (Source.MESSAGE, Source.SECRETS):
-        by_data.update(_addresses(_sightings(tracer, case, Order(source=source))))
+    position, message, secrets = (set(_addresses(steered[source])) for source in _SOURCES)
     indices = {tracer.place(at): at for at in range(1, len(tracer.buffer.instructions))}
     own = {at for at in indices if runtime.is_targets(at)}
     others = code.instructions(at for at in indices if runtime.is_library(at.module))
@@ -96,8 +111,8 @@ def _flags(tracer: Tracer, case: Case, steered: list[Sighting]) -> dict[int, lis
         if module.name == runtime.ENGINE or _COPIES.fullmatch(one.mnemonic)
     }
     return {
-        MAY_ROAM: [indices[at] for at in (own | copies) - by_data],
-        IS_STEERED: [indices[at] for at in own.intersection(_addresses(steered))],
+        MAY_ROAM: [indices[at] for at in (own | copies) - message - secrets],
+        IS_STEERED: [indices[at] for at in own & (position | message)],
     }
 
 

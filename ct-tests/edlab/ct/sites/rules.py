@@ -19,7 +19,7 @@ from edlab.ct.sites.code import is_microcoded
 _READS, _WRITES, _KEEPS, _FROM_COUNTER, _FROM_THREAD, _REPEATS = (1 << bit for bit in range(6))
 _NONE, _COUNT, _STACK, _X87 = 0xFF, 1, 4, 56
 _MAX_PARTS, _MAX_ACCESSES = 8, 2
-_RULE = struct.Struct("<Q32s32sHHHBx")
+_RULE = struct.Struct("<Q32s32sHHHBB")
 _ACCESS = struct.Struct("<QIBBBB")
 _FLAGS_OF: dict[object, int] = {
     OpAccess.READ: _READS,
@@ -35,11 +35,16 @@ _FLOATS = re.compile(
     r"v?(h?add|h?sub|addsub|mul|dp|scalef)[sp][sdh]|vfn?m(add|sub)\w+|v?cvt[sp][sd]2[sp][sd]"
     r"|fi?(add|subr?|mul)p?"
 )
+# A compiler may put a secret and a counter side by side in one of these.
+_LANEWISE = re.compile(r"v?p((add|sub)[bwdq]|(andn?|x?or)[dq]?)")
+_LANES = {"w": 2, "d": 4, "q": 8}
 _STRINGS = re.compile(r"(movs|stos|lods|cmps|scas)[bwdq]")
 # These leave every value, or at least every secret, where it was.
 _IDLE = re.compile(r"vzero(upper|all)|f?x(save|rstor)\w*|nop|reservednop|syscall")
 # Given one register twice, the result of these does not depend on it.
 _CANCELS = re.compile(r"sbb|v?pcmp(eq|gt).|kxn?or.")
+# What these give may become a mask, and so is secret. Whether they succeeded is not.
+_DRAWS = ("rdrand", "rdseed")
 _JUMPS = (
     FlowControl.CONDITIONAL_BRANCH,
     FlowControl.INDIRECT_BRANCH,
@@ -57,6 +62,7 @@ class _Kind(IntEnum):
     GATHERS = 6
     SWAPS = 7
     FLOATS = 8
+    LANES = 9
 
 
 @cache
@@ -69,7 +75,7 @@ def rule_of(code: bytes) -> bytes:
     one = iced.Decoder(64, code).decode()
     name = _names(iced.Mnemonic)[int(one.mnemonic)]
     if _IDLE.fullmatch(name):
-        return _RULE.pack(0, b"", b"", 0, 0, 0, _Kind.MIXES)
+        return _RULE.pack(0, b"", b"", 0, 0, 0, _Kind.MIXES, 0)
     info = iced.InstructionInfoFactory().info(one)
     is_string = one.is_string_instruction and bool(_STRINGS.fullmatch(name))
     kind = _kind(one, name, is_string=is_string)
@@ -83,9 +89,10 @@ def rule_of(code: bytes) -> bytes:
         b"".join(accesses),
         b"".join(map(bytes, parts)),
         0 if is_string else one.rflags_read,
-        one.rflags_written | one.rflags_undefined,
-        one.rflags_cleared | one.rflags_set,
+        0 if name in _DRAWS else one.rflags_written | one.rflags_undefined,
+        one.rflags_modified if name in _DRAWS else one.rflags_cleared | one.rflags_set,
         kind,
+        _LANES.get(name[-1], 1),
     )
 
 
@@ -98,11 +105,17 @@ def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:
         return _Kind.FLOATS
     if one.code in (iced.Code.XCHG_RM64_R64, iced.Code.XCHG_R64_RAX):
         return _Kind.SWAPS if one.op0_kind == OpKind.REGISTER else _Kind.MIXES
-    if one.is_vsib:
+    if _LANEWISE.fullmatch(name) and not (one.op_mask or one.is_broadcast or _is_mmx(one)):
+        return _Kind.LANES
+    if one.is_vsib or name in _DRAWS:
         return _Kind.GATHERS
     if one.flow_control in _JUMPS or (is_string and _repeats(one) and name[:4] in ("cmps", "scas")):
         return _Kind.JUMPS
     return _Kind.MOVES if _COPIES.fullmatch(name) and not one.op_mask else _Kind.MIXES
+
+
+def _is_mmx(one: Any) -> bool:
+    return bool(RegisterExt.is_mm(one.op0_register))
 
 
 def _repeats(one: Any) -> bool:
@@ -174,7 +187,7 @@ def _steering(one: Any, info: Any, name: str) -> set[int]:
         registers.append(one.op_register(one.op_count - 1 if "dqu" in name else 1))
     if (one.is_vsib and one.op_count == 3) or name in ("pdep", "pext"):
         registers.append(one.op2_register)
-    if name.startswith("bt") and one.op0_kind == OpKind.MEMORY:
+    if name in ("rcl", "rcr") or (name.startswith("bt") and one.op0_kind == OpKind.MEMORY):
         registers.append(one.op1_register)
     return {*map(_number, registers), *[_COUNT] * _repeats(one)} - {_NONE}
 

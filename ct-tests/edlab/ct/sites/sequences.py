@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from itertools import accumulate, chain, groupby, islice, product, zip_longest
+from itertools import accumulate, chain, groupby, islice, product, repeat, zip_longest
 from typing import NamedTuple
 
 from edlab.ct.nonces import INPUT_BYTES
@@ -18,7 +18,10 @@ LENGTHS = (0, 1, *_EDGES, 129, 300, 1024, 16_411)
 _BLOCK_CONTEXT = 94
 _SIGNATURES_IN_A_RUN, _SPELT_OUT = 6, 4
 _SWEPT_LENGTHS, _SWEPT_SIGNATURES, _SWEPT_LOADS = 1100, 4200, 300
+_SWEPT_VERIFICATIONS = 1100
 _MEBIBYTE = 1 << 20
+# The first still fits on the usual stack, to which glue for NaCl's interface may copy a message.
+LONGEST_SWEPT, _LONGEST = 4 * _MEBIBYTE + 1, 16 * _MEBIBYTE + 1
 _SCOUTED_SIGNATURES = 260
 _BYTES_FOR_A_CALL = 2048  # To hash so many takes about as long as to sign.
 # A text is random, but for a run of each byte value from here on.
@@ -66,6 +69,7 @@ class Interlude(IntEnum):
     VERIFY_A_BATCH = 6
     PREPARE_THE_PUBLIC_KEY = 7
     EXPECT_A_STEADY_LOAD = 8
+    RESEED = 9
 
 
 class Step(NamedTuple):
@@ -184,6 +188,7 @@ def _signing(call: Call, length: int, start: int = 0) -> Step:
     return Step(call, length, start, context_length=_BLOCK_CONTEXT * (call is Call.SIGN_CTX))
 
 
+SPREAD = CallSequence((_LOAD, *(_signing(Call.SIGN, 37 * n) for n in range(MAX_WATCHED_STEPS - 1))))
 # It shows which of the optional calls a target has.
 EVERY_CALL = CallSequence((_LOAD, *(_signing(call, INPUT_BYTES) for call in SIGNING_CALLS)))
 
@@ -216,8 +221,21 @@ def in_manner(call: Call, manner: Manner) -> CallSequence:
 def sweeps(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> list[CallSequence]:
     """Far more calls than a tool could watch, to be run natively: up to `most` in a sequence."""
     odd = chain(daring, _odd_steps(calls), _wrong_key(calls), _long_steps(most))
-    every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads(), odd, _interludes(calls)]
+    verified = _SIGN._replace(then=Interlude.VERIFY_IT)
+    between = chain(_interludes(calls), repeat(verified, min(_SWEPT_VERIFICATIONS, most // 4)))
+    every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads(), odd, between]
     return [CallSequence((_LOAD, *islice(steps, most - 1))).watching(()) for steps in every]
+
+
+def is_unswept(length: int) -> bool:
+    """Whether the harness can sign a message of this length, and `sweeps` may have left it out."""
+    return _SWEPT_LENGTHS <= length <= _LONGEST
+
+
+def at_length(length: int, calls: Collection[Call]) -> CallSequence:
+    """A sweep of one length, with the calls in which what it leaves behind may show."""
+    steps = (_LOAD, *(_signing(call, length) for call in calls), _SIGN, _OTHER_LOAD, _SIGN)
+    return CallSequence(steps).watching(())
 
 
 def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> list[CallSequence]:
@@ -300,8 +318,7 @@ def _wrong_key(calls: Collection[Call]) -> Iterator[Step]:
 
 
 def _long_steps(most: int) -> Iterator[Step]:
-    """The longest still fits on the usual stack, to which glue for NaCl's interface may copy it."""
-    lengths = (2**power + 1 for power in (18, 19, 21, 22))
+    lengths = (*(2**power + 1 for power in (18, 19, 21)), LONGEST_SWEPT)
     yield from (_signing(Call.SIGN, n) for n in lengths if n <= most * _BYTES_FOR_A_CALL)
 
 

@@ -1,9 +1,10 @@
 """Taint on the real processor, by the native engine. See engines/native_shadow.c."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import runtime
@@ -38,6 +39,13 @@ class Order(NamedTuple):
     extras: Extra = Extra.NONE
     most_work: int = 0
     flags: Mapping[int, list[int]] = {}
+
+
+class Values(NamedTuple):
+    """What a run reads or computes, in order. A name is an instruction and a pass through it."""
+
+    names: NDArray[Any]
+    digests: NDArray[Any]
 
 
 def run(
@@ -87,6 +95,25 @@ def follow(tracer: Tracer, case: Case, order: Order) -> RunResult:
             tracer.raise_trouble()
             return outcome
     raise BreakdownError("kept running new code under the native taint")
+
+
+def logged_values(tracer: Tracer, case: Case, patterns: Patterns | None = None) -> Values:
+    follow(tracer, case, Order(patterns, extras=Extra.LOGS_VALUES))
+    instructions, digests = tracer.buffer.values().astype(np.int64).T
+    order, counts = np.argsort(instructions, kind="stable"), np.bincount(instructions)
+    passes = np.empty_like(order)
+    passes[order] = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return Values(instructions << 32 | passes, digests)
+
+
+def in_step(logs: Iterable[Values]) -> tuple[NDArray[Any], list[NDArray[Any]]]:
+    """The names that all the logs have, and each log's digests for them."""
+    names, first = next(rest := iter(logs))
+    columns = [first]
+    for others, digests in rest:
+        names, here, there = np.intersect1d(names, others, assume_unique=True, return_indices=True)
+        columns = [*(column[here] for column in columns), digests[there]]
+    return names, columns
 
 
 def _gate(tracer: Tracer, turn: Turn) -> list[int]:

@@ -17,7 +17,7 @@ from edlab.core.process import BreakdownError
 from edlab.ct.sites import shadow
 from edlab.ct.sites.buffer import Extra
 from edlab.ct.sites.cases import Case, Pair
-from edlab.ct.sites.shadow import Order
+from edlab.ct.sites.shadow import Order, Values
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import public_anywhere
@@ -50,29 +50,18 @@ def _reached(tracer: Tracer, case: Case, extras: Extra) -> set[Place]:
 
 
 def _reached_without(tracer: Tracer, case: Case, names: NDArray[Any]) -> set[Place]:
-    is_slice = np.isin(_log(tracer, case)[0], names)
+    is_slice = np.isin(_log(tracer, case).names, names)
     tracer.buffer.values()[~is_slice] = 0
     return _reached(tracer, case, Extra.CLEARS_VALUES)
 
 
-def _log(tracer: Tracer, case: Case) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The name and the digest of each value, in the order of the run."""
-    _reached(tracer, case, Extra.LOGS_VALUES)
-    instructions, values = tracer.buffer.values().astype(np.int64).T
-    order, counts = np.argsort(instructions, kind="stable"), np.bincount(instructions)
-    passes = np.empty_like(order)
-    passes[order] = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return instructions << 32 | passes, values
+def _log(tracer: Tracer, case: Case) -> Values:
+    return shadow.logged_values(tracer, case, public_anywhere(tracer, case))
 
 
 def _names_of_slices(tracer: Tracer, cases: Sequence[Case]) -> NDArray[Any]:
     """Low bits alone prove nothing: S and S + L share those of their top limbs."""
-    names, first = _log(tracer, cases[0])
-    columns = [first]
-    for case in cases[1:]:
-        others, digests = _log(tracer, case)
-        names, here, there = np.intersect1d(names, others, assume_unique=True, return_indices=True)
-        columns = [*(column[here] for column in columns), digests[there]]
+    names, columns = shadow.in_step(_log(tracer, case) for case in cases)
     prints, shifted = _fingerprint(columns), list(_shifted(tracer, cases))
     near = np.flatnonzero(np.isin(prints, list(map(_fingerprint, shifted))))
     matched = set(prints[near].tolist())

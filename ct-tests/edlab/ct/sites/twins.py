@@ -9,7 +9,7 @@ shows on which.
 import hashlib
 from collections.abc import Collection, Iterable
 
-from edlab.core.curve import L, challenge, to_bytes, to_int
+from edlab.core.curve import L, base_times, challenge, to_bytes, to_int
 from edlab.ct.sites import forms
 from edlab.ct.sites.buffer import Mode, Pattern, Patterns, Store
 from edlab.ct.sites.cases import Case, CaseSet, Pair, Signing
@@ -101,6 +101,21 @@ class Twins:
         comparison = self._tracer.compare(pair, self.patterns(pair, same))
         return comparison if self.took(pair, comparison.outcome) else None
 
+    def compare_at_one_response(self, pair: Pair) -> TraceDiff | None:
+        """As `compare`, but the twin gets a nonce with which it really comes to the first's S.
+
+        Whatever it computes from its secrets is then the same too, if that follows from S.
+        """
+        second = pair[1]
+        ours, theirs = (self._tracer.outcome(case).publics(case) for case in pair)
+        steps = [
+            _response_patterns(second.signing(number), *publics)
+            for number, *publics in zip(second.sequence.watched, ours, theirs, strict=True)
+        ]
+        nonces = range(forms.COUNT, forms.COUNT + _FORMS_OF_A_SECRET)
+        diff = self._tracer.compare(pair, Patterns(steps, self.stores(second.sequence), nonces))
+        return diff if self.took(pair, diff.outcome) else None
+
     def _common(self, cases: Iterable[Case], known: set[Store]) -> set[Store]:
         """Stores that are `known` have stood the test of many runs already."""
         buffer, always = self._tracer.buffer, None
@@ -123,9 +138,7 @@ def _step_patterns(
     signings: list[Signing], publics: list[tuple[bytes, bytes]], same: Collection[str]
 ) -> list[Pattern]:
     """Each list has the first run's, and then the second's."""
-    new, old = (forms.of(*values) for values in publics)
-    points = (forms.KEY, forms.COMMITMENT)
-    patterns = [Pattern(old[at], new[at], at in points) for at in range(forms.COUNT)]
+    patterns = _replacing(forms.of(*publics[1]), forms.of(*publics[0]))
     (key, signature), (first, second) = publics[0], signings
     nonces = [
         keys.recover_nonce(message, signed, dom)
@@ -143,6 +156,25 @@ def _step_patterns(
         else:
             patterns += [Pattern(b"", b"")] * _FORMS_OF_A_SECRET
     return patterns
+
+
+def _response_patterns(
+    signing: Signing, first: tuple[bytes, bytes], second: tuple[bytes, bytes]
+) -> list[Pattern]:
+    (keys, message, dom), (key, signature) = signing, first
+    own, nonces = b"", [Pattern(b"", b"")] * _FORMS_OF_A_SECRET
+    if signature:
+        nonce = (to_int(signature[32:]) - challenge(signature, key, message, dom) * keys.scalar) % L
+        own = base_times(nonce).encode() + signature[32:]
+        old = _secret_forms(signing, keys.recover_nonce(message, second[1], dom), NONCE)
+        upper = to_int(old[1]) << 256
+        nonces = list(map(Pattern, old, (to_bytes((nonce - upper) % L), old[1], to_bytes(nonce))))
+    return [*_replacing(forms.of(second[0], own), forms.of(*first)), *nonces]
+
+
+def _replacing(old: list[bytes], new: list[bytes]) -> list[Pattern]:
+    points = (forms.KEY, forms.COMMITMENT)
+    return [Pattern(old[at], new[at], at in points) for at in range(forms.COUNT)]
 
 
 def _secret_forms(signing: Signing, nonce: int, secret: str) -> list[bytes]:

@@ -114,6 +114,7 @@ static void execute(const stretch *now) {
         intercept_signal((int)target_registers[DI], false);
     } else if (call != UINT64_MAX) {
         forget_mappings();
+        follow_system_call(call);
     }
     if (x86_repeats(lead)) { /* Where a string instruction stops shows how long it ran. */
         record_addresses(now->first, lead);

@@ -80,15 +80,23 @@ uint64_t load_taint(uint64_t address, uint64_t size);
 void store_taint(uint64_t address, uint64_t size, uint64_t bits);
 bool is_fresh(uint64_t address);
 
-/* From native_sources.c. Each is told of every read, and is true of one that starts the taint. */
+/* From native_aliases.c. The last is told of each system call that has returned. */
+extern bool has_shared_secret;
+bool is_shared(uint64_t address);
+void follow_system_call(uint64_t call);
+
+/* From native_sources.c. The first two are told of every read, and are true of one that starts the
+ * taint. */
 bool is_progress(uint64_t address, uint64_t size);
 bool is_roaming(uint32_t index, uint64_t address);
+bool is_on_stack(uint64_t address);
 extern uint64_t message_start, message_size;
 
 /* From native_reach.c, for addresses that are writable. The heap lies past the end of the program.
  */
 bool is_near_secret(uint64_t address);
 bool is_in_one_block(uint64_t one, uint64_t other);
+bool could_point_to_secret(uint64_t entry);
 extern uint64_t program_end;
 
 /* From native_gates.c. The first is the condition that an instruction decides by, or NONE. Before a

@@ -76,7 +76,8 @@ void decide(const stretch *now) {
     const unsigned condition = (unsigned)now->condition;
     const bool holds = x86_condition_holds(condition, target_flags);
     const int number = gate_here();
-    if (self.buffer->extras & LISTS_DECISIONS) {
+    const bool is_constant = self.buffer->source == SOURCE_VARIABLES && !is_tainted;
+    if (self.buffer->extras & LISTS_DECISIONS && !is_constant) {
         report(holds ? NOTE_TRUE : NOTE_FALSE, now->first);
     }
     if (number != NONE) {

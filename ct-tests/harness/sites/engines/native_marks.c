@@ -31,6 +31,9 @@ static uint8_t step_mark(void) {
 }
 
 uint64_t load_taint(uint64_t address, uint64_t size) {
+    if (has_shared_secret && !marks_of(address, false) && is_shared(address)) {
+        return UINT64_MAX;
+    }
     const uint8_t *mark = NULL;
     uint64_t bits = 0;
     for (uint64_t i = 0; i < size; i++) {
@@ -44,9 +47,11 @@ uint64_t load_taint(uint64_t address, uint64_t size) {
 
 void store_taint(uint64_t address, uint64_t size, uint64_t bits) {
     const uint8_t step = step_mark();
+    has_shared_secret |= bits && self.buffer->source == SOURCE_SECRETS && is_shared(address);
+    const bool is_needed = bits || step || has_shared_secret;
     uint8_t *mark = NULL;
     for (uint64_t i = 0; i < size; i++) {
-        mark = i == 0 || (address + i) % PAGE == 0 ? marks_of(address + i, bits || step)
+        mark = i == 0 || (address + i) % PAGE == 0 ? marks_of(address + i, is_needed)
                : mark                              ? mark + 1
                                                    : NULL;
         if (mark) {

@@ -5,7 +5,8 @@
 
 #include <sys/syscall.h>
 
-enum { FARTHEST = 1 << 26, WORD = 8, SMALLEST_CHUNK = 32, CHUNK_FLAGS = 15, FOLLOWS_USED = 1 };
+enum { MOST_WORDS = 1 << 23, WORD = 8, SMALLEST_CHUNK = 32, CHUNK_FLAGS = 15, FOLLOWS_USED = 1 };
+enum { LONGEST_TABLE = 1 << 17, WORDS_POINTED_TO = 8, ADDRESS_BITS = 47 };
 
 uint64_t program_end;
 
@@ -27,10 +28,10 @@ static bool is_header(uint64_t address, uint64_t heap_end) {
 
 /* Walk a word at a time, up to the end of the block. True if that comes to `goal`, or without one
  * to a secret. */
-static bool comes_to(uint64_t goal, uint64_t start, int64_t stride) {
+static bool comes_to(uint64_t goal, uint64_t start, int64_t stride, int words) {
     const uint64_t heap_end = (uint64_t)system_call(SYS_brk, 0, 0, 0, 0, 0);
     uint64_t at = start & -(uint64_t)WORD;
-    for (int left = FARTHEST / WORD; left && !is_header(at, heap_end); left--) {
+    for (int left = words; left && !is_header(at, heap_end); left--) {
         if (goal ? goal - at < WORD : load_taint(at, WORD) != 0) {
             return true;
         }
@@ -44,9 +45,38 @@ static bool comes_to(uint64_t goal, uint64_t start, int64_t stride) {
 }
 
 bool is_near_secret(uint64_t address) {
-    return comes_to(0, address, WORD) || comes_to(0, address, -WORD);
+    return comes_to(0, address, WORD, MOST_WORDS) || comes_to(0, address, -WORD, MOST_WORDS);
 }
 
 bool is_in_one_block(uint64_t one, uint64_t other) {
-    return comes_to(other, one, one < other ? WORD : -WORD);
+    return comes_to(other, one, one < other ? WORD : -WORD, MOST_WORDS);
+}
+
+static bool is_pointer(uint64_t word) {
+    return word >= PAGE && !(word >> ADDRESS_BITS) && is_readable(word);
+}
+
+/* A table goes on for as long as its words are pointers, or null. */
+static bool lists_secret(uint64_t entry, int64_t stride) {
+    uint64_t last = 0;
+    for (int left = LONGEST_TABLE; left && is_readable(entry += (uint64_t)stride); left--) {
+        const uint64_t word = *(const uint64_t *)entry;
+        if (word && word != last) {
+            if (!is_pointer(word)) {
+                break;
+            }
+            if (comes_to(0, word, WORD, WORDS_POINTED_TO)) {
+                return true;
+            }
+            last = word;
+        }
+    }
+    return false;
+}
+
+/* Where this entry points to a secret already, the usual taint has judged what is done with it. */
+bool could_point_to_secret(uint64_t entry) {
+    const uint64_t word = entry % WORD || !is_readable(entry) ? 0 : *(const uint64_t *)entry;
+    return is_pointer(word) && !comes_to(0, word, WORD, WORDS_POINTED_TO) &&
+           (lists_secret(entry, WORD) || lists_secret(entry, -WORD));
 }

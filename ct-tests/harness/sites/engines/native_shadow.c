@@ -4,6 +4,8 @@
  * memcheck, which knows single bits: it may taint more, and never taints less. */
 #include "native.h"
 
+enum { SMALLEST_SECRET = 16 };
+
 register_taint tainted_registers;
 
 static uint64_t seen[SEEN_SLOTS];
@@ -26,7 +28,8 @@ EXPORTED uint64_t set_taint(const void *start, size_t size, taint_source source)
 }
 
 void report(uint32_t kind, uint32_t index) {
-    if (self.inside) {
+    const bool is_wanted = self.buffer->source != SOURCE_VARIABLES || kind >= NOTE_FALSE;
+    if (self.inside && is_wanted) {
         note_once(self.buffer, seen, kind, index, &self.stack);
     }
 }
@@ -38,13 +41,25 @@ uint64_t accessed_by(const rule_access *access, uint64_t next) {
     return sum + (access->index == NONE ? 0 : target_registers[access->index] * access->scale);
 }
 
-/* A position may choose a pointer from a table. Any other entry is data, and is left alone. */
+/* A position or the message may choose a pointer from a table. Any other entry is data, and is left
+ * alone. */
 static bool is_chosen(const rule_access *access, uint64_t address) {
     const uint64_t *registers = tainted_registers.bytes;
     const bool by_index = access->index != NONE && registers[access->index];
     const bool by_base = access->base != NONE && registers[access->base];
     return access->size == sizeof(void *) && (by_index || by_base) &&
            ((by_index && access->scale == sizeof(void *)) || !is_writable(address));
+}
+
+/* One run finds the reads that pick a pointer, and the next taints what that points to. */
+static void follow_pick(uint8_t *flags, uint64_t address) {
+    if (self.buffer->source == SOURCE_ROAMING) {
+        if (*flags & PICKS_POINTER && is_readable(address)) {
+            store_taint(*(const uint64_t *)address, SMALLEST_SECRET, UINT64_MAX);
+        }
+    } else if (!(*flags & PICKS_POINTER) && could_point_to_secret(address)) {
+        *flags |= PICKS_POINTER;
+    }
 }
 
 static uint64_t read_taint(uint32_t index, const rule_access *access, uint64_t address) {
@@ -58,11 +73,25 @@ static uint64_t read_taint(uint32_t index, const rule_access *access, uint64_t a
         !(*flags & ROAMS_NEAR_SECRET) && is_near_secret(address)) {
         *flags |= ROAMS_NEAR_SECRET;
     }
-    if ((source == SOURCE_POSITION && is_chosen(access, address)) ||
-        (source == SOURCE_ROAMING && is_roaming(index, address))) {
+    if (*flags & IS_STEERED && access->size == sizeof(void *)) {
+        follow_pick(flags, address);
+    }
+    if (((source == SOURCE_POSITION || source == SOURCE_MESSAGE) && is_chosen(access, address)) ||
+        (source == SOURCE_ROAMING && is_roaming(index, address)) ||
+        (source == SOURCE_VARIABLES && !is_on_stack(address))) {
         return UINT64_MAX;
     }
     return load_taint(address, access->size);
+}
+
+static uint64_t mixed(const taint_rule *rule, uint64_t bits) {
+    if (rule->kind != RULE_LANES) {
+        return UINT64_MAX;
+    }
+    for (uint64_t lane = (1u << rule->lane) - 1; lane; lane <<= rule->lane) {
+        bits |= bits & lane ? lane : 0;
+    }
+    return bits;
 }
 
 /* Returns the taint of all that it read. `shift` moves its accesses on, in a string. */
@@ -79,7 +108,7 @@ static uint64_t apply(uint32_t index, uint64_t next, uint64_t shift) {
     for (const rule_access *one = rule->accesses; one < rule->accesses + MAX_RULE_ACCESSES; one++) {
         bits |= one->flags & READS ? read_taint(index, one, accessed_by(one, next) + shift) : 0;
     }
-    bits = bits && rule->kind != RULE_MOVES ? UINT64_MAX : bits;
+    bits = bits && rule->kind != RULE_MOVES ? mixed(rule, bits) : bits;
     for (int i = 0; i < MAX_PARTS && parts[i].size; i++) {
         const uint64_t mask = parts[i].flags & WRITES ? mask_of(&parts[i]) : 0;
         registers[parts[i].number] &= parts[i].flags & KEEPS ? UINT64_MAX : ~mask;
@@ -153,6 +182,9 @@ void follow_taint(const stretch *now) {
             report(NOTE_ADDRESS, now->first);
         }
         tainted_registers.bytes[AX] = 0;
+    }
+    if (self.buffer->source == SOURCE_VARIABLES && lead->flow == RETURNS) {
+        tainted_registers.bytes[AX] = UINT64_MAX;
     }
     for (uint32_t index = now->first; index;) {
         const instruction *one = &self.buffer->instructions[index];

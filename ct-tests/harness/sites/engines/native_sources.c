@@ -34,12 +34,15 @@ static reading *reading_of(uint64_t name) {
     return &readings[slot];
 }
 
+bool is_on_stack(uint64_t address) {
+    return address + RED_ZONE - target_registers[SP] < STACK_SIZE;
+}
+
 /* A word that has now moved by the same amount between three steps. The harness, which is the
  * outermost call, counts its steps. That is no concern of the target. */
 static bool is_counter(uint64_t address, uint64_t size) {
-    const bool is_on_stack = address + RED_ZONE - target_registers[SP] < STACK_SIZE;
     uint64_t value = 0;
-    if (!self.inside || self.stack.depth < 2 || is_on_stack || size > sizeof value ||
+    if (!self.inside || self.stack.depth < 2 || is_on_stack(address) || size > sizeof value ||
         !is_readable(address) || !is_readable(address + size - 1)) {
         return false;
     }

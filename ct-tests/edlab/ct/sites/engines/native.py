@@ -11,6 +11,7 @@ from edlab.target.target import Target
 
 _FILES = (
     "native.c",
+    "native_aliases.c",
     "native_arguments.c",
     "native_copies.c",
     "native_fence.c",

@@ -1,0 +1,40 @@
+/* A secret that is stored in shared memory, or written to a file, may come back through another
+ * mapping or a read. The engine cannot tell which, so from then on it takes each as secret. */
+#define _GNU_SOURCE
+#include "native.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+enum { REMEMBERED_PAGES = 1021, IS_SHARED = 1 };
+
+bool has_shared_secret;
+
+static uint64_t known_pages[REMEMBERED_PAGES];
+
+/* The kernel makes a second mapping of a page only if it is shared. */
+bool is_shared(uint64_t address) {
+    const uint64_t page = address & -(uint64_t)PAGE;
+    uint64_t *known = &known_pages[page / PAGE % REMEMBERED_PAGES];
+    if ((*known & -(uint64_t)PAGE) != page) {
+        const long copy = system_call(SYS_mremap, (long)page, 0, PAGE, MREMAP_MAYMOVE, 0);
+        if (copy > 0) {
+            system_call(SYS_munmap, copy, PAGE, 0, 0, 0);
+        }
+        *known = page | (copy > 0 ? IS_SHARED : 0);
+    }
+    return *known & IS_SHARED;
+}
+
+void follow_system_call(uint64_t call) {
+    const uint64_t buffer = target_registers[SI], size = target_registers[AX];
+    const bool has_moved = self.buffer->mode == MODE_SHADOW && (int64_t)size > 0;
+    if (call == SYS_mmap || call == SYS_mremap || call == SYS_shmat) {
+        memset(known_pages, 0, sizeof known_pages);
+    } else if (has_moved && (call == SYS_write || call == SYS_pwrite64)) {
+        has_shared_secret |= self.buffer->source == SOURCE_SECRETS && load_taint(buffer, size);
+    } else if (has_moved && (call == SYS_read || call == SYS_pread64)) {
+        const bool is_tainted = has_shared_secret || self.buffer->source == SOURCE_VARIABLES;
+        store_taint(buffer, size, -(uint64_t)is_tainted);
+    }
+}

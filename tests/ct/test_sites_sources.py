@@ -1,0 +1,65 @@
+"""Secrets that come by an unusual way: a mask drawn at the start, or memory that is shared."""
+
+import pytest
+from sites_helpers import LOOK, examine, functions, needs_native, signer, studied
+
+from edlab.ct.sites import code, masks, shadow
+
+pytestmark = needs_native
+slow = pytest.mark.slow
+
+DRAWN = "static uint8_t drawn[32], rest[32]; static int has_drawn;"
+DRAW = "if (!has_drawn) has_drawn = getrandom(drawn, 32, 0);"
+SPLIT = "crypto_core_ed25519_scalar_sub(rest, secret, drawn);"
+SALT = "for (int i = 0; i < 32; i++) sink = sink * 33 + drawn[i];"
+
+
+@slow
+@pytest.mark.parametrize(("use", "is_mask"), [(SPLIT, True), (SALT + "sink = 0;", False)])
+def test_a_first_draw_is_a_mask_only_if_it_meets_the_key(tmp_path, use, is_mask):
+    with studied(signer(tmp_path, top=DRAWN, load=DRAW + use)) as study:
+        study.tracer.record(study.case_set.warm_up)
+        assert masks.are_drawn_at_first(study) is is_mask
+
+
+@slow
+def test_a_look_up_by_a_mask_from_the_first_load_is_no_pass(tmp_path):
+    path = signer(tmp_path, top=DRAWN + LOOK % "look", load=DRAW + SPLIT, sign="look(drawn);")
+    (taint,) = examine(path, ["taint"], keys=3, thorough=True)
+    assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"look"})
+
+
+@pytest.mark.parametrize(
+    ("kept", "tainted"), [("secret", {"mapped", "read_back"}), ("(void *)table", set())]
+)
+def test_a_secret_in_shared_memory_taints_its_other_views(tmp_path, kept, tainted):
+    top = "#include <sys/mman.h>\n#include <sys/syscall.h>\n"
+    top += "".join(LOOK % name for name in ("mapped", "read_back", "beside"))
+    sign = f"""
+        const int file = syscall(SYS_memfd_create, "key", 0);
+        uint8_t back[32];
+        sink = ftruncate(file, 4096);
+        uint8_t *own = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        const uint8_t *view = mmap(0, 4096, PROT_READ, MAP_SHARED, file, 0);
+        memcpy(own, {kept}, 32);
+        sink = pread(file, back, 32, 0);
+        mapped(view), read_back(back), beside(own + 32);
+        munmap(own, 4096), munmap((void *)view, 4096), close(file);
+    """
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
+        found = shadow.run(study.tracer, [study.case_set.base]).places
+    assert set(map(code.function_name, found)) == tainted
+
+
+@pytest.mark.parametrize(("sent", "tainted"), [("secret", {"look"}), ("(void *)table", set())])
+def test_what_is_read_is_secret_only_once_a_secret_was_written(tmp_path, sent, tainted):
+    sign = f"""
+        int ends[2];
+        uint8_t back[32];
+        memcpy(back, secret, 32);
+        sink = pipe(ends), sink = write(ends[1], {sent}, 32), sink = read(ends[0], back, 32);
+        look(back), close(ends[0]), close(ends[1]);
+    """
+    with studied(signer(tmp_path, top=LOOK % "look", sign=sign)) as study:
+        found = shadow.run(study.tracer, [study.case_set.base]).places
+    assert set(map(code.function_name, found)) == tainted
