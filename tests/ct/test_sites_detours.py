@@ -98,3 +98,15 @@ def test_a_detour_waits_for_no_reply_to_what_it_could_not_send(tmp_path):
             sink = read(ends[0], ends, 1), look(secret);
     """
     assert taken(tmp_path, top=LOOK % "look", sign=sign).doubts
+
+
+def test_no_overrun_of_the_targets_can_come_to_the_labs_buffer(tmp_path):
+    load = f"""
+        char maps[1 << 15] = "";
+        FILE *from = fopen("/proc/self/maps", "r"), *to = fopen("{tmp_path}/maps", "w");
+        fwrite(maps, 1, fread(maps, 1, sizeof maps, from), to), fclose(from), fclose(to);
+    """
+    with studied(signer(tmp_path, load=f"static int done; if (!done++) {{ {load} }}")):
+        lines = (tmp_path / "maps").read_text().splitlines()
+    at = next(at for at, line in enumerate(lines) if "edlab-trace-buffer" in line)
+    assert [line.split()[1] for line in lines[at - 1 : at + 2]] == ["---p", "rw-s", "---p"]

@@ -51,6 +51,18 @@ def test_a_secret_behind_a_count_of_signatures_is_noticed(tmp_path):
 
 
 @slow
+@pytest.mark.parametrize(("kept", "doubts"), [("secret", ["look"]), ("message", [])])
+def test_two_counters_are_forced_together(tmp_path, kept, doubts):
+    sign = f"""
+        static uint8_t hot[1];
+        if (++calls % 50000 == 0) look(hot);
+        if (--left == 10000) *hot = *{kept}, sink++;
+    """
+    with gates_of(tmp_path, sign=sign) as gates:
+        assert doubted(gates) == doubts
+
+
+@slow
 def test_a_secret_behind_each_kind_of_gate_is_noticed(tmp_path):
     sign = "".join(f"if ({one}) {name}(secret);" for name, one in CONDITIONS.items())
     load = "static int keys; if (++keys > 1 << 20) look(seed);"

@@ -14,7 +14,7 @@ from sites_helpers import (
     studied,
 )
 
-from edlab.ct.sites import alibis, code, hidden, roaming, sequences, thresholds
+from edlab.ct.sites import alibis, code, hidden, roaming, scouting, sequences, thresholds
 from edlab.ct.sites.buffer import Source
 from edlab.ct.sites.sequences import Call
 
@@ -193,9 +193,42 @@ def test_the_native_taint_scouts_lengths_that_memcheck_cannot_judge(tmp_path):
     sign = "uint8_t b[16] = {[10] = *secret}; if (!RUNNING_ON_VALGRIND) look(b + length / 64 % 16);"
     found = traced(
         signer(tmp_path, top=top, sign=sign),
-        lambda study: roaming.scout(study, (), [study.case_set.base]),
+        lambda study: scouting.run(study, (), [study.case_set.base]),
     )
     assert found == {"leak": {"look"}}
+
+
+def scouted(study):
+    study.case_set = study.case_set.offering([Call.SIGN, Call.SIGN_WITH_KEY])
+    return scouting.run(study, roaming.find(study)[1], [study.case_set.base])
+
+
+WITH_KEY = """
+    edlab_status edlab_target_sign_with_key(uint8_t *signature, const uint8_t *key,
+                                            const uint8_t *message, size_t length) {
+        if (sodium_memcmp(key, secret + 32, 32)) { %s; }
+        return edlab_target_sign(signature, message, length);
+    }
+"""
+
+
+def test_a_full_buffer_and_a_refused_call_are_scouted(tmp_path):
+    top = LOOK % "padding" + LOOK % "stale" + "static uint8_t scratch[1];"
+    top += WITH_KEY % "return *scratch = *secret, EDLAB_REJECT"
+    sign = """
+        uint8_t frame[1504] = {[1503] = *secret};
+        if (length <= 1500) padding(frame + (length | 7));
+        stale(scratch), *scratch = 0;
+    """
+    assert traced(signer(tmp_path, top=top, sign=sign), scouted)["leak"] == {"padding", "stale"}
+
+
+@pytest.mark.parametrize(("value", "doubted"), [("secret", ["look"]), ("key", [])])
+def test_a_secret_on_the_way_to_an_abort_is_a_doubt(tmp_path, value, doubted):
+    top = LOOK % "look" + WITH_KEY % f"look({value}), abort()"
+    with studied(signer(tmp_path, top=top)) as study:
+        names = [code.function_name(one.sighting.place) for one in scouted(study)]
+    assert [name for name in names if name != "edlab_target_sign_with_key"] == doubted
 
 
 def test_the_sweep_signs_after_a_reseed(tmp_path):

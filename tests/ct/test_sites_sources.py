@@ -1,4 +1,4 @@
-"""Secrets that come by an unusual way: a mask drawn at the start, or memory that is shared."""
+"""Secrets that come by an unusual way: a mask drawn at the start, or through the kernel."""
 
 import pytest
 from sites_helpers import LOOK, examine, functions, needs_native, signer, studied
@@ -61,5 +61,21 @@ def test_what_is_read_is_secret_only_once_a_secret_was_written(tmp_path, sent, t
         look(back), close(ends[0]), close(ends[1]);
     """
     with studied(signer(tmp_path, top=LOOK % "look", sign=sign)) as study:
+        found = shadow.run(study.tracer, [study.case_set.base]).places
+    assert set(map(code.function_name, found)) == tainted
+
+
+@pytest.mark.parametrize(
+    ("draw", "tainted"),
+    [
+        ("syscall(SYS_getrandom, mask, 8, 0)", {"look"}),
+        ('read(file = open("/dev/urandom", O_RDONLY), mask, 8)', {"look"}),
+        ('read(file = open("/dev/zero", O_RDONLY), mask, 8)', set()),
+    ],
+)
+def test_randomness_that_comes_straight_from_the_kernel_is_secret(tmp_path, draw, tainted):
+    top = "#include <fcntl.h>\n#include <sys/syscall.h>\n" + LOOK % "look"
+    sign = f"uint8_t mask[8]; int file = -1; sink = {draw}; look(mask), close(file);"
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
         found = shadow.run(study.tracer, [study.case_set.base]).places
     assert set(map(code.function_name, found)) == tainted

@@ -56,9 +56,9 @@ void edlab_ct_interlude_call(void) {
             edlab_target_prepare(key) == EDLAB_OK) {
             edlab_target_verify_prepared(signature, item.message, item.length);
         }
-    } else if (kind == STEADY) {
+    } else if (kind == STEADY || kind == LONE) {
         if (edlab_target_expect_steady_load) {
-            edlab_target_expect_steady_load(1);
+            edlab_target_expect_steady_load(kind == STEADY);
         }
     } else if (kind == RESEEDS) {
         if (edlab_target_reseed) {

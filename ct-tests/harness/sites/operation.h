@@ -38,7 +38,7 @@ enum { CALL_LOAD, CALL_SIGN, CALL_CTX, CALL_PH, CALL_WITH_KEY, CALL_PLANTED };
 enum { IS_WATCHED = 1, MANNER_SHIFT = 1, MANNER_MASK = 7, INTERLUDE_SHIFT = 4 };
 enum { JOINED = 1, IN_PLACE, UNALIGNED, WITH_WRONG_KEY, ON_THREAD };
 enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES };
-enum { STEADY = PREPARES + 1, RESEEDS };
+enum { STEADY = PREPARES + 1, LONE, RESEEDS };
 /* The longest message that can be moved to lie in or behind its signature. */
 enum { MAX_MOVED = 128 };
 

@@ -66,7 +66,8 @@ enum {
     KEEPS_LIBRARY = 2,   /* It runs the C library's own string functions, and no stand-ins. */
     LOGS_VALUES = 4,     /* It keeps in `compared` each value that is read or computed. */
     CLEARS_VALUES = 8,   /* It takes the taint from those that the lab has left in that log. */
-    FINDS_ROAMERS = 16   /* It flags the reads that roam near a secret. */
+    FINDS_ROAMERS = 16,  /* It flags the reads that roam near a secret. */
+    TAINTS_DRAWS = 32    /* It takes randomness that comes straight from the kernel as secret. */
 };
 
 /* In place of callers, a store's note has its step, its pattern and its offset in that. A note of

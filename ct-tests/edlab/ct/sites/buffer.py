@@ -70,6 +70,7 @@ class Extra(IntFlag):
     LOGS_VALUES = 4
     CLEARS_VALUES = 8
     FINDS_ROAMERS = 16
+    TAINTS_DRAWS = 32
 
 
 class Note(IntEnum):

@@ -115,15 +115,16 @@ class Detours:
         return list(self._sides)[known:]
 
     def _plan(self, case: Case, before: tuple[Turn, ...], stacks: Iterable[Stack]) -> None:
-        """A small module is likelier to be the user's own, so it goes first. Within one, so does a
-        way that no caller has taken."""
+        """A small module is likelier to be the user's own, so it goes first. Within one, so does
+        the code next to the seam, and then a way that no caller has taken."""
         for stack in stacks:
             for turn, is_known in self._turns_at(stack):
                 # What a new way leaves behind may show only in the next signature.
                 run = self._twice if case.sequence is BASIC and not (is_known or before) else case
-                rank = self._sizes[stack[0].module], is_known, len(before), self._usual[run].work
-                order = self.tried + len(self._waiting)
-                heapq.heappush(self._waiting, _Detour((*rank, order), run, (*before, turn)))
+                is_deep = all(map(runtime.is_targets, (before[0] if before else turn).stack))
+                rank = self._sizes[stack[0].module], is_deep, is_known, len(before)
+                order = self._usual[run].work, self.tried + len(self._waiting)
+                heapq.heappush(self._waiting, _Detour((*rank, *order), run, (*before, turn)))
 
     def _turns_at(self, stack: Stack) -> Iterator[tuple[Turn, bool]]:
         place, (side, *others) = stack[0], self._sides[stack]

@@ -20,6 +20,7 @@ from edlab.ct.sites import (
     masks,
     prefixes,
     roaming,
+    scouting,
     search,
     sequences,
     shadow,
@@ -235,7 +236,7 @@ class _Examiner:
         gates.find()
         (doubts, steered), known = roaming.find(main), len(main.pairs)
         prefixes.try_constants(gates)
-        roaming.scout(main, steered, self._scouts(main))
+        doubts += scouting.run(main, steered, self._scouts(main))
         if swept := thresholds.sweeps(steered, main):
             result.untraced += self._sweep(main, main.tracer.engine, swept)
         if len(main.pairs) > known:

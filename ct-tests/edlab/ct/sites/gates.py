@@ -5,7 +5,7 @@ from those sources to find the branches, and each is then forced while it follow
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -90,7 +90,21 @@ class Gates:
                 doubts.setdefault(gate.place, Doubt(gate.place, gate.source))
             self._find(case, gate.source, forced)
             waiting += list(self.found)[known:]
+        for doubt in self._force_counters(usual):
+            doubts.setdefault(doubt.sighting.place if doubt.sighting else doubt.gate, doubt)
         return list(doubts.values())
+
+    def _force_counters(self, usual: Callable[[Case], set[Place]]) -> list[Doubt]:
+        """All at once, since one may put a secret where another looks much later."""
+        two_sided = self.study.tracer.is_two_sided
+        counted = (gate for gate in self.found if gate.source is Source.PROGRESS)
+        gates = tuple(gate for gate in counted if not two_sided(gate.place))[:MAX_GATES]
+        if len(gates) < 2:
+            return []
+        case = self.found[gates[0]][0]
+        sightings, _ = self._follow(case, gates, patterns=self._patterns(case))
+        new = (one for one in sightings if one.place not in usual(case))
+        return [Doubt(gates[0].place, Source.PROGRESS, one) for one in new]
 
     def _find(self, case: Case, source: Source, forced: tuple[Gate, ...] = ()) -> None:
         """What a secret reaches too is a site, and has been judged as one."""

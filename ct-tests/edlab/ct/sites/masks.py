@@ -4,24 +4,21 @@ A language's runtime draws a salt for its hash tables, and a signer may draw a m
 Only the mask is ever mixed with the key, which shows as values that change with each of the two.
 """
 
-from dataclasses import replace
-
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import shadow
-from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.sequences import FIRST_CALLS
 from edlab.ct.sites.study import SiteStudy
 
-_FIRST_SIGNATURE = replace(BASIC, is_cold=True)
 _MOST_EVENTS = 2 * 10**7
-# A copy of memory may have a few words that hold some of each.
-_FEWEST_MIXED = 16
+# Where a salt lies beside the key, a word at each of its ends may hold some of each.
+_FEWEST_MIXED = 4
 
 
 def are_drawn_at_first(study: SiteStudy) -> bool:
     tracer, engine = study.tracer, study.tracer.engine
     if tracer.events.get(study.case_set.warm_up, _MOST_EVENTS) >= _MOST_EVENTS:
         return False
-    case, other_key = (study.case_set.case(_FIRST_SIGNATURE, number) for number in (0, 1))
+    case, other_key = (study.case_set.case(FIRST_CALLS, number) for number in (0, 1))
     try:
         logs = [shadow.logged_values(tracer, case)]
         engine.is_hedged = True

@@ -8,7 +8,7 @@ which has a pointer to a secret too.
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 
 from edlab.binary.flow import Flow
 from edlab.ct.sites import code, runtime, sequences, shadow
@@ -19,7 +19,6 @@ from edlab.ct.sites.buffer import (
     ROAMS_NEAR_SECRET,
     Extra,
     Source,
-    Store,
 )
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Effect, Sighting, SiteKind
@@ -27,7 +26,7 @@ from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
-from edlab.ct.sites.twins import public_anywhere, public_patterns
+from edlab.ct.sites.twins import public_anywhere
 from edlab.ct.sites.wire import Place
 
 # The C library copies with these. Its other reads are of its own tables, such as the allocator's.
@@ -53,27 +52,6 @@ def find(study: SiteStudy) -> tuple[list[Doubt], set[Place]]:
             if one.place in public or one.place not in study.sites:
                 doubts.append(Doubt(one.place, Source.ROAMING, one))
     return doubts, places
-
-
-def scout(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) -> None:
-    """Take on the lengths that bring a secret to a new place.
-
-    Memcheck's scouts miss the code that only the real processor runs, and floating point. They also
-    miss a public site, since A, R or S taints it at every length, so near one all are repeated.
-    """
-    tracer = study.tracer
-    functions = set(map(code.function_around, steered))
-    public = {at for at, site in study.sites.items() if site.sort()[0] is SiteKind.PUBLIC}
-    stacks = ((at, *study.sites[at].sighting.callers[:1]) for at in public)
-    if functions.isdisjoint(code.function_around(at) for stack in stacks for at in stack):
-        scouts = [study.case_set.case(sequences.SPREAD)] if scouts else []
-    stores = set[Store]().union(*map(study.twins.stores, study.pairs))
-    judged = study.sites.keys() - public
-    for case in (one for one in scouts if len(one.sequence.steps) <= sequences.MAX_WATCHED_STEPS):
-        found = _sightings(tracer, case, Order(public_patterns(case, tracer.outcome(case), stores)))
-        if reached := {one.place for one in found} - judged:
-            judged |= reached
-            study.take_on(case.sequence, is_swept=True)
 
 
 def _sightings(tracer: Tracer, case: Case, order: Order) -> list[Sighting]:

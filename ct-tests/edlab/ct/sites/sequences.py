@@ -69,7 +69,8 @@ class Interlude(IntEnum):
     VERIFY_A_BATCH = 6
     PREPARE_THE_PUBLIC_KEY = 7
     EXPECT_A_STEADY_LOAD = 8
-    RESEED = 9
+    EXPECT_LONE_CALLS = 9
+    RESEED = 10
 
 
 class Step(NamedTuple):
@@ -181,6 +182,7 @@ _LOAD, _OTHER_LOAD, _SIGN = Step(Call.LOAD), Step(Call.LOAD, key=1), Step(Call.S
 PLANTED = CallSequence((Step(Call.PLANTED),), is_cold=True)
 PLANTED_GATES = CallSequence((Step(Call.PLANTED, 1),) * 3)
 BASIC = CallSequence((_LOAD, _SIGN))
+FIRST_CALLS = CallSequence((_LOAD, _SIGN, _OTHER_LOAD), is_cold=True)
 TWICE = CallSequence((_LOAD, _SIGN, _SIGN._replace(start=1)))
 
 
@@ -189,6 +191,8 @@ def _signing(call: Call, length: int, start: int = 0) -> Step:
 
 
 SPREAD = CallSequence((_LOAD, *(_signing(Call.SIGN, 37 * n) for n in range(MAX_WATCHED_STEPS - 1))))
+_WRONG_KEY = Step(Call.SIGN_WITH_KEY, INPUT_BYTES, manner=Manner.WITH_WRONG_KEY)
+WRONG_KEY = CallSequence((_LOAD, _WRONG_KEY, _SIGN))
 # It shows which of the optional calls a target has.
 EVERY_CALL = CallSequence((_LOAD, *(_signing(call, INPUT_BYTES) for call in SIGNING_CALLS)))
 
@@ -220,7 +224,8 @@ def in_manner(call: Call, manner: Manner) -> CallSequence:
 
 def sweeps(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> list[CallSequence]:
     """Far more calls than a tool could watch, to be run natively: up to `most` in a sequence."""
-    odd = chain(daring, _odd_steps(calls), _wrong_key(calls), _long_steps(most))
+    wrong = [_WRONG_KEY] * (Call.SIGN_WITH_KEY in calls)
+    odd = chain(daring, _odd_steps(calls), wrong, _long_steps(most))
     verified = _SIGN._replace(then=Interlude.VERIFY_IT)
     between = chain(_interludes(calls), repeat(verified, min(_SWEPT_VERIFICATIONS, most // 4)))
     every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads(), odd, between]
@@ -236,6 +241,15 @@ def at_length(length: int, calls: Collection[Call]) -> CallSequence:
     """A sweep of one length, with the calls in which what it leaves behind may show."""
     steps = (_LOAD, *(_signing(call, length) for call in calls), _SIGN, _OTHER_LOAD, _SIGN)
     return CallSequence(steps).watching(())
+
+
+def at_edges(lengths: Sequence[int]) -> list[CallSequence]:
+    """The longest that a tool can watch: as usual, and in a steady load at odd addresses."""
+    kept = [length for length in lengths if length <= RUNS_AT][2 - MAX_WATCHED_STEPS :]
+    steps = [_signing(Call.SIGN, length) for length in kept]
+    odd = (step._replace(manner=Manner.AT_ODD_ADDRESSES) for step in steps)
+    hint = _SIGN._replace(then=Interlude.EXPECT_A_STEADY_LOAD)
+    return [CallSequence((_LOAD, *run)) for run in (steps, (hint, *odd)) if steps]
 
 
 def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> list[CallSequence]:
@@ -310,11 +324,6 @@ def _odd_steps(calls: Collection[Call]) -> Iterator[Step]:
     yield _LOAD._replace(manner=Manner.AT_ODD_ADDRESSES)
     for manner, call in product((Manner.AT_ODD_ADDRESSES, Manner.BEHIND_THE_SIGNATURE), calls):
         yield _signing(call, INPUT_BYTES)._replace(manner=manner)
-
-
-def _wrong_key(calls: Collection[Call]) -> Iterator[Step]:
-    if Call.SIGN_WITH_KEY in calls:
-        yield Step(Call.SIGN_WITH_KEY, INPUT_BYTES, manner=Manner.WITH_WRONG_KEY)
 
 
 def _long_steps(most: int) -> Iterator[Step]:

@@ -85,6 +85,8 @@ def follow(tracer: Tracer, case: Case, order: Order) -> RunResult:
             table["rule"][at] = rule_of(table["code"][at].tobytes())
         buffer.order(Mode.SHADOW, order.patterns)
         head.source, head.extras, head.most_work = order.source, order.extras, order.most_work
+        if order.source is Source.SECRETS and not case.sequence.is_cold:  # See draws.c.
+            head.extras |= Extra.TAINTS_DRAWS
         buffer.set_gates([_gate(tracer, turn) for turn in order.turns])
         for flag, indices in order.flags.items():
             buffer.instructions["flags"][indices] |= flag

@@ -14,16 +14,21 @@ _CONSTANT = re.compile(r"(?:, |\[\w+ [-+] )-?(0x[0-9a-f]+)\]?$")
 _LONGEST_TEST, _MOST_LENGTHS = 6, 48
 
 
+def lengths(steered: Collection[Place]) -> list[int]:
+    """Those at and beside each constant. `steered` has the places that a length steers."""
+    constants = {one for place in steered for one in _compared(place)}
+    return sorted({one + side for one in constants for side in (-1, 0, 1) if one})
+
+
 def sweeps(steered: Collection[Place], study: SiteStudy) -> list[CallSequence]:
-    """`steered` has the places that a length steers. A message may be too long for the stack."""
-    near = {one + side for place in steered for one in _compared(place) for side in (-1, 0, 1)}
-    lengths = sorted(filter(sequences.is_unswept, near))[:_MOST_LENGTHS]
+    """A message that is longer than the usual sweep's may be too long for the stack."""
     case_set, engine = study.case_set, study.tracer.engine
-    found = [sequences.at_length(length, case_set.calls) for length in lengths]
+    unswept = list(filter(sequences.is_unswept, lengths(steered)))[:_MOST_LENGTHS]
+    found = {length: sequences.at_length(length, case_set.calls) for length in unswept}
     study.tracer.idle()
     return [
         one
-        for length, one in zip(lengths, found, strict=True)
+        for length, one in found.items()
         if length <= sequences.LONGEST_SWEPT or engine.run(case_set.case(one)).ending is None
     ]
 

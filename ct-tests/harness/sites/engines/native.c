@@ -7,6 +7,7 @@
  *
  * The target's vector registers stay in the processor throughout. So this library is compiled for
  * the general registers only, and is linked with no other. */
+#define _GNU_SOURCE
 #include "native.h"
 #include "x86_vectors.h"
 
@@ -15,7 +16,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-enum { ENGINE_STACK = 1 << 16 };
+enum { ENGINE_STACK = 1 << 16, MOAT = 1 << 24 };
 /* `free` compares the start of a dead block with a random mark, to catch a second release. */
 enum { FREE_LIST_BYTES = 16 };
 
@@ -124,16 +125,20 @@ static void execute(const stretch *now) {
     }
 }
 
+/* A turned run may write far past the end of a block. That must fault before it comes to the
+ * buffer, which outlives the run. */
 EXPORTED bool open_buffer(const char *path, const void *end_of_program) {
     const long file = system_call(SYS_open, (long)path, O_RDWR, 0, 0, 0);
-    const long buffer =
-        system_call(SYS_mmap, 0, sizeof(trace_buffer), PROT_READ | PROT_WRITE, MAP_SHARED, file);
+    const long room = system_call(SYS_mmap, 0, sizeof(trace_buffer) + 2 * MOAT, PROT_NONE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    const long buffer = system_call(SYS_mmap, room + MOAT, sizeof(trace_buffer),
+                                    PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file);
     system_call(SYS_close, file, 0, 0, 0, 0);
     self.buffer = (trace_buffer *)buffer;
     self.is_readable = is_readable;
     self.declassify = declassify;
     program_end = (uint64_t)end_of_program;
-    return buffer > 0;
+    return room > 0 && buffer > 0;
 }
 
 static void observe(const stretch *now, bool continues) {

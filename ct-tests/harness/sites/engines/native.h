@@ -80,7 +80,7 @@ uint64_t load_taint(uint64_t address, uint64_t size);
 void store_taint(uint64_t address, uint64_t size, uint64_t bits);
 bool is_fresh(uint64_t address);
 
-/* From native_aliases.c. The last is told of each system call that has returned. */
+/* From native_kernel.c. The last is told of each system call that has returned. */
 extern bool has_shared_secret;
 bool is_shared(uint64_t address);
 void follow_system_call(uint64_t call);

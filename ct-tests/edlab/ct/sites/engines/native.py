@@ -11,11 +11,11 @@ from edlab.target.target import Target
 
 _FILES = (
     "native.c",
-    "native_aliases.c",
     "native_arguments.c",
     "native_copies.c",
     "native_fence.c",
     "native_gates.c",
+    "native_kernel.c",
     "native_marks.c",
     "native_reach.c",
     "native_shadow.c",

@@ -1,12 +1,15 @@
-/* A secret that is stored in shared memory, or written to a file, may come back through another
+/* The taint of what passes through the kernel.
+ *
+ * A secret that is stored in shared memory, or written to a file, may come back through another
  * mapping or a read. The engine cannot tell which, so from then on it takes each as secret. */
 #define _GNU_SOURCE
 #include "native.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
-enum { REMEMBERED_PAGES = 1021, IS_SHARED = 1 };
+enum { REMEMBERED_PAGES = 1021, IS_SHARED = 1, DEV_RANDOM = 0x108, DEV_URANDOM = 0x109 };
 
 bool has_shared_secret;
 
@@ -26,15 +29,26 @@ bool is_shared(uint64_t address) {
     return *known & IS_SHARED;
 }
 
+static bool is_random_device(uint64_t descriptor) {
+    struct stat file = {0};
+    system_call(SYS_fstat, (long)descriptor, (long)&file, 0, 0, 0);
+    return S_ISCHR(file.st_mode) && (file.st_rdev == DEV_RANDOM || file.st_rdev == DEV_URANDOM);
+}
+
 void follow_system_call(uint64_t call) {
-    const uint64_t buffer = target_registers[SI], size = target_registers[AX];
+    const uint64_t first = target_registers[DI], buffer = target_registers[SI];
+    const uint64_t size = target_registers[AX];
     const bool has_moved = self.buffer->mode == MODE_SHADOW && (int64_t)size > 0;
+    const bool taints_draws = self.buffer->extras & TAINTS_DRAWS;
     if (call == SYS_mmap || call == SYS_mremap || call == SYS_shmat) {
         memset(known_pages, 0, sizeof known_pages);
+    } else if (has_moved && call == SYS_getrandom) {
+        store_taint(first, size, -(uint64_t)taints_draws);
     } else if (has_moved && (call == SYS_write || call == SYS_pwrite64)) {
         has_shared_secret |= self.buffer->source == SOURCE_SECRETS && load_taint(buffer, size);
     } else if (has_moved && (call == SYS_read || call == SYS_pread64)) {
-        const bool is_tainted = has_shared_secret || self.buffer->source == SOURCE_VARIABLES;
+        const bool is_tainted = has_shared_secret || self.buffer->source == SOURCE_VARIABLES ||
+                                (taints_draws && is_random_device(first));
         store_taint(buffer, size, -(uint64_t)is_tainted);
     }
 }
