@@ -4,6 +4,8 @@ import pytest
 from sites_helpers import LOOK, examine, functions, needs_native, signer, studied
 
 from edlab.ct.sites import code, masks, shadow
+from edlab.ct.sites.buffer import Source
+from edlab.ct.sites.cases import PLANTED_PAIR
 
 pytestmark = needs_native
 slow = pytest.mark.slow
@@ -79,3 +81,13 @@ def test_randomness_that_comes_straight_from_the_kernel_is_secret(tmp_path, draw
     with studied(signer(tmp_path, top=top, sign=sign)) as study:
         found = shadow.run(study.tracer, [study.case_set.base]).places
     assert set(map(code.function_name, found)) == tainted
+
+
+def test_a_warm_up_under_another_source_leaves_no_taint(tmp_path):
+    with studied(signer(tmp_path, top=LOOK % "look", sign="look(message);")) as study:
+        tracer, base = study.tracer, study.case_set.base
+        for case in (PLANTED_PAIR[0], base):  # After a cold run, the next one warms up again.
+            shadow.follow(tracer, case, shadow.Order(source=Source.MESSAGE))
+        assert tracer.sightings()
+        shadow.follow(tracer, base, shadow.Order())
+        assert not tracer.sightings()

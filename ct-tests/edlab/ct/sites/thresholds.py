@@ -10,7 +10,7 @@ from edlab.ct.sites.sequences import CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import Place
 
-_CONSTANT = re.compile(r"(?:, |\[\w+ [-+] )-?(0x[0-9a-f]+)\]?$")
+_CONSTANT = re.compile(r"(?:, |\[(?!rip)\w+ [-+] )-?(0x[0-9a-f]+)\]?$")
 _LONGEST_TEST, _MOST_LENGTHS = 6, 48
 
 

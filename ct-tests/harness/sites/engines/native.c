@@ -178,7 +178,7 @@ static uint64_t size_of(const Elf64_Ehdr *vdso) {
     return vdso ? ((const Elf64_Phdr *)((const uint8_t *)vdso + vdso->e_phoff))->p_memsz : 0;
 }
 
-/* Only a fork of the harness is ever given orders, and it ends after its run. The vDSO counts as
+/* Only a fork of the harness is ever recorded, and it ends after its run. The vDSO counts as
  * a part of the kernel, and is not recorded: it reads a clock again if a tick comes in between.
  * Taint must be carried through the steps that are not watched too. */
 EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *vdso,

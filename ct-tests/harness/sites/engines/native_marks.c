@@ -24,6 +24,22 @@ static uint8_t *marks_of(uint64_t address, bool is_needed) {
     return page_names[slot] ? &pages[slot][address % PAGE] : NULL;
 }
 
+/* A process may have been warmed up under the taint, and every fork of it inherits those marks. */
+void forget_other_sources(void) {
+    static uint32_t marked_source;
+    if (marked_source != self.buffer->source) {
+        for (uint32_t slot = 0; page_count; slot++) {
+            if (page_names[slot]) {
+                memset(pages[slot], 0, PAGE);
+                page_names[slot] = 0;
+                page_count--;
+            }
+        }
+        has_shared_secret = false;
+    }
+    marked_source = self.buffer->source;
+}
+
 static uint8_t step_mark(void) {
     const trace_buffer *buffer = self.buffer;
     const bool is_kept = buffer->source == SOURCE_ROAMING || buffer->extras & FINDS_ROAMERS;

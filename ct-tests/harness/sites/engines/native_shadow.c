@@ -15,6 +15,9 @@ void declassify(uint64_t address, uint32_t size) {
 }
 
 EXPORTED uint64_t set_taint(const void *start, size_t size, taint_source source) {
+    if (source == SOURCE_SECRETS && self.buffer->mode == MODE_SHADOW) { /* Each run starts so. */
+        forget_other_sources();
+    }
     if (source == SOURCE_MESSAGE) {
         message_start = (uint64_t)start, message_size = size;
     }
