@@ -89,12 +89,12 @@ def signer(folder, *, top="", load="", sign="", signer=DETERMINISTIC, toml="", l
     return str(folder / "target.toml")
 
 
-def shared_library(folder, source):
-    """Build a stripped one, and return the `libs` of a signer that uses it."""
+def shared_library(folder, source, name="own", symbols="-s"):
+    """Build one, stripped by default, and return the `libs` of a signer that uses it."""
     (folder / "own.c").write_text(source)
-    command = ["cc", "-O2", "-s", "-shared", "-fPIC", "own.c", "-o", "libown.so"]
+    command = ["cc", "-O2", symbols, "-shared", "-fPIC", "own.c", "-o", f"lib{name}.so"]
     subprocess.run(command, cwd=folder, check=True)
-    return '"-lsodium", "-L.", "-lown"'
+    return f'"-lsodium", "-L.", "-l{name}"'
 
 
 @cache

@@ -1,12 +1,11 @@
 """What taint and trace must reach: other calls, threads and children, rare keys, the runtime."""
 
 import platform
-import subprocess
 from itertools import pairwise, product
 from pathlib import Path
 
 import pytest
-from sites_helpers import HEDGED, examine, functions, kinds, signer
+from sites_helpers import HEDGED, LOOK, examine, functions, kinds, shared_library, signer
 
 from edlab.ct.sites import sequences, study
 from edlab.ct.sites.wire import MAX_STEPS
@@ -19,20 +18,12 @@ TASKS = """
     #include <sys/wait.h>
     static __attribute__((noipa)) void *work(void *unused) { %s; return NULL; }
 """
-LOOK = "static __attribute__((noipa)) void look(const uint8_t *s) { sink = table[*s]; }"
 IN_THREAD = "pthread_t t; pthread_create(&t, NULL, work, NULL); pthread_join(t, NULL);"
 IN_CHILD = "pid_t child = fork(); if (!child) work(NULL), _exit(0); waitpid(child, NULL, 0);"
 
 
 def statuses(checks):
     return [check.status for check in checks]
-
-
-def shared_library(folder, name, source):
-    (folder / "library.c").write_text(source)
-    command = ["cc", "-O2", "-g", "-shared", "-fPIC", "library.c", "-o", f"lib{name}.so"]
-    subprocess.run(command, cwd=folder, check=True)
-    return f'"-lsodium", "-L.", "-l{name}"'
 
 
 @pytest.mark.parametrize("start", [IN_THREAD, IN_CHILD], ids=["thread", "child"])
@@ -104,7 +95,9 @@ def test_a_leak_in_ed25519ctx_or_ed25519ph_alone_is_found(tmp_path, call):
 def test_a_path_behind_an_indirect_jump_is_found_at_its_length(tmp_path, dispatch):
     source = "volatile int cells[256];\nint look(const unsigned char *s) { return cells[*s]; }"
     top = "int look(const uint8_t *);\nstatic int rest(const uint8_t *s) { return 0; }"
-    path = signer(tmp_path, top=top, sign=dispatch, libs=shared_library(tmp_path, "far", source))
+    path = signer(
+        tmp_path, top=top, sign=dispatch, libs=shared_library(tmp_path, source, "far", "-g")
+    )
     for check in examine(path, keys=4, thorough=True):
         assert functions("leak", check) == {"look"} and 703 in check.data["coverage"]["lengths"]
 
@@ -136,7 +129,9 @@ def test_a_path_behind_an_indirect_jump_is_found_at_its_length(tmp_path, dispatc
     ],
 )
 def test_a_leak_that_needs_an_unusual_call_is_found(tmp_path, load, sign):
-    (taint,) = examine(signer(tmp_path, top=LOOK, load=load, sign=sign), ["taint"], 4, True)
+    (taint,) = examine(
+        signer(tmp_path, top=LOOK % "look", load=load, sign=sign), ["taint"], 4, True
+    )
     assert (taint.status, functions("leak", taint)) == ("fail", {"look"})
 
 
@@ -151,7 +146,7 @@ def test_the_sweep_has_each_call_after_each_and_signs_messages_again():
 @slow
 def test_a_library_with_a_name_like_the_runtimes_is_examined(tmp_path):
     source = "volatile int cells[256];\nint look(int x) { return cells[x]; }"
-    libs = shared_library(tmp_path, "c-2ed25519", source)
+    libs = shared_library(tmp_path, source, "c-2ed25519", "-g")
     path = signer(tmp_path, top="int look(int);", load="look(seed[0]);", libs=libs)
     assert functions("leak", *examine(path, keys=2)) == {"look"}
 
@@ -194,7 +189,7 @@ def test_a_length_that_memcheck_did_not_survive_is_no_pass(tmp_path):
 
 def test_sorting_stops_some_time_after_a_leak_and_calls_the_rest_unresolved(tmp_path, monkeypatch):
     monkeypatch.setattr(study, "_TWINS_EVENTS_AFTER_A_LEAK", 0)
-    path = signer(tmp_path, top=LOOK, sign="look(secret); sink = table[signature[0]];")
+    path = signer(tmp_path, top=LOOK % "look", sign="look(secret); sink = table[signature[0]];")
     (taint,) = examine(path, ["taint"], 4)
     assert (taint.status, functions("leak", taint)) == ("fail", {"look"})
     assert functions("unresolved", taint) == {"edlab_target_sign"}
@@ -244,14 +239,16 @@ def test_what_every_sampled_run_does_alike_may_still_leak(tmp_path, sign, thorou
     ids=["one of the sampled keys", "a key that only the search finds"],
 )
 def test_a_leak_behind_a_rare_public_branch_is_found(tmp_path, condition, keys):
-    path = signer(tmp_path, top=LOOK, sign=f"if ({condition}) look(secret);")
+    path = signer(tmp_path, top=LOOK % "look", sign=f"if ({condition}) look(secret);")
     taint, _ = examine(path, keys=keys)
     assert (taint.status, functions("leak", taint)) == ("fail", {"look"})
 
 
 @slow
 def test_public_work_behind_a_rare_public_branch_passes(tmp_path):
-    checks = examine(signer(tmp_path, top=LOOK, sign="if (!signature[0]) look(signature + 1);"))
+    checks = examine(
+        signer(tmp_path, top=LOOK % "look", sign="if (!signature[0]) look(signature + 1);")
+    )
     assert (statuses(checks), functions("leak", *checks)) == (["pass", "pass"], set())
     assert "look" in functions("public", *checks)
 

@@ -16,6 +16,7 @@ from sites_helpers import (
 
 from edlab.ct.sites import alibis, code, hidden, roaming, scouting, sequences, thresholds
 from edlab.ct.sites.buffer import Source
+from edlab.ct.sites.harness import CaseError
 from edlab.ct.sites.sequences import Call
 
 pytestmark = [needs_native, pytest.mark.slow]
@@ -229,6 +230,13 @@ def test_a_secret_on_the_way_to_an_abort_is_a_doubt(tmp_path, value, doubted):
     with studied(signer(tmp_path, top=top)) as study:
         names = [code.function_name(one.sighting.place) for one in scouted(study)]
     assert [name for name in names if name != "edlab_target_sign_with_key"] == doubted
+
+
+def test_a_scout_that_crashes_is_not_passed_over(tmp_path):
+    sign = "assert(length != 500 || !((uintptr_t)signature & 1));"
+    path = signer(tmp_path, top=WITH_KEY % "abort()", sign=sign)
+    with studied(path) as study, pytest.raises(CaseError, match="SIGABRT"):
+        scouted(study)
 
 
 def test_the_sweep_signs_after_a_reseed(tmp_path):

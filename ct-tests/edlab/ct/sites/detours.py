@@ -177,15 +177,17 @@ class Detours:
                 if self._is_opened((one.place, *one.callers), turns)
                 or (is_real and not self._is_near_site(one))
             ]
-        for one in found if found and not self._is_callers_choice(case, turns[0].stack) else ():
-            self.doubts.setdefault(one.place, Doubt(gate, None, one))
+        if found and not self._is_callers_choice(case, turns[0].stack):
+            for one in found:
+                self.doubts.setdefault(one.place, Doubt(gate, None, one))
 
     def _is_callers_choice(self, case: Case, stack: Stack) -> bool:
         """Whether a helper that goes both ways got a constant, as a flag for variable time is."""
         tracer = self.study.tracer
         if not tracer.is_two_sided(stack[0]) or Note.SWITCH in self._sides[stack]:
             return False
-        shadow.follow(tracer, case, Order(source=Source.VARIABLES, extras=Extra.LISTS_DECISIONS))
+        order = Order(source=Source.VARIABLES, extras=Extra.LISTS_DECISIONS)
+        checked(case, shadow.follow(tracer, case, order))
         return all(one[: len(stack)] != stack for _, one in tracer.stacks(Note.FALSE, Note.TRUE))
 
     def _is_misfed(self, one: Sighting, gate: Place) -> bool:

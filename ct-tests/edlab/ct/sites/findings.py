@@ -141,7 +141,7 @@ def of_untraced(places: Sequence[Place], hidden: Sequence[str], repeat: str) -> 
 
 def of_gated(doubts: Sequence[Doubt], repeat: str) -> list[Finding]:
     """One for each line that a secret may reach in a run that the lab could not make."""
-    places = [doubt.sighting.place if doubt.sighting else doubt.gate for doubt in doubts]
+    places = [doubt.place for doubt in doubts]
     locator = Locator([*places, *(doubt.gate for doubt in doubts)])
     found: dict[str, Finding] = {}
     for place, doubt in zip(places, doubts, strict=True):

@@ -48,6 +48,10 @@ class Doubt(NamedTuple):
     source: Source | None
     sighting: Sighting | None = None
 
+    @property
+    def place(self) -> Place:
+        return self.sighting.place if self.sighting else self.gate
+
 
 @dataclass
 class Gates:
@@ -91,7 +95,7 @@ class Gates:
             self._find(case, gate.source, forced)
             waiting += list(self.found)[known:]
         for doubt in self._force_counters(usual):
-            doubts.setdefault(doubt.sighting.place if doubt.sighting else doubt.gate, doubt)
+            doubts.setdefault(doubt.place, doubt)
         return list(doubts.values())
 
     def _force_counters(self, usual: Callable[[Case], set[Place]]) -> list[Doubt]:

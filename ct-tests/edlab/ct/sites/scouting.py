@@ -11,6 +11,7 @@ from edlab.ct.sites.buffer import Source, Store
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import SiteKind
 from edlab.ct.sites.gates import Doubt
+from edlab.ct.sites.harness import checked
 from edlab.ct.sites.sequences import MAX_WATCHED_STEPS, Call
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.study import SiteStudy
@@ -19,7 +20,7 @@ from edlab.ct.sites.wire import Place
 
 
 def run(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) -> list[Doubt]:
-    """Take on each case that taints a new place. One that aborts cannot be, and gives doubts.
+    """Take on each case that taints a new place. Only a wrong key may abort, which gives doubts.
 
     `steered` has the places that a length steers, and `scouts` the cases that memcheck watched.
     """
@@ -28,14 +29,16 @@ def run(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) ->
     stores = set[Store]().union(*map(study.twins.stores, study.pairs))
     judged = study.sites.keys() - public
     for case in _cases(study, steered, scouts, public):
-        is_whole = tracer.probe(case, ()).ending is None
+        is_whole = case.sequence is not sequences.WRONG_KEY or tracer.probe(case, ()).ending is None
         patterns = public_patterns(case, tracer.outcome(case), stores) if is_whole else None
-        shadow.follow(tracer, case, Order(patterns))
+        outcome = shadow.follow(tracer, case, Order(patterns))
         found = [one for one in tracer.sightings() if runtime.is_targets(one.place)]
         if not is_whole:
             new = (one for one in found if one.place not in study.sites)
             doubts += [Doubt(one.place, Source.SECRETS, one) for one in new]
-        elif reached := {one.place for one in found} - judged:
+            continue
+        checked(case, outcome)
+        if reached := {one.place for one in found} - judged:
             judged |= reached
             study.take_on(case.sequence, is_swept=True)
     return doubts
