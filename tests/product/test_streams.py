@@ -80,6 +80,13 @@ def test_ctrl_c_and_a_lack_of_memory_end_without_a_traceback(module, event, code
     assert (done.returncode, done.stderr.partition(": free")[0]) == (code, said)
 
 
+def test_a_fault_in_the_lab_does_not_exit_as_a_failed_check_does():
+    program = WHILE_IMPORTING % ("typer", "1 / 0")
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 3
+    assert "ZeroDivisionError" in done.stderr and "no verdict on the target" in done.stderr
+
+
 def test_no_text_of_a_user_or_a_target_begins_a_line(capsys):
     report = read_report(Path(__file__).parents[1] / "reports/report-schema-1.json")
     target = report.targets[0]

@@ -85,6 +85,9 @@ def main() -> None:
             sys.exit(LabError.exit_code)
         # An OSError is a full disk, a name too long, a folder that may not be read.
         if not isinstance(error, LabError | OSError):
-            raise
+            # Python would exit with 1, which says that a check failed.
+            sys.excepthook(*sys.exc_info())
+            console.complain("this is a fault in the lab, and no verdict on the target")
+            sys.exit(LabError.exit_code)
         console.complain(error)
         sys.exit(error.exit_code if isinstance(error, LabError) else InputError.exit_code)
