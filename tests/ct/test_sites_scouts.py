@@ -187,6 +187,7 @@ def test_a_length_that_overflows_the_stack_is_left_out(tmp_path):
         swept = thresholds.sweeps(roaming.find(study)[1], study)
     lengths = {step.length for one in swept for step in one.steps}
     assert 20001 in lengths and max(lengths) == 9_000_000
+    assert +study.left_out == {"messages of over 4 MiB that crash the target": 1}
 
 
 def test_the_native_taint_scouts_lengths_that_memcheck_cannot_judge(tmp_path):

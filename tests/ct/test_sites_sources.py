@@ -53,6 +53,27 @@ def test_a_secret_in_shared_memory_taints_its_other_views(tmp_path, kept, tainte
     assert set(map(code.function_name, found)) == tainted
 
 
+@pytest.mark.parametrize(
+    ("kept", "tainted"), [("secret", {"private", "moved"}), ("(void *)table", set())]
+)
+def test_a_secret_is_followed_into_a_private_view_and_a_moved_page(tmp_path, kept, tainted):
+    top = "#include <linux/mman.h>\n#include <sys/syscall.h>\n"
+    top += "".join(LOOK % name for name in ("private", "moved", "beside"))
+    sign = f"""
+        const long file = syscall(SYS_memfd_create, "key", 0), page = 4096;
+        uint8_t *own = (void *)syscall(SYS_mmap, 0, 2 * page, 3, MAP_PRIVATE | MAP_ANONYMOUS, 0, 0l);
+        memcpy(own, {kept}, 32);
+        sink = write(file, own, 32);
+        syscall(SYS_mremap, own, page, page, MREMAP_MAYMOVE | MREMAP_FIXED, own + page);
+        moved(own + page), beside(own + page + 32);
+        private((void *)syscall(SYS_mmap, own, page, 1, MAP_PRIVATE | MAP_FIXED, file, 0l));
+        syscall(SYS_munmap, own, 2 * page), close(file);
+    """
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
+        found = shadow.run(study.tracer, [study.case_set.base]).places
+    assert set(map(code.function_name, found)) == tainted
+
+
 @pytest.mark.parametrize(("sent", "tainted"), [("secret", {"look"}), ("(void *)table", set())])
 def test_what_is_read_is_secret_only_once_a_secret_was_written(tmp_path, sent, tainted):
     sign = f"""

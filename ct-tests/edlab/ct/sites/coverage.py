@@ -35,6 +35,8 @@ def of(tool: str, builds: Sequence[Examination]) -> Coverage:
     if tool != TAINT and (study := builds[0].study):
         declined.update(f"the harness {reason}" for reason in study.untraceable.values())
         declined["the target refused a patterned seed"] = study.refused_seeds
+    for build in builds:
+        declined.update(_left_out(build))
     declined["a build that was not examined"] = sum(tool in build.gaps for build in builds)
     return Coverage(
         operations=[call.name.lower() for call in sorted(calls)],
@@ -42,6 +44,10 @@ def of(tool: str, builds: Sequence[Examination]) -> Coverage:
         paths=[path for build in builds for path in _paths(tool, build)],
         declined=+declined,
     )
+
+
+def _left_out(build: Examination) -> Counter[str]:
+    return +build.study.left_out if build.study else Counter()
 
 
 def _paths(tool: str, build: Examination) -> Iterator[str]:
@@ -78,6 +84,8 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
     if tried:
         rest = f", and left out {left:,}" if left else ""
         yield f"It inverted {count(tried, 'decision')}{rest}."
+    if causes := dict.fromkeys(cause for one in builds for cause in _left_out(one)):
+        yield f"It left out {'; '.join(causes)}."
     if tool == TAINT and build.searched:
         yield f"A native search tried {count(build.searched, 'more key')}."
     if refused := sum(n for cause, n in coverage.declined.items() if "target refused" in cause):

@@ -17,6 +17,7 @@ _FEWEST_MIXED = 4
 def are_drawn_at_first(study: SiteStudy) -> bool:
     tracer, engine = study.tracer, study.tracer.engine
     if tracer.events.get(study.case_set.warm_up, _MOST_EVENTS) >= _MOST_EVENTS:
+        study.left_out["the search for masks in a slow start"] = 1
         return False
     case, other_key = (study.case_set.case(FIRST_CALLS, number) for number in (0, 1))
     try:

@@ -1,5 +1,6 @@
 """The tracer's whole study of a build: what varies, whether with a secret, and with which."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -30,7 +31,7 @@ class SiteStudy:
     """Adds what it learns to `sites`, which may already hold what the taint reached.
 
     `pairs` has those of each sequence that the tracer can follow, and `untraceable` why it cannot
-    follow the others.
+    follow the others. `left_out` counts what else was not looked at, by cause.
     """
 
     tracer: Tracer
@@ -40,6 +41,7 @@ class SiteStudy:
     untraceable: dict[CallSequence, str] = field(default_factory=dict)
     traced: set[Place] = field(default_factory=set)
     refused_seeds: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
     repeatable: bool = True
     aligned: bool = True
     _adopted: list[Case] = field(default_factory=list)

@@ -23,14 +23,14 @@ def lengths(steered: Collection[Place]) -> list[int]:
 def sweeps(steered: Collection[Place], study: SiteStudy) -> list[CallSequence]:
     """A message that is longer than the usual sweep's may be too long for the stack."""
     case_set, engine = study.case_set, study.tracer.engine
-    unswept = list(filter(sequences.is_unswept, lengths(steered)))[:_MOST_LENGTHS]
-    found = {length: sequences.at_length(length, case_set.calls) for length in unswept}
+    unswept = list(filter(sequences.is_unswept, lengths(steered)))
+    found = {n: sequences.at_length(n, case_set.calls) for n in unswept[:_MOST_LENGTHS]}
+    study.left_out["further lengths that the code compares with"] = len(unswept) - len(found)
     study.tracer.idle()
-    return [
-        one
-        for length, one in found.items()
-        if length <= sequences.LONGEST_SWEPT or engine.run(case_set.case(one)).ending is None
-    ]
+    longer = (length for length in found if length > sequences.LONGEST_SWEPT)
+    crashing = [n for n in longer if engine.run(case_set.case(found[n])).ending is not None]
+    study.left_out["messages of over 4 MiB that crash the target"] = len(crashing)
+    return [one for length, one in found.items() if length not in crashing]
 
 
 def _compared(place: Place) -> Iterator[int]:

@@ -26,7 +26,7 @@ static const uint8_t ARGUMENTS[] = {
 };
 
 uint64_t argument_registers(void) {
-    static const uint8_t ORDER[] = {DI, SI, DX, 10, 8, 9};
+    static const uint8_t ORDER[] = {DI, SI, DX, R10, R8, R9};
     const uint64_t call = target_registers[AX];
     uint64_t numbers = 1 << AX;
     for (unsigned i = 0; call < sizeof ARGUMENTS && i < ARGUMENTS[call]; i++) {
@@ -45,7 +45,7 @@ static uint64_t timeout_address(void) {
         return target_registers[DX];
     case SYS_select:
     case SYS_pselect6:
-        return target_registers[8];
+        return target_registers[R8];
     default:
         return 0;
     }

@@ -35,6 +35,18 @@ static bool is_random_device(uint64_t descriptor) {
     return S_ISCHR(file.st_mode) && (file.st_rdev == DEV_RANDOM || file.st_rdev == DEV_URANDOM);
 }
 
+/* A private view shows what its file holds. The loader's views, which deny writing, hold no key. */
+static void follow_mapping(uint64_t call, uint64_t start) {
+    const uint64_t old_start = target_registers[DI], size = target_registers[SI];
+    const uint64_t flags = target_registers[R10];
+    if (call == SYS_mremap && start != old_start) {
+        copy_marks(start, old_start, size < target_registers[DX] ? size : target_registers[DX]);
+    } else if (call == SYS_mmap && has_shared_secret &&
+               !(flags & (MAP_SHARED | MAP_ANONYMOUS | MAP_DENYWRITE))) {
+        store_taint(start, size, UINT64_MAX);
+    }
+}
+
 void follow_system_call(uint64_t call) {
     const uint64_t first = target_registers[DI], buffer = target_registers[SI];
     const uint64_t size = target_registers[AX];
@@ -42,6 +54,9 @@ void follow_system_call(uint64_t call) {
     const bool taints_draws = self.buffer->extras & TAINTS_DRAWS;
     if (call == SYS_mmap || call == SYS_mremap || call == SYS_shmat) {
         memset(known_pages, 0, sizeof known_pages);
+        if (has_moved) {
+            follow_mapping(call, target_registers[AX]);
+        }
     } else if (has_moved && call == SYS_getrandom) {
         store_taint(first, size, -(uint64_t)taints_draws);
     } else if (has_moved && (call == SYS_write || call == SYS_pwrite64)) {

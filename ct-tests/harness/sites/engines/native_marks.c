@@ -76,6 +76,18 @@ void store_taint(uint64_t address, uint64_t size, uint64_t bits) {
     }
 }
 
+void copy_marks(uint64_t to, uint64_t from, uint64_t size) {
+    for (uint64_t at = 0; at < size; at += PAGE) {
+        const uint8_t *old = marks_of(from + at, false);
+        uint8_t *new = marks_of(to + at, old != NULL);
+        if (old) {
+            memcpy(new, old, PAGE);
+        } else if (new) {
+            memset(new, 0, PAGE);
+        }
+    }
+}
+
 bool is_fresh(uint64_t address) {
     const uint8_t *mark = marks_of(address, false);
     return mark && (*mark & ~1) == step_mark();

@@ -79,8 +79,8 @@ static void start_thread(void) {
     save(made);
     made->is_alive = true;
     made->registers[AX] = 0, made->registers[SP] = target_registers[SI];
-    made->pointer = flags & CLONE_SETTLS ? target_registers[8] : made->pointer;
-    made->id = flags & CLONE_CHILD_CLEARTID ? (uint32_t *)target_registers[10] : NULL;
+    made->pointer = flags & CLONE_SETTLS ? target_registers[R8] : made->pointer;
+    made->id = flags & CLONE_CHILD_CLEARTID ? (uint32_t *)target_registers[R10] : NULL;
     resume(made);
 }
 

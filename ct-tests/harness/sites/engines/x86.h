@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-enum { AX, CX, DX, BX, SP, BP, SI, DI };
+enum { AX, CX, DX, BX, SP, BP, SI, DI, R8, R9, R10 };
 enum { LONGEST_INSTRUCTION = 15 };
 
 typedef enum { LEGACY, VEX, EVEX } x86_encoding;
