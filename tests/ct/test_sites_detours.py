@@ -70,6 +70,16 @@ def test_a_helper_that_is_turned_into_nonsense_casts_no_doubt_on_its_caller(tmp_
     assert not taken(tmp_path, sign=sign).doubts
 
 
+def test_no_work_goes_into_what_can_only_end_the_process(tmp_path):
+    top = f"""
+        {APART} _Noreturn void panic(void) {{
+            for (int i = 0; i < 1 << 30; i++) if (table[secret[i & 31]]) sink++;
+            abort();
+        }}
+    """
+    assert not taken(tmp_path, top=top, sign="if (table[0]) panic();").doubts
+
+
 def test_a_detour_leaves_files_alone(tmp_path):
     (kept := tmp_path / "kept").write_text("whole")
     sign = f"""

@@ -8,12 +8,13 @@ decision counts apart for each pair of callers, since a helper may go one way fo
 import heapq
 import signal
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from edlab.binary.flow import Flow, Instruction
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, guards, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note, Source, Trouble
@@ -86,7 +87,7 @@ class Detours:
             outcome = self._run(case, turns, declassifies=bool(self.study.sites))
             if not self.study.sites and self.study.tracer.sightings():
                 outcome = self._run(case, turns, declassifies=True)
-            opened = self._new_decisions()
+            opened = self._new_decisions(self._worth_turning(case, turns, outcome))
             self._judge(case, turns, outcome)
             self._plan(case, turns, opened if len(turns) < _DEEPEST else ())
 
@@ -100,19 +101,29 @@ class Detours:
             checked(case, shadow.follow(tracer, case, order))
             places = {one.place for one in tracer.sightings()}
             self._usual[case] = _Usual(tracer.buffer.head.work, places)
-            found[case] = self._new_decisions()
+            found[case] = self._new_decisions(lambda _: True)
         self._sizes.update(stack[0].module for stack in self._sides)
         for case, stacks in found.items():
             self._plan(case, (), stacks)
 
-    def _new_decisions(self) -> list[Stack]:
+    def _new_decisions(self, is_wanted: Callable[[Stack], bool]) -> list[Stack]:
         """Those of the last run that no other run came to."""
         known = len(self._sides)
         for side, stack in self.study.tracer.stacks(Note.FALSE, Note.TRUE, Note.SWITCH):
-            if runtime.is_targets(stack[0]):
-                self._sides[stack[: 1 + GATE_CALLERS]].add(side)
+            context = stack[: 1 + GATE_CALLERS]
+            if runtime.is_targets(stack[0]) and (context in self._sides or is_wanted(stack)):
+                self._sides[context].add(side)
                 self._ways.add((stack[0], side))
         return list(self._sides)[known:]
+
+    def _worth_turning(
+        self, case: Case, turns: tuple[Turn, ...], outcome: RunResult | None
+    ) -> Callable[[Stack], bool]:
+        """Spoilt data leads to many decisions that no real run meets, and so does a panic."""
+        if outcome and self._only_refuses(case, outcome):
+            return lambda _: True
+        is_ended = outcome and outcome.ending is not None and guards.is_deliberate(outcome.ending)
+        return lambda stack: self._is_opened(stack[: 1 + GATE_CALLERS if is_ended else None], turns)
 
     def _plan(self, case: Case, before: tuple[Turn, ...], stacks: Iterable[Stack]) -> None:
         """A small module is likelier to be the user's own, so it goes first. Within one, so does
@@ -133,9 +144,17 @@ class Detours:
                 yield Turn(stack, _MOST_PASSES, start), start in self.study.tracer.first_runs
         elif not others:
             one, way = code.instruction_at(place), (place, Note(Note.FALSE + Note.TRUE - side))
+            if one and one.flow is Flow.BRANCH and self._is_dead_end(place, one, side):
+                return
             is_loop = one and one.target is not None and one.target <= place.offset
             yield Turn(stack, 1 if is_loop else _MOST_PASSES), way in self._ways
             self._ways.add(way)
+
+    def _is_dead_end(self, place: Place, branch: Instruction, taken: Note) -> bool:
+        """Whether its other side gives no signature, as a guard's does not."""
+        other = branch.end if taken is Note.TRUE else branch.target
+        tracer = self.study.tracer
+        return other is not None and guards.never_returns(tracer, place._replace(offset=other))
 
     def _run(self, case: Case, turns: tuple[Turn, ...], *, declassifies: bool) -> RunResult | None:
         """None if the engine could not follow it to its end."""

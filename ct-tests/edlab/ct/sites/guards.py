@@ -49,6 +49,10 @@ def doubt_corrections(tracer: Tracer, sites: Sites) -> None:
                 site.obstacle = "no input took its other side, which may be a rare correction"
 
 
+def never_returns(tracer: Tracer, start: Place) -> bool:
+    return _Graph(tracer.first_runs.keys(), tracer.engine.paths).never_returns(start)
+
+
 def is_deliberate(ending: int) -> bool:
     return ending >= 0 or ending in _DELIBERATE_ENDINGS
 

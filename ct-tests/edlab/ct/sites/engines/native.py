@@ -33,6 +33,8 @@ _FLAGS = (
     *("-fvisibility=hidden", "-ffreestanding", "-fno-stack-protector"),
     *("-U_FORTIFY_SOURCE", "-mgeneral-regs-only"),
 )
+# To print a backtrace takes longer than a turned run may, which then never comes to its abort.
+_QUIET_PANICS = {"RUST_BACKTRACE": "0"}
 
 
 class Native(ProcessEngine):
@@ -41,5 +43,5 @@ class Native(ProcessEngine):
     def __init__(self, target: Target, program: Path) -> None:
         library = build_tool(ENGINE, sources(_FILES), _FLAGS, ["-nostdlib", "-Wl,-z,defs"])
         self.buffer = TraceBuffer(Architecture.X86_64)
-        super().__init__(target, program, arguments=[library, self.buffer.path])
+        super().__init__(target, program, _QUIET_PANICS, arguments=[library, self.buffer.path])
         self.buffer.set_markers(*self.markers)
