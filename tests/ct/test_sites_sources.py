@@ -1,9 +1,9 @@
 """Secrets that come by an unusual way: a mask drawn at the start, or through the kernel."""
 
 import pytest
-from sites_helpers import LOOK, examine, functions, needs_native, signer, studied
+from sites_helpers import DETERMINISTIC, LOOK, examine, functions, needs_native, signer, studied
 
-from edlab.ct.sites import code, masks, shadow
+from edlab.ct.sites import code, draws, shadow
 from edlab.ct.sites.buffer import Source
 from edlab.ct.sites.cases import PLANTED_PAIR
 
@@ -21,7 +21,7 @@ SALT = "for (int i = 0; i < 32; i++) sink = sink * 33 + drawn[i];"
 def test_a_first_draw_is_a_mask_only_if_it_meets_the_key(tmp_path, use, is_mask):
     with studied(signer(tmp_path, top=DRAWN, load=DRAW + use)) as study:
         study.tracer.record(study.case_set.warm_up)
-        assert masks.are_drawn_at_first(study) is is_mask
+        assert draws.begin_with_masks(study) is is_mask
 
 
 @slow
@@ -29,6 +29,30 @@ def test_a_look_up_by_a_mask_from_the_first_load_is_no_pass(tmp_path):
     path = signer(tmp_path, top=DRAWN + LOOK % "look", load=DRAW + SPLIT, sign="look(drawn);")
     (taint,) = examine(path, ["taint"], keys=3, thorough=True)
     assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"look"})
+
+
+SHIELD = """
+    uint8_t pad = %s;
+    *(volatile uint8_t *)secret ^= pad, *(volatile uint8_t *)secret ^= pad;
+"""
+
+
+@slow
+@pytest.mark.parametrize(
+    ("use", "status"),
+    [
+        ("", "pass"),
+        ("look(secret);", "fail"),
+        (SHIELD % "*drawn", "inconclusive"),
+        (SHIELD % "table[*drawn]", "inconclusive"),
+    ],
+    ids=["a request's id", "beside a secret", "a mask", "a mask from a table"],
+)
+def test_randomness_is_no_secret_unless_it_reaches_a_signature(tmp_path, use, status):
+    draw = f"sink = getrandom(drawn, 32, 0); look(drawn); {use} {DETERMINISTIC}"
+    path = signer(tmp_path, top=DRAWN + LOOK % "look", signer=draw)
+    (taint,) = examine(path, ["taint"], keys=3, thorough=True)
+    assert taint.status == status
 
 
 @pytest.mark.parametrize(

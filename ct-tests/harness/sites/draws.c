@@ -1,8 +1,7 @@
 /* Most hedged signers draw from one of these two functions. What they get follows from the input's
  * entropy, so a run can be repeated. It is no use as randomness anywhere else.
  *
- * A language's runtime draws too as it starts, for its hash tables. Unless the signatures show that
- * randomness goes into the nonce, what is drawn up to the end of the first load is no secret. */
+ * The lab says which draws are secrets. See edlab/ct/sites/draws.py. */
 #include "draws.h"
 
 #include "operation.h"
@@ -15,7 +14,8 @@ uint64_t edlab_ct_draws;
 /* Its name tells the lab that these decisions are not the target's. */
 __attribute__((noinline)) void edlab_ct_draw(void *buffer, size_t length) {
     uint64_t key = 0;
-    if (edlab_ct_input.is_hedged || edlab_ct_state.has_loaded) {
+    const uint32_t which = edlab_ct_input.secret_draws;
+    if (which == ALL_DRAWS || (which == LATER_DRAWS && edlab_ct_state.has_loaded)) {
         memcpy(&key, edlab_ct_input.secrets.entropy, sizeof key);
     }
     for (size_t i = 0; i < length; i++) {

@@ -137,6 +137,7 @@ void edlab_ct_operate(void) {
     ct_poison(&input->secrets, sizeof input->secrets);
     if (edlab_ct_set_taint) {
         edlab_ct_set_taint(&input->secrets, sizeof input->secrets, SOURCE_SECRETS);
+        edlab_ct_set_taint(input->secrets.entropy, sizeof input->secrets.entropy, SOURCE_DRAWS);
         edlab_ct_set_taint(input->message, input->length, SOURCE_MESSAGE);
     }
     edlab_ct_state.watched_steps = 0;

@@ -39,6 +39,8 @@ enum { IS_WATCHED = 1, MANNER_SHIFT = 1, MANNER_MASK = 7, INTERLUDE_SHIFT = 4 };
 enum { JOINED = 1, IN_PLACE, UNALIGNED, WITH_WRONG_KEY, ON_THREAD };
 enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES };
 enum { STEADY = PREPARES + 1, LONE, RESEEDS };
+/* Which of the process's randomness is a secret. A later draw is one after the first load. */
+enum { LATER_DRAWS, ALL_DRAWS, NO_DRAWS };
 /* The longest message that can be moved to lie in or behind its signature. */
 enum { MAX_MOVED = 128 };
 
@@ -55,7 +57,7 @@ typedef struct {
 
 typedef struct {
     uint32_t step_count, length;
-    uint32_t is_hedged; /* Whether even what the process draws as it starts up may be a secret. */
+    uint32_t secret_draws;
     operation_secrets secrets;
     operation_step steps[MAX_STEPS];
     uint8_t message[MAX_MESSAGE];

@@ -130,6 +130,7 @@ typedef struct {
     gate gates[MAX_GATES];
     /* Results. `finished` counts the watched steps. */
     uint64_t stopped_at, work;
+    uint64_t tainted_output; /* A bit for each byte of a key or signature that the taint reached. */
     uint32_t trouble, finished, event_count, reference_count, note_count, instruction_count;
     /* Orders again, for each watched step. */
     pattern patterns[MAX_WATCHED_STEPS][MAX_PATTERNS];

@@ -59,6 +59,7 @@ class Source(IntEnum):
     POSITION = 3
     ROAMING = 4
     VARIABLES = 5
+    DRAWS = 6
 
 
 class Extra(IntFlag):
@@ -144,7 +145,7 @@ class _Head(ctypes.Structure):
         ("gate_count", ctypes.c_uint32),
         ("most_work", ctypes.c_uint64),
         ("gates", ctypes.c_uint64 * (3 + GATE_CALLERS) * MAX_GATES),
-        *((name, ctypes.c_uint64) for name in ("stopped_at", "work")),
+        *((name, ctypes.c_uint64) for name in ("stopped_at", "work", "tainted_output")),
         *((name, ctypes.c_uint32) for name in ("trouble", "finished", "event_count")),
         *(
             (name, ctypes.c_uint32)
@@ -233,7 +234,7 @@ class TraceBuffer:
         steps, stores, anywhere = patterns or Patterns()
         head.mode, head.focus, head.pattern_count = mode, focus, len(steps[0]) if steps else 0
         head.trouble = head.finished = head.note_count = head.source = head.gate_count = 0
-        head.extras = head.most_work = head.work = 0
+        head.extras = head.most_work = head.work = head.tainted_output = 0
         head.anywhere = sum(1 << number for number in anywhere)
         table["replaces"] = table["offsets"] = 0
         table["flags"] &= _KEPT_FLAGS

@@ -84,6 +84,8 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
     if tried:
         rest = f", and left out {left:,}" if left else ""
         yield f"It inverted {count(tried, 'decision')}{rest}."
+    if build.has_noise:
+        yield "Its randomness reaches no key or signature, and was not taken as a secret."
     if causes := dict.fromkeys(cause for one in builds for cause in _left_out(one)):
         yield f"It left out {'; '.join(causes)}."
     if tool == TAINT and build.searched:

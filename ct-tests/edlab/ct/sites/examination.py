@@ -35,6 +35,7 @@ class Examination:
     `crash` is one that those calls met, which did not stop the tools. `gates` is how many were
     forced, or None if none was looked for, and `gated` is what that left in doubt.
     `inversions` counts the other decisions that were inverted, and those that were left out.
+    `has_noise` is whether the target draws randomness that is no secret (see draws.py).
     """
 
     label: str = ""
@@ -54,6 +55,7 @@ class Examination:
     gates: int | None = None
     gated: list[Doubt] = field(default_factory=list)
     inversions: tuple[int, int] = (0, 0)
+    has_noise: bool = False
     needs_another_cpu: bool = False
 
     @property

@@ -14,10 +14,10 @@ from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
 from edlab.ct.sites import (
     alibis,
+    draws,
     extremes,
     guards,
     hidden,
-    masks,
     prefixes,
     roaming,
     scouting,
@@ -40,7 +40,7 @@ from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.taint import Memcheck, Taint
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.valgrinds_path import ValgrindsPath
-from edlab.ct.sites.wire import EngineLimitError, Place, RunResult
+from edlab.ct.sites.wire import Draws, EngineLimitError, Place, RunResult
 from edlab.report.model import Status
 from edlab.target.seam import SeamStatus
 from edlab.target.target import Target
@@ -61,7 +61,11 @@ def examine(
     if TRACE not in tools:
         with _attempt(examiner.result, TAINT):
             process.require("valgrind")
-    return examiner.result if examiner.result.gaps else examiner.run()
+    if examiner.result.gaps or not (first := examiner.run()).has_noise:
+        return examiner.result
+    again = _Examiner(target, program, case_set, TAINT in tools, lambda _: None, draws=Draws.NONE)
+    first.has_noise = False
+    return again.result if again.run().has_noise else first
 
 
 def examine_emulated(start: Callable[[], Engine], case_set: CaseSet) -> Examination:
@@ -121,7 +125,7 @@ class _Examiner:
     wants_taint: bool
     advance: Advance
     result: Examination = field(default_factory=Examination)
-    is_hedged: bool = False
+    draws: Draws = Draws.LATER
     memcheck: Memcheck | None = None
     lacks_instruction: bool = False
 
@@ -153,7 +157,7 @@ class _Examiner:
 
     def _natively(self) -> HarnessProcess:
         harness = HarnessProcess(self.target, self.program)
-        harness.is_hedged = self.is_hedged
+        harness.draws = self.draws
         return harness
 
     def _sign_natively(self) -> bool:
@@ -163,7 +167,8 @@ class _Examiner:
             outcome = harness.run_here(base := self.case_set.base)
             if any(step.status == SeamStatus.UNSUPPORTED for step in outcome.steps):
                 return False
-            self.is_hedged = is_hedged(base, checked(base, outcome))
+            if is_hedged(base, checked(base, outcome)):
+                self.draws = Draws.ALL
             self.case_set = _offering(self.case_set, harness.run_here)
             for case in self.case_set.samples:
                 checked(case, harness.run_here(case))
@@ -197,7 +202,7 @@ class _Examiner:
     def _begin(self, engine: Engine) -> SiteStudy:
         result = self.result
         result.engine, result.sites = engine, Sites()
-        engine.is_hedged, result.processors[TRACE] = self.is_hedged, engine.processor
+        engine.draws, result.processors[TRACE] = self.draws, engine.processor
         result.sites.may_be_accepted = bool(self.target.file.accepted_sites)
         result.study = SiteStudy(Tracer(engine), self.case_set, result.sites)
         result.study.begin()
@@ -208,8 +213,8 @@ class _Examiner:
         with ExitStack() as engines:
             main = self._begin(engines.enter_context(start(self.target, self.program)))
             is_native = self.case_set.is_thorough and not main.tracer.engine.is_emulated
-            if is_native and not self.is_hedged and masks.are_drawn_at_first(main):
-                self.is_hedged = True
+            if is_native and self.draws is Draws.LATER and draws.begin_with_masks(main):
+                self.draws = Draws.ALL
                 main = self._begin(engines.enter_context(start(self.target, self.program)))
             main.look_ahead()
             self._look_for_more_code(main)
@@ -225,6 +230,7 @@ class _Examiner:
             for study in filter(None, (paths.study, main)):
                 alibis.find(study)
                 study.explain_leaks()
+            result.has_noise = is_native and draws.are_noise(main)
             self.advance(0.1)
 
     def _follow_strays(self, main: SiteStudy, paths: ValgrindsPath) -> None:
@@ -332,7 +338,7 @@ class _Examiner:
         if self.memcheck or not self.wants_taint:
             return
         cases = list(dict.fromkeys(cases))
-        self.memcheck = Memcheck(self.target, self.program, cases, self.is_hedged, scouts)
+        self.memcheck = Memcheck(self.target, self.program, cases, self.draws, scouts)
         with _attempt(result, TAINT):
             try:
                 result.memcheck = self.memcheck.run()

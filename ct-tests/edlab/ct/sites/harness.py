@@ -14,7 +14,7 @@ from edlab.ct.sites import wire
 from edlab.ct.sites.cases import Case, Signing
 from edlab.ct.sites.cells import Cell
 from edlab.ct.sites.sequences import BASIC, Call, Manner
-from edlab.ct.sites.wire import Patch, Place, Probe, RunResult
+from edlab.ct.sites.wire import Draws, Patch, Place, Probe, RunResult
 from edlab.target.seam import SeamStatus
 from edlab.target.target import Target
 
@@ -69,12 +69,12 @@ class Module:
 
 
 class Harness(Closing):
-    """Somewhere that the harness runs. `is_hedged` is as in operation.h."""
+    """Somewhere that the harness runs."""
 
     program: Path
     processor: Processor
     modules: list[Module]
-    is_hedged = False
+    draws = Draws.LATER
     threads = 1
     starts_cold = True  # Whether it can run a cold sequence in a new process.
 
@@ -248,7 +248,7 @@ class HarnessProcess(Harness):
             self._is_warm = True
 
     def _input(self, case: Case) -> bytes:
-        return b"I" + wire.pack_steps(case, is_hedged=self.is_hedged) + case.message
+        return b"I" + wire.pack_steps(case, self.draws) + case.message
 
     def file_of(self, name: str) -> Path:
         """The file behind a module's name."""

@@ -16,7 +16,7 @@ from edlab.ct.sites.rules import rule_of
 from edlab.ct.sites.taint import Taint
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import public_patterns
-from edlab.ct.sites.wire import Place, RunResult
+from edlab.ct.sites.wire import Draws, Place, RunResult
 
 _ATTEMPTS = 3
 
@@ -85,7 +85,10 @@ def follow(tracer: Tracer, case: Case, order: Order) -> RunResult:
             table["rule"][at] = rule_of(table["code"][at].tobytes())
         buffer.order(Mode.SHADOW, order.patterns)
         head.source, head.extras, head.most_work = order.source, order.extras, order.most_work
-        if order.source is Source.SECRETS and not case.sequence.is_cold:  # See draws.c.
+        if order.source is Source.DRAWS or (
+            order.source is Source.SECRETS
+            and not (case.sequence.is_cold or tracer.engine.draws is Draws.NONE)
+        ):
             head.extras |= Extra.TAINTS_DRAWS
         buffer.set_gates([_gate(tracer, turn) for turn in order.turns])
         for flag, indices in order.flags.items():

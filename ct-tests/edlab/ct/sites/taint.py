@@ -16,7 +16,7 @@ from edlab.ct.sites.engines import valgrind
 from edlab.ct.sites.evidence import Effect, Sighting
 from edlab.ct.sites.harness import HarnessProcess, Processor, checked
 from edlab.ct.sites.sequences import MAX_WATCHED_STEPS
-from edlab.ct.sites.wire import Place, Probe, RunResult
+from edlab.ct.sites.wire import Draws, Place, Probe, RunResult
 from edlab.target.target import Target
 
 _OPTIONS = (
@@ -58,7 +58,7 @@ class Taint:
 
 @dataclass(frozen=True)
 class Memcheck:
-    """The first of `cases` is the cold one. `is_hedged` is as in operation.h.
+    """The first of `cases` is the cold one.
 
     One of the `scouts` counts as a case only if its taint reaches a new place: a length may send a
     secret into code that otherwise handles public data, with no new code on the way. So may
@@ -68,7 +68,7 @@ class Memcheck:
     target: Target
     program: Path
     cases: Sequence[Case]
-    is_hedged: bool = False
+    draws: Draws = Draws.LATER
     scouts: Sequence[Case] = ()
 
     def run(self, probes: Sequence[Probe] = (), earlier: Taint | None = None) -> Taint:
@@ -77,7 +77,7 @@ class Memcheck:
         scouted: dict[Case, RunResult] = {}
         sightings: list[Sighting] = []
         with TemporaryDirectory(prefix="edlab-") as folder, self._start(folder) as harness:
-            harness.is_hedged, logs = self.is_hedged, _Logs(Path(folder), harness)
+            harness.draws, logs = self.draws, _Logs(Path(folder), harness)
             logs.read()  # What is there by now is about the program's start.
             harness.run_here(PLANTED_PAIR[0])
             if not {Effect.BRANCH, Effect.ADDRESS} <= {one.effect for one in logs.read()}:

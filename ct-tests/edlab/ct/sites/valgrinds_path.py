@@ -55,7 +55,7 @@ class ValgrindsPath:
             with self._noting_obstacle():
                 native = self.main.tracer.engine
                 engine = self.engines.enter_context(Valgrind.start(self.target, native.program))
-                engine.is_hedged = native.is_hedged
+                engine.draws = native.draws
                 self.study = SiteStudy(Tracer(engine), self.main.case_set, Sites())
                 self.study.begin([*self.main.pairs][1:])
         return self.study

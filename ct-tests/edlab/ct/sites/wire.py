@@ -91,10 +91,18 @@ class Patch:
         return b"P" + _PATCH.pack(self.place.offset + bias, len(self.code), self.code)
 
 
-def pack_steps(case: Case, *, is_hedged: bool) -> bytes:
+class Draws(IntEnum):
+    """Which of a process's randomness is a secret, as in operation.h."""
+
+    LATER = 0
+    ALL = 1
+    NONE = 2
+
+
+def pack_steps(case: Case, draws: Draws) -> bytes:
     """An operation_input up to its last step."""
     steps = case.sequence.steps
-    return _INPUT.pack(len(steps), len(case.message), is_hedged, case.secrets) + b"".join(
+    return _INPUT.pack(len(steps), len(case.message), draws, case.secrets) + b"".join(
         _STEP.pack(one.length, one.start, one.call, one.key, one.context_length, one.flags)
         for one in steps
     )

@@ -38,6 +38,10 @@ static inline uint64_t thread_pointer(void) {
     return pointer;
 }
 
+static inline bool follows_secrets(void) {
+    return self.buffer->source == SOURCE_SECRETS || self.buffer->source == SOURCE_DRAWS;
+}
+
 static inline bool is_system_call(const x86_instruction *one) {
     return one->flow == ENTERS_KERNEL && one->opcode == 0x05;
 }

@@ -60,7 +60,7 @@ void follow_system_call(uint64_t call) {
     } else if (has_moved && call == SYS_getrandom) {
         store_taint(first, size, -(uint64_t)taints_draws);
     } else if (has_moved && (call == SYS_write || call == SYS_pwrite64)) {
-        has_shared_secret |= self.buffer->source == SOURCE_SECRETS && load_taint(buffer, size);
+        has_shared_secret |= follows_secrets() && load_taint(buffer, size);
     } else if (has_moved && (call == SYS_read || call == SYS_pread64)) {
         const bool is_tainted = has_shared_secret || self.buffer->source == SOURCE_VARIABLES ||
                                 (taints_draws && is_random_device(first));

@@ -63,7 +63,7 @@ uint64_t load_taint(uint64_t address, uint64_t size) {
 
 void store_taint(uint64_t address, uint64_t size, uint64_t bits) {
     const uint8_t step = step_mark();
-    has_shared_secret |= bits && self.buffer->source == SOURCE_SECRETS && is_shared(address);
+    has_shared_secret |= bits && follows_secrets() && is_shared(address);
     const bool is_needed = bits || step || has_shared_secret;
     uint8_t *mark = NULL;
     for (uint64_t i = 0; i < size; i++) {

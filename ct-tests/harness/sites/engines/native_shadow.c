@@ -26,6 +26,7 @@ EXPORTED uint64_t set_taint(const void *start, size_t size, taint_source source)
         return 0;
     }
     const uint64_t before = load_taint((uint64_t)start, size);
+    self.buffer->tainted_output |= source == SOURCE_NONE ? before : 0;
     store_taint((uint64_t)start, size, -(uint64_t)(source != SOURCE_NONE));
     return before;
 }
@@ -42,6 +43,14 @@ uint64_t accessed_by(const rule_access *access, uint64_t next) {
     sum += access->flags & FROM_THREAD ? thread_pointer() : 0;
     sum += access->base == NONE ? 0 : target_registers[access->base];
     return sum + (access->index == NONE ? 0 : target_registers[access->index] * access->scale);
+}
+
+static bool is_any_tainted(uint64_t numbers) {
+    uint64_t bits = 0;
+    for (; numbers; numbers &= numbers - 1) {
+        bits |= tainted_registers.bytes[__builtin_ctzll(numbers)];
+    }
+    return bits;
 }
 
 /* A position or the message may choose a pointer from a table. Any other entry is data, and is left
@@ -81,7 +90,8 @@ static uint64_t read_taint(uint32_t index, const rule_access *access, uint64_t a
     }
     if (((source == SOURCE_POSITION || source == SOURCE_MESSAGE) && is_chosen(access, address)) ||
         (source == SOURCE_ROAMING && is_roaming(index, address)) ||
-        (source == SOURCE_VARIABLES && !is_on_stack(address))) {
+        (source == SOURCE_VARIABLES && !is_on_stack(address)) ||
+        (source == SOURCE_DRAWS && is_any_tainted(self.buffer->rules[index].steers))) {
         return UINT64_MAX;
     }
     return load_taint(address, access->size);
@@ -124,14 +134,6 @@ static uint64_t apply(uint32_t index, uint64_t next, uint64_t shift) {
     }
     tainted_registers.flags &= ~(uint64_t)(rule->flags_written | rule->flags_fixed);
     tainted_registers.flags |= bits ? rule->flags_written : 0;
-    return bits;
-}
-
-static bool is_any_tainted(uint64_t numbers) {
-    uint64_t bits = 0;
-    for (; numbers; numbers &= numbers - 1) {
-        bits |= tainted_registers.bytes[__builtin_ctzll(numbers)];
-    }
     return bits;
 }
 

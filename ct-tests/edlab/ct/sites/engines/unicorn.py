@@ -56,7 +56,7 @@ class Unicorn(Engine):
 
     def __init__(self, program: Path, cpu: Cpu, size: int) -> None:
         self.program, self.processor, self.cpu = program, Processor({}), cpu
-        self.is_hedged = True  # For all that is known: it cannot be run natively first.
+        self.draws = wire.Draws.ALL  # For all that is known: it cannot be run natively first.
         self.binary = symbols.load(program)
         library = build_tool("unicorn.so", sources(_FILES), ["-fno-semantic-interposition"])
         self._library = ctypes.CDLL(str(library))
@@ -107,7 +107,7 @@ class Unicorn(Engine):
 
     def operate(self, session: Emulator, case: Case) -> RunResult:
         start = self.address_of("edlab_ct_input")
-        session.write(start, wire.pack_steps(case, is_hedged=self.is_hedged))
+        session.write(start, wire.pack_steps(case, self.draws))
         session.write(start + wire.MESSAGE_AT, case.message)
         self.cpu.prepare_call(session.uc, self.resume(session), RETURN)
         self._attach(session)
