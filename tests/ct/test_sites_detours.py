@@ -37,10 +37,12 @@ DECISIONS = {
     """,
     "one_caller": "when(1, message), when(table[4], %s);",
     "after_a_gibibyte": "if (table[5]) spin(), after_a_gibibyte(%s);",
+    "past_the_end": "if (length > 1 << 30) far(message), past_the_end(%s);",
     "on_error": "if (table[6]) return on_error(%s), EDLAB_REJECT;",
 }
 HELPERS = f"""
     {APART} void when(int is_wanted, const uint8_t *s) {{ if (is_wanted) one_caller(s); }}
+    {APART} void far(const uint8_t *s) {{ sink = s[1l << 50]; }}
     {APART} void spin(void) {{ for (long i = 0; i < 1 << 30; i++) sink++; }}
 """
 

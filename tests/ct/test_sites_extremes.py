@@ -34,9 +34,11 @@ def test_a_guard_that_a_few_bytes_of_any_secret_set_off_is_doubted(tmp_path):
     places["of_nonce"] = "r + 27"
     checks = [(name, "!sodium_is_zero(s, 4)") for name in places]
     checks += [("ones", "*(uint32_t *)s != ~0u")]
+    checks += [("poison", "*(uint32_t *)s != 0xdeadbeef")]
     checks += [("whole", "!sodium_is_zero(s, 32)")]
     uses = "".join(f"{name}({place});" for name, place in places.items()) + "ones(r), whole(r);"
-    assert doubted(tmp_path, checks, uses, signer=PLAIN) == {"ones", *places}
+    uses += "poison(r + 8);"
+    assert doubted(tmp_path, checks, uses, signer=PLAIN) == {"ones", "poison", *places}
 
 
 @pytest.mark.slow
@@ -66,4 +68,4 @@ def test_a_rare_refusal_leaves_the_check_inconclusive(tmp_path, monkeypatch):
     sign = "if (sodium_is_zero(secret + 3, 4)) return sink++, EDLAB_ERROR;"
     (taint,) = examine(signer(tmp_path, sign=sign), ["taint"], keys=2, thorough=True)
     assert functions("unresolved", taint) == {"edlab_target_sign"}
-    assert "48 bits in a row of the seed were made zero" in taint.findings[0].summary
+    assert "bits in a row of the seed were made zero" in taint.findings[0].summary

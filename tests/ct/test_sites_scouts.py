@@ -88,11 +88,28 @@ def test_the_sweep_signs_in_place_at_odd_addresses_and_on_another_thread(tmp_pat
     assert found == {"leak": {"in_place", "odd_seed", "odd_signature", "elsewhere"}}
 
 
-def test_a_signer_need_not_work_in_place_or_on_another_thread(tmp_path):
+@pytest.mark.parametrize("sign", ["assert(has_loaded);", "while (!has_loaded) pause();"])
+def test_a_signer_need_not_work_in_place_or_on_another_thread(tmp_path, sign):
     top, load = "static _Thread_local int has_loaded;", "has_loaded = 1;"
-    with studied(signer(tmp_path, top=top, load=load, sign="assert(has_loaded);")) as study:
+    with studied(signer(tmp_path, top=top, load=load, sign=sign)) as study:
         assert not hidden.sweep(study, study.tracer.engine).crashes
         assert not study.case_set.daring
+
+
+def test_a_library_may_start_up_on_a_thread_of_its_own(tmp_path):
+    top = """
+        #include <pthread.h>
+        static volatile int is_ready;
+        static void *start(void *_) {
+            for (int i = 0; i < 1 << 27; i++) sink++;
+            for (is_ready = 1;;) pause();
+        }
+        __attribute__((constructor)) static void begin(void) {
+            pthread_create(&(pthread_t){0}, 0, start, 0);
+        }
+    """
+    with studied(signer(tmp_path, top=top, load="assert(is_ready);")) as study:
+        assert study.cases
 
 
 def test_to_abort_on_a_wrong_public_key_is_no_crash(tmp_path):

@@ -1,4 +1,4 @@
-/* Most hedged signers draw from one of these two functions. What they get follows from the input's
+/* Most hedged signers draw from one of these functions. What they get follows from the input's
  * entropy, so a run can be repeated. It is no use as randomness anywhere else.
  *
  * The lab says which draws are secrets. See edlab/ct/sites/draws.py. */
@@ -33,4 +33,14 @@ __attribute__((weak)) ssize_t getrandom(void *buffer, size_t length, unsigned fl
 
 __attribute__((weak)) int getentropy(void *buffer, size_t length) {
     return getrandom(buffer, length, 0) < 0 ? -1 : 0;
+}
+
+__attribute__((weak)) void arc4random_buf(void *buffer, size_t length) {
+    edlab_ct_draw(buffer, length);
+}
+
+__attribute__((weak)) uint32_t arc4random(void) {
+    uint32_t word;
+    edlab_ct_draw(&word, sizeof word);
+    return word;
 }

@@ -1,6 +1,5 @@
 /* What a program may do around its signatures: start a thread, and make calls that sign nothing.
- * Those get no key, and are not watched. What they leave behind, such as a table or a
- * mode, shows in the next step. */
+ * Those get no key. What they leave behind, such as a table or a mode, shows in the next step. */
 #include "operation.h"
 #include "probe.h"
 
@@ -14,12 +13,13 @@
 /* Glue that is written for this harness alone may lack it. */
 #pragma weak edlab_target_verify
 
-enum { FORGERY_COUNT = 32, BATCH_SIZE = 64 };
+enum { FORGERY_COUNT = 32, WATCHED_BATCH = 4, BATCH_SIZE = 64, LARGE_BATCH_SIZE = 1024 };
 
 static uint8_t key[32], signature[64];
 static edlab_target_item item = {
     .public_key = key, .public_key_length = sizeof key, .signature = signature};
-static unsigned kind;
+static const operation_step *signing; /* The last step that signed. */
+static unsigned kind, count;
 
 void *edlab_ct_thread(void *call) {
     ((void (*)(void))call)();
@@ -35,21 +35,33 @@ void edlab_ct_on_thread(void (*call)(void)) {
 }
 
 void edlab_ct_verify_batch(void) {
-    static edlab_target_item items[BATCH_SIZE];
-    static uint8_t verdicts[BATCH_SIZE];
-    for (int i = 0; i < BATCH_SIZE; i++) {
+    static edlab_target_item items[LARGE_BATCH_SIZE];
+    static uint8_t verdicts[LARGE_BATCH_SIZE];
+    for (unsigned i = 0; i < count; i++) {
         items[i] = item;
     }
     if (edlab_target_batch) {
-        edlab_target_batch(items, BATCH_SIZE);
+        edlab_target_batch(items, count);
     }
     if (edlab_target_batch_each) {
-        edlab_target_batch_each(verdicts, items, BATCH_SIZE);
+        edlab_target_batch_each(verdicts, items, count);
+    }
+}
+
+/* With the call that matches the signature. */
+void edlab_ct_verify(void) {
+    if (signing->call == CALL_CTX && edlab_target_verify_ctx) {
+        edlab_target_verify_ctx(&item, item.message, signing->context_length);
+    } else if (signing->call == CALL_PH && edlab_target_verify_ph) {
+        edlab_target_verify_ph(&item, item.message, signing->context_length);
+    } else if (edlab_target_verify) {
+        edlab_target_verify(key, sizeof key, signature, item.signature_length, item.message,
+                            item.length);
     }
 }
 
 void edlab_ct_interlude_call(void) {
-    if (kind == BATCH) {
+    if (kind == BATCH || kind == LARGE_BATCH) {
         edlab_ct_verify_batch();
     } else if (kind == PREPARES) {
         if (edlab_target_prepare && edlab_target_verify_prepared &&
@@ -64,26 +76,44 @@ void edlab_ct_interlude_call(void) {
         if (edlab_target_reseed) {
             edlab_target_reseed(edlab_ct_input.secrets.entropy);
         }
-    } else if (edlab_target_verify) {
-        for (int left = kind == FORGERIES ? FORGERY_COUNT : 1; left; left--) {
-            edlab_target_verify(key, sizeof key, signature, item.signature_length, item.message,
-                                item.length);
+    } else {
+        for (unsigned left = count; left; left--) {
+            edlab_ct_verify();
         }
     }
 }
 
-void edlab_ct_interlude(const uint8_t public_key[32]) {
+static unsigned verifications(bool is_watched) {
+    if (kind == BATCH || kind == LARGE_BATCH) {
+        return is_watched ? WATCHED_BATCH : kind == BATCH ? BATCH_SIZE : LARGE_BATCH_SIZE;
+    }
+    return kind == FORGERIES && !is_watched ? FORGERY_COUNT : 1;
+}
+
+/* The signature has been given out by now, so the copy has no taint. */
+void edlab_ct_prepare_interlude(const uint8_t public_key[32]) {
     static const uint8_t OFF_CURVE[32] = {2};
-    const operation_step *step = &edlab_ct_input.steps[edlab_ct_state.step];
-    kind = step->flags >> INTERLUDE_SHIFT;
-    item.message = edlab_ct_input.message + step->start;
-    item.length = step->length;
+    signing = &edlab_ct_input.steps[edlab_ct_state.step];
+    kind = signing->flags >> INTERLUDE_SHIFT;
+    count = verifications(signing->call == CALL_INTERLUDE);
+    while (signing->call == CALL_INTERLUDE) {
+        signing--;
+    }
+    item.message = edlab_ct_input.message + signing->start;
+    item.length = signing->length;
     item.signature_length = sizeof signature - (kind == SHORT_SIGNATURE);
     memcpy(key, kind == BAD_POINT ? OFF_CURVE : public_key, sizeof key);
-    memcpy(signature, edlab_ct_output[edlab_ct_state.step].value, sizeof signature);
+    memcpy(signature, edlab_ct_output[signing - edlab_ct_input.steps].value, sizeof signature);
     ct_unpoison(signature, sizeof signature);
+    if (edlab_ct_set_taint) {
+        edlab_ct_set_taint(key, sizeof key, SOURCE_NONE);
+        edlab_ct_set_taint(signature, sizeof signature, SOURCE_NONE);
+    }
     signature[32] ^= kind == FORGERIES;
     signature[63] |= kind == LARGE_S ? 0xf0 : 0;
+}
+
+void edlab_ct_interlude(void) {
     QUIETLY(edlab_ct_take(edlab_ct_interlude_call, false));
     edlab_ct_rearm();
 }

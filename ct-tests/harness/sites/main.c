@@ -4,6 +4,7 @@
  *   H                  "edlab-harness BEGIN END FEATURE..."
  *   M                  "module BIAS LOW HIGH PATH" for each one loaded, then "done THREADS"
  *   P patch_request    overwrite code
+ *   T seconds          end this process after so long
  *   A probe_request    arm a probe
  *   V public_value     tell the probes on stores what to declassify
  *   I operation_input  set the input, whose arrays are cut to their lengths
@@ -21,6 +22,7 @@
 #include "operation.h"
 #include "probe.h"
 #include "search.h"
+#include "tasks.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -32,7 +34,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -145,11 +146,6 @@ static int say_module(struct dl_phdr_info *module, size_t size, void *unused) {
     return 0;
 }
 
-static int count_threads(void) {
-    struct stat tasks;
-    return stat("/proc/self/task", &tasks) ? 1 : (int)tasks.st_nlink - 2;
-}
-
 static int count_tainted(const step_result *result) {
     if (edlab_ct_set_taint) {
         return __builtin_popcountll(
@@ -171,7 +167,8 @@ static int taint_reach(void) {
     int fewest = sizeof edlab_ct_output->value;
     for (uint32_t step = 0; step < edlab_ct_input.step_count; step++) {
         const step_result *result = &edlab_ct_output[step];
-        if (edlab_ct_input.steps[step].call != CALL_LOAD && result->status == EDLAB_OK) {
+        const unsigned call = edlab_ct_input.steps[step].call;
+        if (call != CALL_LOAD && call != CALL_INTERLUDE && result->status == EDLAB_OK) {
             const int count = count_tainted(result);
             fewest = count < fewest ? count : fewest;
         }
@@ -253,11 +250,13 @@ int main(int count, char **words) {
     replies = dup(STDOUT_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    edlab_ct_await_threads();
     if (count == 3) {
         load_engine(words[1], words[2]);
     }
     for (;;) {
         char letter;
+        uint32_t seconds;
         patch_request patch;
         probe_request request;
         public_value value;
@@ -271,12 +270,16 @@ int main(int count, char **words) {
             break;
         case 'M':
             dl_iterate_phdr(say_module, NULL);
-            say("done %d\n", count_threads());
+            say("done %d\n", edlab_ct_count_threads());
             break;
         case 'P':
             receive(&patch, sizeof patch);
             edlab_ct_patch((uintptr_t)patch.address, patch.bytes, patch.length);
             alarm(PATCHED_SECONDS); /* Patched code may wait for ever. */
+            break;
+        case 'T':
+            receive(&seconds, sizeof seconds);
+            alarm(seconds);
             break;
         case 'A':
             receive(&request, sizeof request);

@@ -85,6 +85,9 @@ NOINLINE void edlab_ct_call(void) {
     } else if (step->call == CALL_WITH_KEY && edlab_target_sign_with_key) {
         const uint8_t *key = manner == WITH_WRONG_KEY ? WRONG_KEY : public_key;
         result->status = edlab_target_sign_with_key(value, key, text, step->length);
+    } else if (step->call == CALL_INTERLUDE && edlab_ct_interlude_call) {
+        edlab_ct_interlude_call();
+        result->status = EDLAB_OK;
     }
     edlab_ct_state.is_running = false;
     if (value != result->value) {
@@ -150,11 +153,16 @@ void edlab_ct_operate(void) {
             edlab_ct_set_taint(&step->length, sizeof step->length, SOURCE_POSITION);
             edlab_ct_set_taint(&step->context_length, 1, SOURCE_POSITION);
         }
+        const bool has_interlude = step->flags >> INTERLUDE_SHIFT && edlab_ct_interlude;
+        if (has_interlude && step->call == CALL_INTERLUDE) {
+            edlab_ct_prepare_interlude(public_key);
+        }
         vary_second_seed(step);
         edlab_ct_take(call, is_watched);
         vary_second_seed(step);
-        if (step->flags >> INTERLUDE_SHIFT && edlab_ct_interlude) {
-            edlab_ct_interlude(public_key);
+        if (has_interlude && step->call != CALL_INTERLUDE) {
+            edlab_ct_prepare_interlude(public_key);
+            edlab_ct_interlude();
         }
         if (step->call == CALL_LOAD && edlab_ct_output[i].status != EDLAB_OK) {
             break;

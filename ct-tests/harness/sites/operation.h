@@ -32,13 +32,14 @@ enum { MAX_MESSAGE = (1 << 24) + 4096 };
 #else /* Firmware has less memory, and gets no sweep. */
 enum { MAX_MESSAGE = 1 << 18 };
 #endif
-enum { CALL_LOAD, CALL_SIGN, CALL_CTX, CALL_PH, CALL_WITH_KEY, CALL_PLANTED };
+enum { CALL_LOAD, CALL_SIGN, CALL_CTX, CALL_PH, CALL_WITH_KEY, CALL_PLANTED, CALL_INTERLUDE };
 /* A step that is not watched only brings the target into a state. Its other flags give the manner
- * of its call, and then a call that signs nothing and follows it unwatched. See sequences.py. */
+ * of its call, and then an interlude: a call that signs nothing, and follows it unwatched. To be
+ * watched, an interlude needs a step of its own. See sequences.py. */
 enum { IS_WATCHED = 1, MANNER_SHIFT = 1, MANNER_MASK = 7, INTERLUDE_SHIFT = 4 };
 enum { JOINED = 1, IN_PLACE, UNALIGNED, WITH_WRONG_KEY, ON_THREAD };
 enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES };
-enum { STEADY = PREPARES + 1, LONE, RESEEDS };
+enum { STEADY = PREPARES + 1, LONE, RESEEDS, LARGE_BATCH };
 /* Which of the process's randomness is a secret. A later draw is one after the first load. */
 enum { LATER_DRAWS, ALL_DRAWS, NO_DRAWS };
 /* The longest message that can be moved to lie in or behind its signature. */
@@ -93,10 +94,12 @@ extern uint64_t (*edlab_ct_set_taint)(const void *start, size_t size, taint_sour
 /* Make a call, through the native engine if there is one. */
 void edlab_ct_take(void (*call)(void), bool is_watched);
 
-/* From interlude.c, which firmware lacks. The first makes a call on a new thread, and the second
- * the one that follows the current step. */
+/* From interlude.c, which firmware lacks. The first makes a call on a new thread. The second gets
+ * the current step's interlude ready. The third is its call, and the last makes that unwatched. */
 __attribute__((weak)) void edlab_ct_on_thread(void (*call)(void));
-__attribute__((weak)) void edlab_ct_interlude(const uint8_t public_key[32]);
+__attribute__((weak)) void edlab_ct_prepare_interlude(const uint8_t public_key[32]);
+__attribute__((weak)) void edlab_ct_interlude_call(void);
+__attribute__((weak)) void edlab_ct_interlude(void);
 
 /* Fill the output from the input. It stops at a key that does not load. */
 void edlab_ct_operate(void);

@@ -27,7 +27,9 @@ from edlab.ct.sites.wire import (
 )
 
 _X86 = (Architecture.X86_64, Architecture.I386)
-_STRETCH = 256
+_STRETCH, _LONGEST_TEST, _MOST_BEFORE = 256, 32, 6
+_TESTS_RESULT = re.compile(r"([er]ax), \1")
+_CONSTANT = re.compile(r"(?:, |\[(?!rip)\w+ [-+] )-?(0x[0-9a-f]+)\]?$")
 _DIVISION = re.compile(r"[isu]?div|v?(div|sqrt)[sp][sd]$|fi?div|fprem|fsqrt|vdiv|vsqrt")
 # AMD's processors before Zen 3 take a step for each bit in the mask of PDEP and PEXT. Many
 # take one for each place by which RCL or RCR rotates.
@@ -113,6 +115,30 @@ def call_before(returns_to: Place) -> Place:
 def system_call_before(after: Place) -> Place:
     one = instruction_at(call := after._replace(offset=after.offset - 2))
     return call if one and one.mnemonic == "syscall" else after
+
+
+def test_of_result(call: Place) -> Instruction | None:
+    """The branch on whether a call returned 0, if that comes before any other jump."""
+    binary = symbols.load(call.module)
+    first, *rest = flow.listing(binary, call.offset, call.offset + _LONGEST_TEST)
+    end = next((at for at, later in enumerate(rest) if later.flow is not Flow.ON), 0)
+    tests = (one for one in rest[:end] if one.mnemonic in ("test", "cmp"))
+    is_tested = [bool(_TESTS_RESULT.fullmatch(one.operands)) for one in tests][-1:] == [True]
+    return (
+        rest[end]
+        if first.flow is Flow.CALL and is_tested and rest[end].flow is Flow.BRANCH
+        else None
+    )
+
+
+def constants_before(branch: Place) -> Iterator[int]:
+    """Those that it may compare with. A compiler tests for a range by subtracting its start."""
+    binary = symbols.load(branch.module)
+    function = flow.function_around(binary, branch.offset) or range(branch.offset, branch.offset)
+    for before in list(flow.listing(binary, function.start, branch.offset))[-_MOST_BEFORE:]:
+        is_arithmetic = before.mnemonic in ("cmp", "add", "sub", "lea", "mov", "movabs")
+        if is_arithmetic and (found := _CONSTANT.search(before.operands)):
+            yield int(found[1], 16)
 
 
 def is_prefetch(mnemonic: str) -> bool:

@@ -29,9 +29,9 @@ def of(tool: str, builds: Sequence[Examination]) -> Coverage:
             step = case.sequence.steps[number]
             if not outcome.steps[number].is_ok:
                 declined[f"the target refused to {step}"] += 1
-                continue
-            calls.add(step.call)
-            lengths.update([step.length] * (step.call is not Call.LOAD))
+            elif step.call is not Call.INTERLUDE:
+                calls.add(step.call)
+                lengths.update([step.length] * (step.call is not Call.LOAD))
     if tool != TAINT and (study := builds[0].study):
         declined.update(f"the harness {reason}" for reason in study.untraceable.values())
         declined["the target refused a patterned seed"] = study.refused_seeds

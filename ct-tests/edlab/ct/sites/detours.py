@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from edlab.binary.flow import Flow, Instruction
+from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, guards, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note, Source, Trouble
@@ -80,8 +80,11 @@ class Detours:
 
     def take(self) -> None:
         self._list_decisions()
+        graph = guards.Graph(self.study.tracer)
         while self._waiting and self._can_go_on:
             _, case, turns = heapq.heappop(self._waiting)
+            if self._is_dead_end(turns[-1].stack, graph):
+                continue
             self.tried += 1
             # To look for public values at each store is slow, and most runs have no use for it.
             outcome = self._run(case, turns, declassifies=bool(self.study.sites))
@@ -144,17 +147,17 @@ class Detours:
                 yield Turn(stack, _MOST_PASSES, start), start in self.study.tracer.first_runs
         elif not others:
             one, way = code.instruction_at(place), (place, Note(Note.FALSE + Note.TRUE - side))
-            if one and one.flow is Flow.BRANCH and self._is_dead_end(place, one, side):
-                return
             is_loop = one and one.target is not None and one.target <= place.offset
             yield Turn(stack, 1 if is_loop else _MOST_PASSES), way in self._ways
             self._ways.add(way)
 
-    def _is_dead_end(self, place: Place, branch: Instruction, taken: Note) -> bool:
-        """Whether its other side gives no signature, as a guard's does not."""
-        other = branch.end if taken is Note.TRUE else branch.target
-        tracer = self.study.tracer
-        return other is not None and guards.never_returns(tracer, place._replace(offset=other))
+    def _is_dead_end(self, stack: Stack, graph: guards.Graph) -> bool:
+        """Whether a branch's other side gives no signature, as a guard's does not."""
+        one, (taken, *others) = code.instruction_at(stack[0]), self._sides[stack]
+        if others or not one or one.flow is not Flow.BRANCH:
+            return False
+        other = one.successors[-(taken is Note.FALSE)]
+        return graph.never_returns(stack[0]._replace(offset=other))
 
     def _run(self, case: Case, turns: tuple[Turn, ...], *, declassifies: bool) -> RunResult | None:
         """None if the engine could not follow it to its end."""

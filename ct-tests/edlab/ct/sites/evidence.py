@@ -70,7 +70,7 @@ class Site:
     A pair's twin run is its second input with A, R and S replaced by the first's as they appear.
     `instructions` are its own, or those in the runtime that it has the blame for. `searched` is the
     number of keys with which a native search did not set it off. `alibi` is why its witness may
-    show no leak (see alibis.py).
+    show no leak (see alibis.py). `test` is a guard's branch, if the site itself is a call.
     """
 
     sighting: Sighting
@@ -85,6 +85,7 @@ class Site:
     alibi: str = ""
     was_traced: bool = False
     guard: Guard | None = None
+    test: Place | None = None
     searched: int = 0
     follows: str | None = None
     public_bit: str | None = None

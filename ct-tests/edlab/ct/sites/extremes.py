@@ -5,12 +5,13 @@ nonce in the place of the real one. A guard that fires then does so for one inpu
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from itertools import product
 
 from edlab.core.curve import to_bytes, to_int
+from edlab.ct.sites import code
 from edlab.ct.sites.buffer import Pattern, Patterns
 from edlab.ct.sites.cases import Case, Signing
 from edlab.ct.sites.evidence import SiteKind
@@ -20,6 +21,7 @@ from edlab.ct.sites.wire import Place
 
 # Some window holds any 33 bits in a row. Every fourth one is first tried in the same run.
 _WIDTH, _STRIDE, _STRIPES = 48, 16, 4
+_RAREST_SEARCHED, _WIDEST = 2**16, 64
 _FILLS = {"zero": 0, "one": -1}
 _ORDINARY = to_int(hashlib.sha512(b"ordinary bits").digest())
 
@@ -30,39 +32,59 @@ class _Secret(StrEnum):
     NONCES_HASH = "nonce's hash"
     NONCE = "nonce"
 
+    @property
+    def bits(self) -> int:
+        return {_Secret.SEED: 256, _Secret.NONCE: 252}.get(self, 512)
+
     def windows(self) -> list[int]:
-        bits = {_Secret.SEED: 256, _Secret.NONCE: 252}.get(self, 512)
-        starts = range(0, bits - _WIDTH + _STRIDE, _STRIDE)
-        return [(2**_WIDTH - 1 << start) % 2**bits for start in starts]
+        starts = range(0, self.bits - _WIDTH + _STRIDE, _STRIDE)
+        return [(2**_WIDTH - 1 << start) % 2**self.bits for start in starts]
 
 
 def doubt_guards(study: SiteStudy) -> None:
     """Each guard that an extreme secret sets off, with no signature, becomes unresolved."""
     tracer = study.tracer
-    guards = {at: site for at, site in study.sites.items() if site.sort()[0] is SiteKind.GUARD}
+    sites = (site for site in study.sites.values() if site.sort()[0] is SiteKind.GUARD)
+    guards = {site.test or site.sighting.place: site for site in sites}
+    constants = {one for at in guards for one in code.constants_before(at) if _is_rare(one)}
     for case in dict.fromkeys(filter(None, map(tracer.first_runs.get, guards))):
-        for secret, fill in product(_Secret, _FILLS):
-            for place in set(_set_off(tracer, case, secret, _FILLS[fill])) & guards.keys():
-                site = guards.pop(place)
-                site.guard = None
-                site.obstacle = (
-                    f"it gave no signature once up to {_WIDTH} bits in a row of the {secret} "
-                    f"were made {fill}, so it may fire for rare inputs"
-                )
+        for secret in _Secret:
+            for place, what in _set_off(tracer, case, secret, sorted(constants)):
+                if site := guards.pop(place, None):
+                    site.guard = None
+                    site.obstacle = (
+                        f"it gave no signature once some bits in a row of the {secret} were made "
+                        f"{what}, so it may fire for rare inputs"
+                    )
 
 
-def _set_off(tracer: Tracer, case: Case, secret: _Secret, fill: int) -> Iterator[Place]:
+def _is_rare(constant: int) -> bool:
+    """The search finds a short one, and the runs of equal bits a plain one."""
+    return (
+        _RAREST_SEARCHED < constant < 2**_WIDEST - _RAREST_SEARCHED
+        and (constant + 1) & constant != 0
+    )
+
+
+def _set_off(
+    tracer: Tracer, case: Case, secret: _Secret, constants: Sequence[int]
+) -> Iterator[tuple[Place, str]]:
     """Ordinary bits are the control: a check for faults may fire at any tampering."""
 
     def fired(mask: int, bits: int) -> set[Place]:
         return tracer.turned_in_failure(*_with_bits(tracer, case, secret, mask, bits))
 
-    windows = secret.windows()
-    for stripe in (windows[first::_STRIPES] for first in range(_STRIPES)):
-        if fired(sum(stripe), fill):
-            for mask in stripe:
-                if places := fired(mask, fill):
-                    yield from places - fired(mask, _ORDINARY)
+    windows, tries = secret.windows(), list[tuple[int, int, str]]()
+    for (name, fill), first in product(_FILLS.items(), range(_STRIPES)):
+        if fired(sum(stripe := windows[first::_STRIPES]), fill):
+            tries += [(mask, fill, name) for mask in stripe]
+    for constant in constants:
+        width = 32 if constant < 2**32 else _WIDEST
+        starts = range(0, secret.bits - width + 1, width)
+        tries += [(2**width - 1 << at, constant << at, hex(constant)) for at in starts]
+    for mask, bits, name in tries:
+        if places := fired(mask, bits):
+            yield from product(places - fired(mask, _ORDINARY), [name])
 
 
 def _with_bits(

@@ -4,16 +4,14 @@ No sweep can try every prefix, or wait for the billionth signature. So the nativ
 from those sources to find the branches, and each is then forced while it follows the secrets.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from edlab.binary import flow, symbols
 from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import guards, runtime, sequences, shadow
+from edlab.ct.sites import code, guards, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Patterns, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting
@@ -23,8 +21,6 @@ from edlab.ct.sites.twins import public_patterns
 from edlab.ct.sites.wire import Place
 
 _MOST_FORCED = 128
-_LONGEST_TEST = 32
-_TESTS_RESULT = re.compile(r"([er]ax), \1")
 
 
 class Gate(NamedTuple):
@@ -68,13 +64,13 @@ class Gates:
                 raise BreakdownError("showed no sign of its planted gates")
 
     def find(self) -> None:
-        """In the leading cases that have not been looked at, and in a run of like calls."""
+        """In the leading cases that have not been looked at, and in runs of like calls."""
         case_set = self.study.case_set
-        steady = case_set.case(sequences.steady(case_set.calls))
-        for case in (*self.study.cases, steady):
+        steady = [*map(case_set.case, (sequences.steady(case_set.calls), sequences.VERIFICATIONS))]
+        for case in (*self.study.cases, *steady):
             if case.sequence.is_all_watched and case not in self._seen:
                 self._seen.add(case)
-                self._find(case, Source.PROGRESS if case is steady else Source.MESSAGE)
+                self._find(case, Source.PROGRESS if case in steady else Source.MESSAGE)
 
     def force(self) -> list[Doubt]:
         """A gate that has gone both ways may still hide code, as one in a comparing loop does."""
@@ -155,11 +151,7 @@ def _gates_at(one: Sighting, source: Source) -> Iterator[Gate]:
     """A search such as `memmem` gives an untainted result, so its caller's test is the gate."""
     if not runtime.is_targets(one.place):
         return
-    binary = symbols.load(one.place.module)
-    first, *rest = flow.listing(binary, one.place.offset, one.place.offset + _LONGEST_TEST)
-    if first.flow is Flow.CALL and one.inner and source is Source.MESSAGE:
-        end = next((at for at, later in enumerate(rest) if later.flow is not Flow.ON), 0)
-        if any(i.mnemonic == "test" and _TESTS_RESULT.fullmatch(i.operands) for i in rest[:end]):
-            first = rest[end]
-    if first.flow is Flow.BRANCH:
+    is_search = one.inner and source is Source.MESSAGE
+    first = (is_search and code.test_of_result(one.place)) or code.instruction_at(one.place)
+    if first and first.flow is Flow.BRANCH:
         yield Gate((one.place._replace(offset=first.address), *one.callers[:GATE_CALLERS]), source)

@@ -7,14 +7,15 @@ only confirms it.
 
 import re
 import signal
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from collections.abc import Collection
+from functools import cache
+from itertools import islice
 
 from edlab.binary import flow
 from edlab.binary.flow import Flow, Instruction
 from edlab.ct.sites import code, runtime
-from edlab.ct.sites.evidence import Effect, Guard, SiteKind, Sites
-from edlab.ct.sites.tracer import ForcedRun, Tracer
+from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind, Sites
+from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place
 
 _DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
@@ -23,6 +24,8 @@ _NEVER_RETURN = re.compile(
 )
 # These do not return either, but the program goes on elsewhere.
 _UNWIND = re.compile(r"\w*longjmp\w*|__cxa_(re)?throw|_Unwind_\w+|_ZSt\d+__throw\w+|\w+context")
+_COMPARISONS = ("memcmp", "bcmp", "__memcmpeq")
+_MOST_STRETCHES = 64
 _MOST_INSTRUCTIONS, _MOST_CALLS, _MOST_DECISIONS, _LONGEST_TEST = 400, 4, 8, 24
 # What may stand between a passed test and the usual code: no arithmetic, which could be a repair.
 _TIDYING = re.compile(
@@ -32,11 +35,16 @@ _STORE = re.compile(r"(?!cmp|test|bt |nop)\w+ [^,]*\[.*|(st[rpmu]|rep|syscall|sv
 
 
 def find(tracer: Tracer, sites: Sites) -> None:
-    """Mark the guards among the tainted branches that never varied."""
+    """Mark the guards among the tainted branches, and calls of `memcmp`, that never varied."""
     for place, site in sites.items():
-        is_steady = not (site.differs_in or site.twin_differs_in or site.sighting.inner)
-        if site.tainted and is_steady and site.effects == {Effect.BRANCH} and not site.guard:
-            site.guard = _guard_at(tracer, place, sites)
+        if site.guard or site.differs_in or site.twin_differs_in or not site.tainted:
+            continue
+        if not site.sighting.inner and site.effects == {Effect.BRANCH}:
+            site.guard = _guard_at(tracer, place, site, sites)
+        elif site.sighting.inner and (test := _test_of_equality(tracer, place)):
+            # It stops early only at a difference, so that must give no signature.
+            if (guard := _guard_at(tracer, test, site, sites)) is not Guard.TESTS:
+                site.guard, site.test = guard, test
 
 
 def doubt_corrections(tracer: Tracer, sites: Sites) -> None:
@@ -49,42 +57,56 @@ def doubt_corrections(tracer: Tracer, sites: Sites) -> None:
                 site.obstacle = "no input took its other side, which may be a rare correction"
 
 
-def never_returns(tracer: Tracer, start: Place) -> bool:
-    return _Graph(tracer.first_runs.keys(), tracer.engine.paths).never_returns(start)
-
-
 def is_deliberate(ending: int) -> bool:
     return ending >= 0 or ending in _DELIBERATE_ENDINGS
 
 
-def _guard_at(tracer: Tracer, place: Place, sites: Sites) -> Guard | None:
+def _test_of_equality(tracer: Tracer, call: Place) -> Place | None:
+    """The branch on what `memcmp` returns, if it has always found its operands equal."""
+    if runtime.callee(call, tracer.engine.paths) not in _COMPARISONS:
+        return None
+    test = code.test_of_result(call)
+    if not test or test.mnemonic not in ("je", "jne"):
+        return None
+    place, unequal = Place(call.module, test.address), test.successors[test.mnemonic == "jne"]
+    return place if tracer.untaken_side(place) == Place(call.module, unequal) else None
+
+
+def _guard_at(tracer: Tracer, place: Place, site: Site, sites: Sites) -> Guard | None:
     if (side := tracer.untaken_side(place)) is None:
         return None
-    graph = _Graph(tracer.first_runs.keys(), tracer.engine.paths)
+    graph = Graph(tracer)
     ends = graph.never_returns(side)
-    if not ends and sites[place].tainted_after_declassifying is False:
+    if not ends and site.tainted_after_declassifying is False:
         return None
     if not ends and graph.only_tests(side, _MOST_DECISIONS):
         return Guard.TESTS  # Forced, it may pass the next test.
     if not (forced := tracer.force(place)):
         return None
-    if forced.ending is not None:
-        return Guard.ENDS if ends and is_deliberate(forced.ending) else None
-    suspects = {at for at, site in sites.items() if site.tainted_after_declassifying is not False}
-    return Guard.REFUSES if _only_refuses(tracer, place, forced, suspects) else None
+    suspects = {at for at, one in sites.items() if one.tainted_after_declassifying is not False}
+    if forced.ending is None:
+        is_refused = forced.was_refused and _is_blind(tracer, place, forced.path, suspects)
+        return Guard.REFUSES if is_refused else None
+    if not is_deliberate(forced.ending):
+        return None
+    # It may return an error, on which a caller ends the process.
+    new = (number for number, at in enumerate(forced.path) if at not in tracer.first_runs)
+    last = next(
+        (n for n in islice(new, _MOST_STRETCHES) if graph.never_returns(forced.path[n])), None
+    )
+    is_passed_up = last is not None and _is_blind(tracer, place, forced.path[:last], suspects)
+    return Guard.ENDS if ends or is_passed_up else None
 
 
-def _only_refuses(
-    tracer: Tracer, place: Place, forced: ForcedRun, suspects: Collection[Place]
-) -> bool:
-    """Whether the call returned an error with no further look at the data.
+def _is_blind(tracer: Tracer, place: Place, path: list[Place], suspects: Collection[Place]) -> bool:
+    """Whether the path from a forced branch takes no further look at the data.
 
-    The path then had no decision that the data could sway: none in new code, and none that a secret
-    reaches in the usual code. With several callers, another might treat the error otherwise.
+    It then has no decision that the data could sway: none in new code, and none that a secret
+    reaches in the usual code. With several callers, another might go on otherwise.
     """
-    if not forced.was_refused or len(set(tracer.stacks_at(place))) > 1:
+    if len(set(tracer.stacks_at(place))) > 1:
         return False
-    for at in forced.path:
+    for at in path:
         one = code.instruction_at(at)
         if at in suspects or not one:
             return False
@@ -94,11 +116,14 @@ def _only_refuses(
     return True
 
 
-class _Graph:
-    def __init__(self, usual: Collection[Place], modules: Sequence[Path]) -> None:
-        self._usual, self._modules = usual, modules
+class Graph:
+    """The code that has not run yet, as the control-flow graph shows it."""
 
-    def never_returns(self, start: Place, depth: int = _MOST_CALLS) -> bool:
+    def __init__(self, tracer: Tracer) -> None:
+        self._usual, self._modules = tracer.first_runs, tracer.engine.paths
+        self.never_returns = cache(self._never_returns)
+
+    def _never_returns(self, start: Place, depth: int = _MOST_CALLS) -> bool:
         """Whether no path from here returns or joins code that has run, and some path stops."""
         waiting, seen, stops = [start], set(), False
         while waiting:

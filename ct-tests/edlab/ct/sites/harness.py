@@ -21,7 +21,17 @@ from edlab.target.target import Target
 # How many times a request's time limit a run may take under a tool.
 SLOWDOWN = 30
 _MAX_REPLY_BYTES = 1 << 24
-_FILES = ("main", "operation", "interlude", "probe", "operands", "declassify", "draws", "search")
+_FILES = (
+    "main",
+    "operation",
+    "interlude",
+    "probe",
+    "operands",
+    "declassify",
+    "draws",
+    "search",
+    "tasks",
+)
 # An emulator finds these by name, in a stripped program too.
 _EXPORTS = [f"-Wl,--export-dynamic-symbol={name}" for name in ("main", "edlab_ct_*")]
 # A signer may have a limit on the length of its messages, but none as low as this.
@@ -86,6 +96,10 @@ class Harness(Closing):
     def warm_up(self, case: Case) -> None:
         """Run a case unwatched. Every later run that is not cold starts from what that set up."""
 
+    def attempt(self, case: Case) -> RunResult:
+        """Run a short case on which the target may hang, and end it if so."""
+        return self.run(case)
+
     @property
     def paths(self) -> tuple[Path, ...]:
         return tuple(dict.fromkeys(module.path for module in self.modules))
@@ -120,7 +134,7 @@ def checked(case: Case, outcome: RunResult) -> RunResult:
             is_declined = result.status == SeamStatus.UNSUPPORTED and case.sequence is not BASIC
             if step.call is Call.LOAD or (is_ordinary and not (is_declined or case.sequence.text)):
                 raise CaseError("got no signature for", case)
-        elif step.manner is Manner.WITH_WRONG_KEY:
+        elif step.manner is Manner.WITH_WRONG_KEY or step.call is Call.INTERLUDE:
             continue
         elif not _is_right(case.signing(number), step.call, result.value):
             raise BreakdownError(f"got a wrong key or signature for the seed {case.seed.hex()}")
@@ -165,6 +179,7 @@ class HarnessProcess(Harness):
         self._warm_up: Case | None = None
         self._is_warm = False
         self._trial_seconds = math.ceil(target.file.startup_timeout)
+        self._call_seconds = math.ceil(target.file.timeout)
         is_slowed = prefix or arguments
         self._seconds = target.file.timeout * SLOWDOWN if is_slowed else target.file.startup_timeout
         self._child = Child(
@@ -197,7 +212,7 @@ class HarnessProcess(Harness):
     def run(
         self, case: Case, changes: Sequence[Probe | Patch] = (), values: bytes = b""
     ) -> RunResult:
-        """`values` are from `wire.pack_values`."""
+        """`values` are further requests, such as those of `wire.pack_values`."""
         self._enter(is_cold=case.sequence.is_cold)
         request = b"F" + self._pack(changes) + values + self._input(case) + b"R"
         reply = self._ask(request, "ran", "ended")
@@ -205,6 +220,9 @@ class HarnessProcess(Harness):
             return RunResult(ending=int(reply[1]))
         self._ask(b"", "ended")
         return self._outcome(reply)
+
+    def attempt(self, case: Case) -> RunResult:
+        return self.run(case, values=wire.pack_time_limit(self._call_seconds))
 
     def run_here(self, case: Case, values: bytes = b"") -> RunResult:
         """Run in the process itself, where all that the target sets up stays."""

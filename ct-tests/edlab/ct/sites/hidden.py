@@ -126,7 +126,7 @@ def sweep(study: SiteStudy, harness: Harness, swept: Sequence[CallSequence] = ()
 def _daring(study: SiteStudy, harness: Harness) -> Iterator[Step]:
     for manner, call in product(sequences.DARING_MANNERS, study.case_set.calls):
         case = study.case_set.case(sequences.in_manner(call, manner))
-        outcome = harness.run(case)
+        outcome = harness.attempt(case)
         with suppress(BreakdownError):
             if checked(case, outcome).steps[-1].is_ok:
                 yield case.sequence.steps[-1]

@@ -54,5 +54,6 @@ def _cases(
     is_near = not near.isdisjoint(map(code.function_around, steered))
     again = [one for one in scouts if is_near and len(one.sequence.steps) <= MAX_WATCHED_STEPS]
     more = [sequences.SPREAD, *sequences.at_edges(thresholds.lengths(steered))] if scouts else []
+    more += [sequences.WATCHED_INTERLUDES] * bool(scouts)
     more += [sequences.WRONG_KEY] * (Call.SIGN_WITH_KEY in case_set.calls)
     return [*map(case_set.case, more), *again]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from itertools import accumulate, chain, groupby, islice, product, repeat, zip_longest
+from itertools import accumulate, chain, groupby, islice, permutations, product, repeat, zip_longest
 from typing import NamedTuple
 
 from edlab.ct.nonces import INPUT_BYTES
@@ -37,9 +37,11 @@ class Call(IntEnum):
     SIGN_PH = 3
     SIGN_WITH_KEY = 4
     PLANTED = 5
+    INTERLUDE = 6
 
 
 SIGNING_CALLS = (Call.SIGN, Call.SIGN_CTX, Call.SIGN_PH, Call.SIGN_WITH_KEY)
+_WITH_CONTEXT = (Call.SIGN_CTX, Call.SIGN_PH)
 
 
 class Manner(IntEnum):
@@ -71,12 +73,17 @@ class Interlude(IntEnum):
     EXPECT_A_STEADY_LOAD = 8
     EXPECT_LONE_CALLS = 9
     RESEED = 10
+    VERIFY_A_LARGE_BATCH = 11
+
+
+_BRIEF_INTERLUDES = list(Interlude)[1:-1]
 
 
 class Step(NamedTuple):
     """Its message and context both begin at `start` in a case's text. A case has keys 0 to 255.
 
-    A step that is not watched only brings the target into a state.
+    A step that is not watched only brings the target into a state. Nor is an interlude watched,
+    unless it has a step of its own.
     """
 
     call: Call
@@ -94,6 +101,8 @@ class Step(NamedTuple):
         return self.is_watched | self.manner << 1 | self.then << 4
 
     def __str__(self) -> str:
+        if self.call is Call.INTERLUDE:
+            return _words(self.then)
         if self.key > 1:
             return f"load the second key with its first byte XOR {self.key - 1}"
         manner = f" {_words(self.manner)}" if self.manner else ""
@@ -197,6 +206,16 @@ WRONG_KEY = CallSequence((_LOAD, _WRONG_KEY, _SIGN))
 EVERY_CALL = CallSequence((_LOAD, *(_signing(call, INPUT_BYTES) for call in SIGNING_CALLS)))
 
 
+def _own_step(interlude: Interlude) -> Step:
+    return Step(Call.INTERLUDE, then=interlude)
+
+
+# A target may use its key in these too.
+WATCHED_INTERLUDES = CallSequence((_LOAD, _SIGN, *map(_own_step, _BRIEF_INTERLUDES)))
+# They come often enough to show what they count.
+VERIFICATIONS = CallSequence((_LOAD, _SIGN, *[_own_step(Interlude.VERIFY_IT)] * 4, _SIGN))
+
+
 def brief(calls: Collection[Call]) -> list[CallSequence]:
     """For the matrix. The first is cold."""
     cold = CallSequence((_LOAD, _SIGN, _signing(Call.SIGN, 300)), is_cold=True)
@@ -210,9 +229,11 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
     cold = (_LOAD, _SIGN, _SIGN, others[0], _OTHER_LOAD, _SIGN, _LOAD, _SIGN)
     found = [CallSequence(cold, is_cold=True), CallSequence((_LOAD, _LOAD, _SIGN, *others, _SIGN))]
     for call in calls:
+        if call is not Call.SIGN:
+            found.append(CallSequence((_LOAD, _signing(call, INPUT_BYTES)), is_cold=True))
         steps = [_signing(call, length) for length in LENGTHS]
-        if call in (Call.SIGN_CTX, Call.SIGN_PH):
-            steps += [Step(call, INPUT_BYTES, context_length=length) for length in (1, 255)]
+        if call in _WITH_CONTEXT:
+            steps += [Step(call, INPUT_BYTES, context_length=length) for length in (0, 1, 255)]
         for at in range(0, len(steps), _SIGNATURES_IN_A_RUN):
             found.append(CallSequence((_LOAD, *steps[at : at + _SIGNATURES_IN_A_RUN])))
     return found
@@ -226,8 +247,7 @@ def sweeps(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
     """Far more calls than a tool could watch, to be run natively: up to `most` in a sequence."""
     wrong = [_WRONG_KEY] * (Call.SIGN_WITH_KEY in calls)
     odd = chain(daring, _odd_steps(calls), wrong, _long_steps(most))
-    verified = _SIGN._replace(then=Interlude.VERIFY_IT)
-    between = chain(_interludes(calls), repeat(verified, min(_SWEPT_VERIFICATIONS, most // 4)))
+    between = _interludes(calls, most)
     every = [*map(_swept_steps, calls), _mixed_steps(calls), _reloads(), odd, between]
     return [CallSequence((_LOAD, *islice(steps, most - 1))).watching(()) for steps in every]
 
@@ -258,13 +278,14 @@ def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
     No trace is kept of them.
     """
     steps = [_signing(call, length) for length in _swept_lengths() for call in calls][:most]
-    contexts = product({Call.SIGN_CTX, Call.SIGN_PH} & {*calls}, range(2, 255)[: most // 8])
+    contexts = product({*_WITH_CONTEXT} & {*calls}, range(2, 255)[: most // 8])
     steps += [Step(call, INPUT_BYTES, context_length=length) for call, length in sorted(contexts)]
     size = MAX_WATCHED_STEPS - 1
     runs = [steps[at : at + size] for at in range(0, len(steps), size)]
     if (count := min(most // 4, _SCOUTED_SIGNATURES)) > size:
         runs += ([_signing(call, length)] for call in calls for length in (0, LENGTHS[-1]))
-        runs += [*daring, *_odd_steps(calls)], list(_interludes([Call.SIGN]))
+        runs += [*daring, *_odd_steps(calls)], list(_in_pairs(calls)), list(_with_contexts(calls))
+        runs += (_around(interlude, calls) for interlude in _BRIEF_INTERLUDES)
         runs += ([_signing(Call.SIGN, n, at) for at in range(count)] for n in (0, INPUT_BYTES))
     return [CallSequence((_LOAD, *run)) for run in runs]
 
@@ -280,7 +301,7 @@ def steady(calls: Collection[Call]) -> CallSequence:
 def growing(call: Call) -> CallSequence:
     """Like calls, which show what it counts, and then ever longer messages and contexts."""
     lengths = (*[INPUT_BYTES] * 4, 77, 200, 555, 1023, 4095)
-    has_context = call in (Call.SIGN_CTX, Call.SIGN_PH)
+    has_context = call in _WITH_CONTEXT
     steps = (Step(call, n, context_length=min(n, 255) * has_context) for n in lengths)
     return CallSequence((_LOAD, *steps))
 
@@ -303,15 +324,37 @@ def _reloads() -> Iterator[Step]:
         yield from (Step(Call.LOAD, key=key), _signing(Call.SIGN, INPUT_BYTES, number))
 
 
-def _interludes(calls: Collection[Call]) -> Iterator[Step]:
-    for interlude in list(Interlude)[1:]:
-        yield _SIGN._replace(then=interlude)
-        yield from (*(_signing(call, INPUT_BYTES) for call in calls), _LOAD)
+def _around(interlude: Interlude, calls: Collection[Call], first: Call = Call.SIGN) -> list[Step]:
+    """A verification matches the call before it, even one that the target does not have."""
+    after = (_signing(call, INPUT_BYTES) for call in calls)
+    return [_signing(first, INPUT_BYTES)._replace(then=interlude), *after, _LOAD]
+
+
+def _interludes(calls: Collection[Call], most: int) -> Iterator[Step]:
+    for interlude in _BRIEF_INTERLUDES:
+        for first in (Call.SIGN, *_WITH_CONTEXT * (interlude < Interlude.VERIFY_A_BATCH)):
+            yield from _around(interlude, calls, first)
+    yield from repeat(
+        _SIGN._replace(then=Interlude.VERIFY_IT), min(_SWEPT_VERIFICATIONS, most // 4)
+    )
+    if most > _SWEPT_SIGNATURES:
+        yield from _around(Interlude.VERIFY_A_LARGE_BATCH, calls)
+
+
+def _in_pairs(calls: Collection[Call]) -> Iterator[Step]:
+    """Each call after each other one."""
+    return (_signing(call, INPUT_BYTES) for pair in permutations(calls, 2) for call in pair)
+
+
+def _with_contexts(calls: Collection[Call]) -> Iterator[Step]:
+    """Short and long ones, with short and long messages."""
+    mixtures = product(_WITH_CONTEXT, (0, 300, 1024, LENGTHS[-1]), (0, 1, 255))
+    return (Step(call, n, context_length=size) for call, n, size in mixtures if call in calls)
 
 
 def _mixed_steps(calls: Collection[Call]) -> Iterator[Step]:
     """Each call after each, a very long message, ones that come again, and runs of one byte."""
-    yield from (_signing(call, INPUT_BYTES) for pair in product(calls, calls) for call in pair)
+    yield from (*_in_pairs(calls), *_with_contexts(calls))
     yield from (_signing(call, _MEBIBYTE + 1) for call in calls)
     for period in (2, 4, 16, 64):
         yield from (_signing(Call.SIGN, INPUT_BYTES, at % period) for at in range(2 * period))
@@ -344,5 +387,5 @@ def _swept_steps(call: Call) -> Iterator[Step]:
     count = _SWEPT_SIGNATURES if call is Call.SIGN else len(lengths)
     for start, length in zip_longest(range(count), lengths, fillvalue=INPUT_BYTES):
         yield _signing(call, length, start)
-    if call in (Call.SIGN_CTX, Call.SIGN_PH):
+    if call in _WITH_CONTEXT:
         yield from (Step(call, INPUT_BYTES, context_length=length) for length in range(1, 256))

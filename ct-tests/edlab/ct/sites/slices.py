@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edlab.core.curve import L, P, decode, to_int
+from edlab.core.curve import L, P, base_times, decode, to_int
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import shadow
 from edlab.ct.sites.buffer import Extra
@@ -96,11 +96,17 @@ def _shifted(tracer: Tracer, cases: Sequence[Case]) -> Iterator[list[int]]:
 
 
 def _numbers(public_key: bytes, signature: bytes) -> Iterator[int]:
-    """Each is given in Montgomery's form too. u is the coordinate on Curve25519."""
-    for point in filter(None, map(decode, filter(None, (public_key, signature[:32])))):
+    """Each is given in Montgomery's form too. u is the coordinate on Curve25519.
+
+    A check for faults may compute the two other terms of SB = R + hA straight from the secrets.
+    """
+    response = to_int(signature[32:])
+    points = list(filter(None, map(decode, filter(None, (public_key, signature[:32])))))
+    if points[1:]:
+        points += [total := base_times(response), total - points[1]]
+    for point in points:
         x, y = point.affine()
         u = (1 + y) * pow(1 - y, P - 2, P)
         for value in (x, y, -x, x * y, y + x, y - x, u):
             yield from (value % P, (value << 256) % P)
-    response = to_int(signature[32:])
     yield from (response, -response % L, (response << 256) % L)

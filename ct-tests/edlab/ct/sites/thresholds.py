@@ -1,17 +1,14 @@
 """The lengths of message that the target singles out, read from the constants that it compares."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
-from edlab.binary import flow, symbols
 from edlab.binary.flow import Flow
 from edlab.ct.sites import code, runtime, sequences
 from edlab.ct.sites.sequences import CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import Place
 
-_CONSTANT = re.compile(r"(?:, |\[(?!rip)\w+ [-+] )-?(0x[0-9a-f]+)\]?$")
-_LONGEST_TEST, _MOST_LENGTHS = 6, 48
+_MOST_LENGTHS = 48
 
 
 def lengths(steered: Collection[Place]) -> list[int]:
@@ -33,15 +30,7 @@ def sweeps(steered: Collection[Place], study: SiteStudy) -> list[CallSequence]:
     return [one for length, one in found.items() if length not in crashing]
 
 
-def _compared(place: Place) -> Iterator[int]:
-    """A compiler tests for a range by subtracting its start."""
+def _compared(place: Place) -> list[int]:
     one = runtime.is_targets(place) and code.instruction_at(place)
-    if not one or one.flow is not Flow.BRANCH:
-        return
-    binary = symbols.load(place.module)
-    function = flow.function_around(binary, place.offset) or range(place.offset, place.offset)
-    for before in list(flow.listing(binary, function.start, place.offset))[-_LONGEST_TEST:]:
-        is_arithmetic = before.mnemonic in ("cmp", "add", "sub", "lea", "mov")
-        if is_arithmetic and (found := _CONSTANT.search(before.operands)):
-            value = int(found[1], 16)
-            yield min(value, -value % 2**32)
+    constants = code.constants_before(place) if one and one.flow is Flow.BRANCH else ()
+    return [min(value, -value % 2**32) for value in constants]

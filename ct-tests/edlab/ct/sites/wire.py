@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites.cases import Case, secrets_of
+from edlab.ct.sites.sequences import SIGNING_CALLS
 from edlab.target.seam import SeamStatus
 
 NO_REGISTER = -1
@@ -117,6 +118,10 @@ def pack_values(values: Sequence[Sequence[bytes]]) -> bytes:
     )
 
 
+def pack_time_limit(seconds: int) -> bytes:
+    return b"T" + struct.pack("<I", seconds)
+
+
 def pack_search(seeds: Sequence[bytes], per_process: int, seconds: int) -> bytes:
     head = struct.pack("<III", len(seeds), per_process, seconds)
     return b"S" + head + b"".join(map(secrets_of, seeds))
@@ -154,7 +159,7 @@ class RunResult:
         sequence, found = case.sequence, []
         for number in sequence.watched if self.steps else ():
             load, own = sequence.load_before(number), self.steps[number]
-            has_signed = number != load and own.is_ok
+            has_signed = sequence.steps[number].call in SIGNING_CALLS and own.is_ok
             found.append((self.steps[load].value[:32], own.value if has_signed else b""))
         return found
 

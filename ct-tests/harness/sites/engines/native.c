@@ -93,7 +93,7 @@ static uint64_t jump(const x86_instruction *one, uint64_t address) {
 }
 
 static void record_addresses(uint32_t index, const x86_instruction *one) {
-    for (int i = 0; i < one->memory.count; i++) {
+    for (int i = 0; self.events && i < one->memory.count; i++) {
         recorder_access(&self, index, address_of(one, one->memory.each[i]));
     }
 }

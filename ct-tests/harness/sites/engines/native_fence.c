@@ -7,14 +7,14 @@
 #include <sys/syscall.h>
 
 static const uint16_t HARMLESS[] = {
-    SYS_arch_prctl, SYS_brk,         SYS_clock_gettime, SYS_clone,          SYS_clone3,
-    SYS_close,      SYS_exit,        SYS_exit_group,    SYS_fork,           SYS_fstat,
-    SYS_futex,      SYS_getegid,     SYS_geteuid,       SYS_getgid,         SYS_getpid,
-    SYS_getppid,    SYS_getrandom,   SYS_gettid,        SYS_getuid,         SYS_lseek,
-    SYS_madvise,    SYS_mlock,       SYS_mmap,          SYS_mprotect,       SYS_mremap,
-    SYS_munlock,    SYS_munmap,      SYS_newfstatat,    SYS_pipe2,          SYS_pread64,
-    SYS_rseq,       SYS_sched_yield, SYS_rt_sigaction,  SYS_rt_sigprocmask, SYS_set_robust_list,
-    SYS_wait4,
+    SYS_arch_prctl, SYS_brk,          SYS_clock_gettime, SYS_clone,          SYS_clone3,
+    SYS_close,      SYS_exit,         SYS_exit_group,    SYS_fork,           SYS_fstat,
+    SYS_futex,      SYS_getegid,      SYS_geteuid,       SYS_getgid,         SYS_getpid,
+    SYS_getppid,    SYS_getrandom,    SYS_gettid,        SYS_getuid,         SYS_lseek,
+    SYS_madvise,    SYS_mlock,        SYS_mmap,          SYS_mprotect,       SYS_mremap,
+    SYS_munlock,    SYS_munmap,       SYS_newfstatat,    SYS_pipe2,          SYS_pread64,
+    SYS_rseq,       SYS_sched_yield,  SYS_rt_sigaction,  SYS_rt_sigprocmask, SYS_set_robust_list,
+    SYS_wait4,      SYS_memfd_create,
 };
 
 static bool is_harmless(const uint64_t *registers) {
@@ -23,6 +23,8 @@ static bool is_harmless(const uint64_t *registers) {
         return (int)registers[DI] != 0 && has_input((int)registers[DI]);
     case SYS_openat:
         return !(registers[DX] & (O_ACCMODE | O_CREAT | O_TRUNC));
+    case SYS_fcntl:
+        return registers[SI] == F_GETFL;
     case SYS_tgkill:
         return (long)registers[DI] == system_call(SYS_getpid, 0, 0, 0, 0, 0);
     default:

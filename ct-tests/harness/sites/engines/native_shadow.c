@@ -197,6 +197,9 @@ void follow_taint(const stretch *now) {
         if (self.buffer->source == SOURCE_POSITION) { /* Room for a message moves every frame. */
             tainted_registers.bytes[SP] = 0;
         }
-        index = index == now->last ? 0 : recorder_find(self.buffer, one->address + one->size);
+        const uint64_t next = one->address + one->size;
+        index = index == now->last       ? 0
+                : one[1].address == next ? index + 1
+                                         : recorder_find(self.buffer, next);
     }
 }

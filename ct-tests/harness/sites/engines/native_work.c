@@ -1,7 +1,8 @@
 /* Count the work of a run under the taint, and keep it to the lab's limit.
  *
  * Behind a turn, code may hash a chunk of a gibibyte before it does anything else. So a run that
- * comes to its limit first returns from the innermost call that no recorded run has made. */
+ * comes to its limit, or to the end of its memory, first returns from the innermost call that no
+ * recorded run has made. */
 #include "native.h"
 
 enum { MOST_ESCAPES = 3, WORK_AFTER_ESCAPE = 1 << 17, LONGEST_SCAN = PAGE };
@@ -39,10 +40,16 @@ static void escape(void) {
     self.buffer->trouble |= TROUBLE_ABANDONED;
 }
 
+static bool would_fault(const stretch *now) {
+    const rule_access *access = self.buffer->rules[now->first].accesses;
+    return has_turned && access->size && !now->uses_vectors && !x86_repeats(&now->lead) &&
+           !is_readable(accessed_by(access, counter + now->lead.size));
+}
+
 bool affords(const stretch *now) {
     trace_buffer *buffer = self.buffer;
     const uint64_t work = x86_repeats(&now->lead) ? repetitions(now) : 1;
-    if (buffer->most_work && work > buffer->most_work - buffer->work) {
+    if (buffer->most_work && (work > buffer->most_work - buffer->work || would_fault(now))) {
         escape();
         return false;
     }

@@ -1,0 +1,40 @@
+#include "tasks.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MICROSECONDS_APART = 1000, QUIET_LOOKS = 20, MOST_LOOKS = 3000 };
+
+int edlab_ct_count_threads(void) {
+    struct stat tasks;
+    return stat("/proc/self/task", &tasks) ? 1 : (int)tasks.st_nlink - 2;
+}
+
+/* A thread's state follows its name, which is in brackets. */
+static int count_busy(void) {
+    glob_t paths = {0};
+    int count = 0;
+    glob("/proc/self/task/*/stat", 0, NULL, &paths);
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        char line[64] = "";
+        FILE *file = fopen(paths.gl_pathv[i], "r");
+        if (file) {
+            const char *name_end = fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+            count += name_end && name_end[2] != 'S';
+            fclose(file);
+        }
+    }
+    globfree(&paths);
+    return count;
+}
+
+void edlab_ct_await_threads(void) {
+    int quiet = edlab_ct_count_threads() > 1 ? 0 : QUIET_LOOKS;
+    for (int left = MOST_LOOKS; left && quiet < QUIET_LOOKS; left--) {
+        usleep(MICROSECONDS_APART);
+        quiet = count_busy() > 1 ? 0 : quiet + 1;
+    }
+}

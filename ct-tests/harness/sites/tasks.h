@@ -1,0 +1,12 @@
+/* The threads that a target starts for itself. */
+#ifndef EDLAB_TASKS_H
+#define EDLAB_TASKS_H
+
+/* With the caller's. */
+int edlab_ct_count_threads(void);
+
+/* Wait for the others to fall asleep, for a few seconds at most. A library may start up on a thread
+ * of its own, as Go's runtime does, and a fork that came first would wait for it for ever. */
+void edlab_ct_await_threads(void);
+
+#endif

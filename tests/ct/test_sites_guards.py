@@ -1,0 +1,47 @@
+"""Guards whose decision is taken apart from their test."""
+
+import pytest
+from sites_helpers import APART, needs_native, signer, studied
+
+from edlab.ct.sites import code, guards, shadow
+
+pytestmark = needs_native
+
+
+def guarded(folder, **snippets):
+    """Each function with a tainted site, and whether all of its sites are guards."""
+    with studied(signer(folder, **snippets)) as study:
+        for site in study.sites.note_all(shadow.run(study.tracer, [study.case_set.base]).sightings):
+            site.tainted = True
+        guards.find(study.tracer, study.sites)
+    others = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
+    return {name: name not in others for name in map(code.function_name, study.sites)}
+
+
+def test_memcmp_is_a_guard_only_if_every_difference_ends_the_signature(tmp_path):
+    uses = {
+        "aborts": "if (memcmp(secret, copy, size)) abort();",
+        "repairs": "if (memcmp(secret, copy, size)) memcpy(secret, copy, 32);",
+        "must_differ": "if (!memcmp(secret, secret + 1, size)) abort();",
+    }
+    top = "static uint8_t copy[32]; static volatile size_t size = 32;"
+    top += "".join(f"{APART} void {name}(void) {{ {use} }}" for name, use in uses.items())
+    sign = "".join(f"{name}();" for name in uses)
+    found = guarded(tmp_path, top=top, load="memcpy(copy, seed, 32);", sign=sign)
+    assert found == {"aborts": True, "repairs": False, "must_differ": False}
+
+
+@pytest.mark.parametrize(
+    ("then", "is_guard"),
+    [("abort();", True), ("if (secret[9] | 1 << table[0]) abort();", False), ("sink++;", False)],
+    ids=["aborts", "looks again", "goes on"],
+)
+def test_a_caller_may_end_the_process_on_a_guards_error(tmp_path, then, is_guard):
+    top = f"""
+        {APART} int is_zero(const uint8_t *s) {{
+            if (*(const uint64_t *)s == 0) return sink = 7, 1;
+            return 0;
+        }}
+    """
+    found = guarded(tmp_path, top=top, sign=f"if (is_zero(secret)) {{ {then} }}")
+    assert found["is_zero"] is is_guard

@@ -1,0 +1,95 @@
+"""Calls that sign nothing, and the order of those that do."""
+
+import pytest
+from sites_helpers import HEDGED, LOOK, examine, functions, needs_native, signer, studied
+
+from edlab.ct.sites import code, hidden, scouting
+from edlab.ct.sites.gates import Gates
+
+pytestmark = [needs_native, pytest.mark.slow]
+
+IN_VERIFY = """
+    static int noting(const uint8_t *s, const uint8_t *m, size_t length, const uint8_t *key) {
+        %s;
+        return crypto_sign_verify_detached(s, m, length, key);
+    }
+    #define crypto_sign_verify_detached noting
+"""
+WITH_KEY = """
+    edlab_status edlab_target_sign_with_key(uint8_t *signature, const uint8_t *key,
+                                            const uint8_t *message, size_t length) {
+        %s;
+        crypto_sign_ed25519_detached(signature, NULL, message, length, secret);
+        return EDLAB_OK;
+    }
+"""
+
+
+def leaks(study):
+    study.run(lambda _: None)
+    return {code.function_name(at) for at, site in study.sites.items() if site.witness}
+
+
+@pytest.mark.parametrize(("used", "found"), [("secret", {"verifying", "hinted"}), ("key", set())])
+def test_a_call_that_signs_nothing_may_still_use_the_key(tmp_path, used, found):
+    top = LOOK % "verifying" + LOOK % "hinted" + IN_VERIFY % f"verifying({used})"
+    top += f"""
+        edlab_status edlab_target_expect_steady_load(int is_steady) {{
+            static const uint8_t key[1];
+            return hinted({used}), EDLAB_OK;
+        }}
+    """
+    with studied(signer(tmp_path, top=top), keys=4) as study:
+        known = len(study.pairs)
+        scouting.run(study, (), [study.case_set.base])
+        assert (len(study.pairs) > known, leaks(study)) == (bool(found), found)
+
+
+def test_the_sweep_signs_after_a_large_batch_and_a_failed_prehash(tmp_path):
+    top = LOOK % "after_batch" + LOOK % "after_prehash" + "static int is_large, has_failed;"
+    top += """
+        edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {
+            return is_large |= count >= 190, EDLAB_OK;
+        }
+        edlab_status edlab_target_verify_ph(const edlab_target_item *i, const uint8_t *c, size_t n) {
+            return has_failed = 1, EDLAB_REJECT;
+        }
+    """
+    sign = "if (is_large) after_batch(secret); if (has_failed) after_prehash(secret);"
+    path = signer(tmp_path, top=top, load="is_large = has_failed = 0;", sign=sign)
+    with studied(path, keys=4) as study:
+        hidden.sweep(study, study.tracer.engine)
+        assert leaks(study) == {"after_batch", "after_prehash"}
+
+
+@pytest.mark.parametrize(("used", "doubted"), [("secret", ["look"]), ("message", [])])
+def test_a_count_of_verifications_is_a_gate(tmp_path, used, doubted):
+    top = LOOK % "look" + "static void none(const uint8_t *s) {} static int count;"
+    top += "static void (*volatile hook)(const uint8_t *) = none;"
+    top += IN_VERIFY % "if (++count == 1 << 30) hook = look"
+    with studied(signer(tmp_path, top=top, sign=f"hook({used});"), thorough=True) as study:
+        (gates := Gates(study)).find()
+        assert [code.function_name(one.place) for one in gates.force()] == doubted
+
+
+def test_each_signing_call_is_the_first_of_some_process(tmp_path):
+    top = LOOK % "look" + "static int is_ready;" + WITH_KEY % "if (!is_ready) look(secret)"
+    (trace,) = examine(signer(tmp_path, top=top, sign="is_ready = 1;"), ["trace"], 4, True)
+    assert functions("leak", trace) == {"look"}
+
+
+def test_each_signing_call_is_tainted_after_each_interlude(tmp_path):
+    top = LOOK % "look" + "static const uint8_t zero; static int is_steady;"
+    top += "edlab_status edlab_target_expect_steady_load(int s) { return is_steady = s, EDLAB_OK; }"
+    top += WITH_KEY % "look(&zero + is_steady * (secret - &zero))"
+    (taint,) = examine(signer(tmp_path, top=top), ["taint"], 4, True)
+    assert functions("leak", taint) == {"look"}
+
+
+def test_the_lab_supplies_arc4random(tmp_path):
+    hedged = HEDGED % "arc4random_buf(noise, 28); *(uint32_t *)(noise + 28) = arc4random();"
+    top = LOOK % "of_nonce" + LOOK % "of_signature"
+    path = signer(tmp_path, top=top, signer=hedged, sign="of_nonce(r), of_signature(signature);")
+    (taint,) = examine(path, ["taint"], keys=4)
+    assert functions("leak", taint) == {"of_nonce"}
+    assert "of_signature" in functions("public", taint)
