@@ -218,20 +218,21 @@ class _Examiner:
                 main = self._begin(engines.enter_context(start(self.target, self.program)))
             main.look_ahead()
             self._look_for_more_code(main)
-            self.advance(0.1)
+            self.advance(0.15)
             paths = ValgrindsPath(self.target, main, engines)
             self._judge(main, paths, self.advance, self._scouts(main))
             self._follow_strays(main, paths)
             if is_native and not result.sites.has_leak:
                 self._open_gates(main, paths)
-            self.advance(0.3)
+            else:
+                self.advance(0.55)
             if self.case_set.is_thorough and not result.sites.has_leak:
                 extremes.doubt_guards(main)
             for study in filter(None, (paths.study, main)):
                 alibis.find(study)
                 study.explain_leaks()
             result.has_noise = is_native and draws.are_noise(main)
-            self.advance(0.1)
+            self.advance(0.05)
 
     def _follow_strays(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.result.untraced += _follow_strays(main, lambda: self._judge_again(main, paths))
@@ -240,11 +241,14 @@ class _Examiner:
         """With a real message if one can be found, since only that can witness a leak."""
         result, gates = self.result, Gates(main)
         gates.find()
+        self.advance(0.1)
         (doubts, steered), known = roaming.find(main), len(main.pairs)
+        self.advance(0.1)
         prefixes.try_constants(gates)
         doubts += scouting.run(main, steered, self._scouts(main))
         if swept := thresholds.sweeps(steered, main):
             result.untraced += self._sweep(main, main.tracer.engine, swept)
+        self.advance(0.1)
         if len(main.pairs) > known:
             self._judge_again(main, paths)
             self._follow_strays(main, paths)
@@ -254,6 +258,7 @@ class _Examiner:
             (detours := Detours(main)).take()
             result.inversions = detours.tried, detours.left
             result.gated = [*doubts, *detours.doubts.values(), *forced]
+        self.advance(0.25)
 
     def _judge_again(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.memcheck = None
@@ -281,10 +286,10 @@ class _Examiner:
             if case not in cases:
                 main.take_on(case.sequence, is_swept=True)
         self._run_shadow(main)
-        advance(0.2)
+        advance(0.15)
         if result.shadow:
             self._mark(result.shadow)
-        main.run(lambda share: advance(0.3 * share))
+        main.run(lambda share: advance(0.1 * share))
         if main.is_spent:
             for site in result.sites.values():
                 site.obstacle = site.obstacle or "the lab stopped sorting once it had found leaks"

@@ -39,9 +39,10 @@ def find(study: SiteStudy) -> tuple[list[Doubt], set[Place]]:
     tracer, case_set = study.tracer, study.case_set
     doubts, places = [], set[Place]()
     public = {at for at, site in study.sites.items() if site.sort()[0] is SiteKind.PUBLIC}
+    sources = _SOURCES if study.sites else _SOURCES[:-1]
     for sequence in (*map(sequences.growing, case_set.calls), sequences.steady([])):
         case = case_set.case(sequence)
-        steered = {source: _sightings(tracer, case, Order(source=source)) for source in _SOURCES}
+        steered = {source: _sightings(tracer, case, Order(source=source)) for source in sources}
         places.update(
             at for one in steered[Source.POSITION] for at in (one.place, *one.callers[:1])
         )
@@ -79,7 +80,7 @@ def _reached_by_roamers(tracer: Tracer, case: Case, flags: dict[int, list[int]])
 
 def _flags(tracer: Tracer, steered: dict[Source, list[Sighting]]) -> dict[int, list[int]]:
     """A table that data indexes is read all over, whatever the call."""
-    position, message, secrets = (set(_addresses(steered[source])) for source in _SOURCES)
+    position, message, secrets = (set(_addresses(steered.get(source, []))) for source in _SOURCES)
     indices = {tracer.place(at): at for at in range(1, len(tracer.buffer.instructions))}
     own = {at for at in indices if runtime.is_targets(at)}
     others = code.instructions(at for at in indices if runtime.is_library(at.module))

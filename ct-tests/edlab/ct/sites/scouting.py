@@ -9,14 +9,17 @@ from collections.abc import Collection, Sequence
 from edlab.ct.sites import code, runtime, sequences, shadow, thresholds
 from edlab.ct.sites.buffer import Source, Store
 from edlab.ct.sites.cases import Case
-from edlab.ct.sites.evidence import SiteKind
+from edlab.ct.sites.evidence import Sighting, SiteKind
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.harness import checked
-from edlab.ct.sites.sequences import MAX_WATCHED_STEPS, Call
+from edlab.ct.sites.sequences import MAX_WATCHED_STEPS, Call, CallSequence
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_patterns
 from edlab.ct.sites.wire import Place
+
+# What one run of many lengths may come to, in the blocks and accesses of a trace.
+_SCOUTED_EVENTS = 10**8
 
 
 def run(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) -> list[Doubt]:
@@ -26,22 +29,33 @@ def run(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) ->
     """
     tracer, doubts = study.tracer, list[Doubt]()
     public = {at for at, site in study.sites.items() if site.sort()[0] is SiteKind.PUBLIC}
-    stores = set[Store]().union(*map(study.twins.stores, study.pairs))
     judged = study.sites.keys() - public
     for case in _cases(study, steered, scouts, public):
-        is_whole = case.sequence is not sequences.WRONG_KEY or tracer.probe(case, ()).ending is None
-        patterns = public_patterns(case, tracer.outcome(case), stores) if is_whole else None
-        outcome = shadow.follow(tracer, case, Order(patterns))
-        found = [one for one in tracer.sightings() if runtime.is_targets(one.place)]
-        if not is_whole:
-            new = (one for one in found if one.place not in study.sites)
+        if case.sequence is sequences.WRONG_KEY and tracer.probe(case, ()).ending is not None:
+            shadow.follow(tracer, case, Order())
+            new = (one for one in _sightings(study) if one.place not in study.sites)
             doubts += [Doubt(one.place, Source.SECRETS, one) for one in new]
-            continue
-        checked(case, outcome)
-        if reached := {one.place for one in found} - judged:
+        elif reached := _reached(study, case) - judged:
             judged |= reached
             study.take_on(case.sequence, is_swept=True)
     return doubts
+
+
+def _sightings(study: SiteStudy) -> list[Sighting]:
+    return [one for one in study.tracer.sightings() if runtime.is_targets(one.place)]
+
+
+def _reached(study: SiteStudy, case: Case) -> set[Place]:
+    """To find where public values are stored is slow, and most targets have no use for it."""
+    tracer = study.tracer
+    if not study.sites:
+        checked(case, shadow.follow(tracer, case, Order()))
+        if not _sightings(study):
+            return set()
+    stores = set[Store]().union(*map(study.twins.stores, study.pairs))
+    patterns = public_patterns(case, tracer.outcome(case), stores)
+    checked(case, shadow.follow(tracer, case, Order(patterns)))
+    return {one.place for one in _sightings(study)}
 
 
 def _cases(
@@ -54,6 +68,8 @@ def _cases(
     is_near = not near.isdisjoint(map(code.function_around, steered))
     again = [one for one in scouts if is_near and len(one.sequence.steps) <= MAX_WATCHED_STEPS]
     more = [sequences.SPREAD, *sequences.at_edges(thresholds.lengths(steered))] if scouts else []
+    most = max(_SCOUTED_EVENTS // study.tracer.events[case_set.base], 2)
+    more = [one if len(one.steps) <= most else CallSequence(one.steps[:most]) for one in more]
     more += [sequences.WATCHED_INTERLUDES] * bool(scouts)
     more += [sequences.WRONG_KEY] * (Call.SIGN_WITH_KEY in case_set.calls)
     return [*map(case_set.case, more), *again]
