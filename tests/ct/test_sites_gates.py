@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 import pytest
-from sites_helpers import examine, needs_native, signer, studied
+from sites_helpers import examine, functions, needs_native, signer, studied
 
 from edlab.ct.sites import code, prefixes
 from edlab.ct.sites.gates import Gates
@@ -106,3 +106,10 @@ def test_an_accepted_leak_does_not_end_the_search_for_others(tmp_path):
     toml = '[[accept]]\nfunction = "edlab_target_sign"\nreason = "Reviewed."'
     (trace,) = examine(signer(tmp_path, top=TOP, sign=sign, toml=toml), ["trace"], 4, True)
     assert trace.status == "inconclusive"
+
+
+@slow
+def test_a_difference_that_only_the_trace_shows_does_not_end_the_taints_search(tmp_path):
+    sign = "sink = table[getpid() & 255]; if (++calls >> 30) look(secret);"
+    (taint,) = examine(signer(tmp_path, top=TOP, sign=sign), ["taint"], 4, True)
+    assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"look"})

@@ -145,11 +145,13 @@ class Site:
 
 class Sites(dict[Place, Site]):
     may_be_accepted = False
+    is_taint_judged = False
 
     @property
     def has_leak(self) -> bool:
-        """One that is sure to fail the checks, so that the rest may be done in less depth."""
-        return not self.may_be_accepted and any(site.witness for site in self.values())
+        """One that keeps each check from passing, so that the rest may be done in less depth."""
+        counted = (site for site in self.values() if site.tainted or not self.is_taint_judged)
+        return not self.may_be_accepted and any(site.witness for site in counted)
 
     def note(self, sighting: Sighting) -> Site:
         site = self.setdefault(sighting.place, Site(sighting))

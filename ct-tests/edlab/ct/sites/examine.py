@@ -204,6 +204,7 @@ class _Examiner:
         result.engine, result.sites = engine, Sites()
         engine.draws, result.processors[TRACE] = self.draws, engine.processor
         result.sites.may_be_accepted = bool(self.target.file.accepted_sites)
+        result.sites.is_taint_judged = self.wants_taint
         result.study = SiteStudy(Tracer(engine), self.case_set, result.sites)
         result.study.begin()
         return result.study

@@ -20,7 +20,8 @@ from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_patterns
 from edlab.ct.sites.wire import Place
 
-_MOST_FORCED = 128
+# Work is counted as in recorder.h.
+_MOST_FORCED, _MOST_WORK = 128, 5 * 10**8
 
 
 class Gate(NamedTuple):
@@ -56,6 +57,7 @@ class Gates:
     study: SiteStudy
     found: dict[Gate, tuple[Case, tuple[Gate, ...]]] = field(default_factory=dict)
     _seen: set[Case] = field(default_factory=set)
+    _work: int = 0
 
     def __post_init__(self) -> None:
         planted = Case(bytes(32), bytes(1), sequences.PLANTED_GATES)
@@ -79,7 +81,7 @@ class Gates:
         for number, gate in enumerate(waiting := list(self.found)):
             case, before = self.found[gate]
             forced, known = (*before, gate), len(self.found)
-            if number >= _MOST_FORCED or len(forced) > MAX_GATES:
+            if number >= _MOST_FORCED or self._work > _MOST_WORK or len(forced) > MAX_GATES:
                 doubts.setdefault(gate.place, Doubt(gate.place, gate.source))
                 continue
             sightings, is_whole = self._follow(case, forced, patterns=self._patterns(case))
@@ -139,6 +141,8 @@ class Gates:
             if not (forced and tracer.buffer.head.trouble):
                 raise
             return tracer.sightings(), False
+        finally:
+            self._work += tracer.buffer.head.work * bool(forced)
         if ending is not None and not forced:
             raise BreakdownError("did not come to the end of its calls")
         is_cut_short = tracer.buffer.head.trouble & Trouble.ABANDONED
