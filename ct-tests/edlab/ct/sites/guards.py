@@ -87,15 +87,19 @@ def _guard_at(tracer: Tracer, place: Place, site: Site, sites: Sites) -> Guard |
     if forced.ending is None:
         is_refused = forced.was_refused and _is_blind(tracer, place, forced.path, suspects)
         return Guard.REFUSES if is_refused else None
-    if not is_deliberate(forced.ending):
-        return None
-    # It may return an error, on which a caller ends the process.
-    new = (number for number, at in enumerate(forced.path) if at not in tracer.first_runs)
-    last = next(
-        (n for n in islice(new, _MOST_STRETCHES) if graph.never_returns(forced.path[n])), None
-    )
-    is_passed_up = last is not None and _is_blind(tracer, place, forced.path[:last], suspects)
-    return Guard.ENDS if ends or is_passed_up else None
+    passed_up = [] if ends else _up_to_an_end(tracer, graph, place, forced.path)
+    is_shown = ends or (passed_up and _is_blind(tracer, place, passed_up, suspects))
+    return Guard.ENDS if is_shown and is_deliberate(forced.ending) else None
+
+
+def _up_to_an_end(tracer: Tracer, graph: "Graph", place: Place, path: list[Place]) -> list[Place]:
+    """The start of a forced path, if it returns to a caller that then cannot return."""
+    callers = {code.function_around(at) for stack in tracer.stacks_at(place) for at in stack[1:]}
+    new = (number for number, at in enumerate(path) if at not in tracer.first_runs)
+    for number in islice(new, _MOST_STRETCHES):
+        if graph.never_returns(path[number]):
+            return path[:number] if code.function_around(path[number]) in callers else []
+    return []
 
 
 def _is_blind(tracer: Tracer, place: Place, path: list[Place], suspects: Collection[Place]) -> bool:
