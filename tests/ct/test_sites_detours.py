@@ -38,11 +38,16 @@ DECISIONS = {
     "one_caller": "when(1, message), when(table[4], %s);",
     "after_a_gibibyte": "if (table[5]) spin(), after_a_gibibyte(%s);",
     "past_the_end": "if (length > 1 << 30) far(message), past_the_end(%s);",
+    "before_an_assertion": "if (table[7]) before_an_assertion(%s), seal();",
+    "in_the_next_load": "if (table[8]) *(volatile uint8_t *)kept = *%s;",
     "on_error": "if (table[6]) return on_error(%s), EDLAB_REJECT;",
 }
 HELPERS = f"""
     {APART} void when(int is_wanted, const uint8_t *s) {{ if (is_wanted) one_caller(s); }}
     {APART} void far(const uint8_t *s) {{ sink = s[1l << 50]; }}
+    static uint8_t kept[1];
+    {APART} void require(void) {{ assert(table[7]); }}
+    {APART} void seal(void) {{ require(), sink++; }}
     {APART} void spin(void) {{ for (long i = 0; i < 1 << 30; i++) sink++; }}
 """
 
@@ -56,7 +61,8 @@ def taken(folder, **snippets):
 @pytest.mark.parametrize(("value", "doubted"), [("secret", set(DECISIONS)), ("signature", set())])
 def test_only_a_secret_behind_an_inverted_decision_is_a_doubt(tmp_path, value, doubted):
     top = "".join(LOOK % name for name in DECISIONS) + HELPERS
-    detours = taken(tmp_path, top=top, sign="".join(one % value for one in DECISIONS.values()))
+    sign = "".join(one % value for one in DECISIONS.values())
+    detours = taken(tmp_path, top=top, load="in_the_next_load(kept);", sign=sign)
     assert set(map(code.function_name, detours.doubts)) == doubted
 
 

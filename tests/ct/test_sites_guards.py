@@ -45,3 +45,14 @@ def test_a_caller_may_end_the_process_on_a_guards_error(tmp_path, then, is_guard
     """
     found = guarded(tmp_path, top=top, sign=f"if (is_zero(secret)) {{ {then} }}")
     assert found["is_zero"] is is_guard
+
+
+def test_a_helper_that_jumps_to_a_slow_path_makes_no_guard(tmp_path):
+    top = f"""
+        #include <setjmp.h>
+        static jmp_buf trap;
+        {APART} _Noreturn void overflow(void) {{ longjmp(trap, 1); }}
+        {APART} void narrow(const uint8_t *s) {{ if (*(const uint32_t *)s == 0) overflow(); }}
+    """
+    sign = "if (setjmp(trap)) assert(*(volatile uint32_t *)secret == 0); else narrow(secret);"
+    assert guarded(tmp_path, top=top, sign=sign) == {"narrow": False}

@@ -18,6 +18,7 @@ from edlab.ct.sites import alibis, code, hidden, roaming, scouting, sequences, t
 from edlab.ct.sites.buffer import Source
 from edlab.ct.sites.harness import CaseError
 from edlab.ct.sites.sequences import Call
+from edlab.target.protocol import TOO_LONG
 
 pytestmark = [needs_native, pytest.mark.slow]
 
@@ -110,6 +111,13 @@ def test_a_library_may_start_up_on_a_thread_of_its_own(tmp_path):
     """
     with studied(signer(tmp_path, top=top, load="assert(is_ready);")) as study:
         assert study.cases
+
+
+def test_no_message_is_longer_than_the_target_file_allows(tmp_path):
+    path = signer(tmp_path, sign="assert(length <= 4096);", toml="max_message = 4096")
+    (trace,) = examine(path, ["trace"], keys=2, thorough=True)
+    assert trace.status == "pass" and 1024 <= max(trace.data["coverage"]["lengths"]) <= 4096
+    assert TOO_LONG in trace.data["coverage"]["declined"]
 
 
 def test_to_abort_on_a_wrong_public_key_is_no_crash(tmp_path):

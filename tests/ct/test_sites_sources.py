@@ -98,16 +98,26 @@ def test_a_secret_is_followed_into_a_private_view_and_a_moved_page(tmp_path, kep
     assert set(map(code.function_name, found)) == tainted
 
 
+ROUND_TRIPS = {
+    "plain": "sink = write(ends[1], sent.iov_base, 32), sink = read(ends[0], back, 32)",
+    "vectors": "sink = writev(ends[1], &sent, 1), sink = readv(ends[0], &into, 1)",
+    "socket": "sink = send(ends[1], sent.iov_base, 32, 0), sink = recv(ends[0], back, 32, 0)",
+}
+
+
+@pytest.mark.parametrize("trip", ROUND_TRIPS)
 @pytest.mark.parametrize(("sent", "tainted"), [("secret", {"look"}), ("(void *)table", set())])
-def test_what_is_read_is_secret_only_once_a_secret_was_written(tmp_path, sent, tainted):
+def test_what_is_read_is_secret_only_once_a_secret_was_written(tmp_path, trip, sent, tainted):
+    top = "#include <sys/socket.h>\n#include <sys/uio.h>\n" + LOOK % "look"
     sign = f"""
         int ends[2];
         uint8_t back[32];
+        struct iovec sent = {{{sent}, 32}}, into = {{back, 32}};
         memcpy(back, secret, 32);
-        sink = pipe(ends), sink = write(ends[1], {sent}, 32), sink = read(ends[0], back, 32);
+        sink = socketpair(AF_UNIX, SOCK_STREAM, 0, ends), {ROUND_TRIPS[trip]};
         look(back), close(ends[0]), close(ends[1]);
     """
-    with studied(signer(tmp_path, top=LOOK % "look", sign=sign)) as study:
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
         found = shadow.run(study.tracer, [study.case_set.base]).places
     assert set(map(code.function_name, found)) == tainted
 

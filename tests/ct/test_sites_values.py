@@ -56,6 +56,22 @@ def test_the_x25519_key_and_the_limbs_of_s_are_public(tmp_path):
     assert (trace.status, kinds(trace)) == ("pass", {"public"})
 
 
+@pytest.mark.parametrize("group", ["ed25519_base_noclamp", "ristretto255_base"])
+def test_another_point_that_comes_from_the_secrets_is_not_called_a_leak(tmp_path, group):
+    top = LOOK % "of_point" + LOOK % "of_scalar"
+    load = f"""
+        uint8_t scalar[32], point[32];
+        crypto_core_ed25519_scalar_add(scalar, seed, seed);
+        sink = crypto_scalarmult_{group}(point, scalar);
+        of_point(point + 3), of_scalar(scalar + 3);
+    """
+    (trace,) = examine(signer(tmp_path, top=top, load=load), ["trace"], keys=3, thorough=True)
+    assert (functions("unresolved", trace), functions("leak", trace)) == (
+        {"of_point"},
+        {"of_scalar"},
+    )
+
+
 def test_only_floating_point_arithmetic_on_secrets_is_a_site(tmp_path):
     scale = APART + " double %s(union bits x) { volatile double y = x.real * 0.75; return y; }"
     top = "union bits { uint64_t whole; double real; };"

@@ -13,7 +13,7 @@
 /* Glue that is written for this harness alone may lack it. */
 #pragma weak edlab_target_verify
 
-enum { FORGERY_COUNT = 32, WATCHED_BATCH = 4, BATCH_SIZE = 64, LARGE_BATCH_SIZE = 1024 };
+enum { FORGERY_COUNT = 32, WATCHED_BATCH = 16, BATCH_SIZE = 64, LARGE_BATCH_SIZE = 1024 };
 
 static uint8_t key[32], signature[64];
 static edlab_target_item item = {
@@ -40,6 +40,7 @@ void edlab_ct_verify_batch(void) {
     for (unsigned i = 0; i < count; i++) {
         items[i] = item;
     }
+    items[1].public_key = kind == BAD_BATCH ? signature : key; /* R is a point too. */
     if (edlab_target_batch) {
         edlab_target_batch(items, count);
     }
@@ -60,9 +61,17 @@ void edlab_ct_verify(void) {
     }
 }
 
+__attribute__((always_inline)) static inline bool is_batch(void) {
+    return kind == BATCH || kind == BAD_BATCH || kind == LARGE_BATCH;
+}
+
 void edlab_ct_interlude_call(void) {
-    if (kind == BATCH || kind == LARGE_BATCH) {
+    if (is_batch()) {
         edlab_ct_verify_batch();
+    } else if (kind == VERSION) {
+        if (edlab_target_version) {
+            edlab_target_version();
+        }
     } else if (kind == PREPARES) {
         if (edlab_target_prepare && edlab_target_verify_prepared &&
             edlab_target_prepare(key) == EDLAB_OK) {
@@ -84,8 +93,8 @@ void edlab_ct_interlude_call(void) {
 }
 
 static unsigned verifications(bool is_watched) {
-    if (kind == BATCH || kind == LARGE_BATCH) {
-        return is_watched ? WATCHED_BATCH : kind == BATCH ? BATCH_SIZE : LARGE_BATCH_SIZE;
+    if (is_batch()) {
+        return is_watched ? WATCHED_BATCH : kind == LARGE_BATCH ? LARGE_BATCH_SIZE : BATCH_SIZE;
     }
     return kind == FORGERIES && !is_watched ? FORGERY_COUNT : 1;
 }

@@ -32,14 +32,23 @@ enum { MAX_MESSAGE = (1 << 24) + 4096 };
 #else /* Firmware has less memory, and gets no sweep. */
 enum { MAX_MESSAGE = 1 << 18 };
 #endif
-enum { CALL_LOAD, CALL_SIGN, CALL_CTX, CALL_PH, CALL_WITH_KEY, CALL_PLANTED, CALL_INTERLUDE };
+enum {
+    CALL_LOAD,
+    CALL_SIGN,
+    CALL_CTX,
+    CALL_PH,
+    CALL_WITH_KEY,
+    CALL_PLANTED,
+    CALL_INTERLUDE,
+    CALL_NONE
+};
 /* A step that is not watched only brings the target into a state. Its other flags give the manner
  * of its call, and then an interlude: a call that signs nothing, and follows it unwatched. To be
  * watched, an interlude needs a step of its own. See sequences.py. */
 enum { IS_WATCHED = 1, MANNER_SHIFT = 1, MANNER_MASK = 7, INTERLUDE_SHIFT = 4 };
 enum { JOINED = 1, IN_PLACE, UNALIGNED, WITH_WRONG_KEY, ON_THREAD };
 enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES };
-enum { STEADY = PREPARES + 1, LONE, RESEEDS, LARGE_BATCH };
+enum { STEADY = PREPARES + 1, LONE, RESEEDS, BAD_BATCH, VERSION, LARGE_BATCH };
 /* Which of the process's randomness is a secret. A later draw is one after the first load. */
 enum { LATER_DRAWS, ALL_DRAWS, NO_DRAWS };
 /* The longest message that can be moved to lie in or behind its signature. */

@@ -67,7 +67,8 @@ enum {
     LOGS_VALUES = 4,     /* It keeps in `compared` each value that is read or computed. */
     CLEARS_VALUES = 8,   /* It takes the taint from those that the lab has left in that log. */
     FINDS_ROAMERS = 16,  /* It flags the reads that roam near a secret. */
-    TAINTS_DRAWS = 32    /* It takes randomness that comes straight from the kernel as secret. */
+    TAINTS_DRAWS = 32,   /* It takes randomness that comes straight from the kernel as secret. */
+    DUMPS_TAINT = 64     /* As the taint comes to `focus`, it keeps each tainted byte, and ends. */
 };
 
 /* In place of callers, a store's note has its step, its pattern and its offset in that. A note of

@@ -8,7 +8,7 @@ from itertools import islice
 from edlab.ct.sites import slices
 from edlab.ct.sites.cases import Case, Pair
 from edlab.ct.sites.evidence import Site
-from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.sequences import BASIC, CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import NONCE
 from edlab.ct.sites.wire import Place
@@ -22,6 +22,7 @@ _FLEETING = "its witness did not show it again, so it may follow the clock or ch
 _MASKED = "the signer's own randomness varies it under one key, so it may be masked"
 _INHERITED = "it follows much earlier calls, and so perhaps only their A, R and S"
 _OF_RESPONSE = "it did not vary among keys and nonces that give the same S, so may be public"
+_OF_POINT = "it follows an encoded point of the curve, which may be public as A and R are"
 _SLICED = "it follows values that matched bits of A, R or S in every run, so may be public"
 
 
@@ -32,7 +33,9 @@ def find(study: SiteStudy) -> None:
     _find_of_response(study)
     if study.case_set.is_thorough and not study.tracer.engine.is_emulated:
         for pair, places in islice(_witnesses(study), _WITNESSES):
-            _excuse(study, places & slices.cleared(study, pair), _SLICED)
+            sliced, of_points = slices.cleared(study, pair, places)
+            _excuse(study, sliced, _SLICED)
+            _excuse(study, of_points, _OF_POINT)
 
 
 def _witnesses(
@@ -113,13 +116,23 @@ def _find_of_response(study: SiteStudy) -> None:
     """A check for faults may compute a function of S, such as 2S, straight from the secrets."""
     if study.case_set.keys <= _RESPONSES_HELD:
         return
-    pairs = study.pairs[BASIC][:_RESPONSES_HELD]
-    witnessed = (places for (case, _), places in _witnesses(study) if case.sequence is BASIC)
-    places = set[Place]().union(*witnessed) - study.operands.sites
+    groups: dict[CallSequence, set[Place]] = defaultdict(set)
+    for (case, _), places in _witnesses(study):
+        groups[case.sequence] |= places - study.operands.sites
+    for sequence, places in groups.items():
+        if sequence.is_all_watched:
+            _excuse(study, _of_response(study, sequence, places), _OF_RESPONSE)
+
+
+def _of_response(study: SiteStudy, sequence: CallSequence, places: set[Place]) -> set[Place]:
+    first, *others = (study.case_set.case(sequence, n) for n in range(1 + _RESPONSES_HELD))
+    pairs = [(first, one) for one in others]
+    if sequence is BASIC:
+        pairs = study.pairs[BASIC][:_RESPONSES_HELD]
     for pair in pairs:
         if not (places and (diff := study.twins.compare_at_one_response(pair))):
-            return
+            return set()
         places -= {one.place for one in diff.sightings} | diff.unequal.keys()
     twins = filter(None, map(study.twins.compare, pairs if places else ()))
     varied = Counter(place for diff in twins for place in {one.place for one in diff.sightings})
-    _excuse(study, {place for place in places if 4 * varied[place] >= len(pairs)}, _OF_RESPONSE)
+    return {place for place in places if 4 * varied[place] >= len(pairs)}

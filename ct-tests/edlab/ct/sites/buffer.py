@@ -72,6 +72,7 @@ class Extra(IntFlag):
     CLEARS_VALUES = 8
     FINDS_ROAMERS = 16
     TAINTS_DRAWS = 32
+    DUMPS_TAINT = 64
 
 
 class Note(IntEnum):
@@ -211,7 +212,10 @@ class TraceBuffer:
         return np.bincount(ends, minlength=len(self.instructions))
 
     def values(self) -> NDArray[Any]:
-        """The last log of values: a name and a digest in each row. See native_values.c."""
+        """The last log of values: a name and a digest in each row. See native_values.c.
+
+        After a dump, each row has the low half of an address and the byte there.
+        """
         start, count = _TRACES_AT + 8 * _MAX_EVENTS, self.head.event_count
         return np.frombuffer(self._memory, "<u4", 2 * count, start).reshape(-1, 2)
 

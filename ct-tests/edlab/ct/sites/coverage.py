@@ -1,5 +1,6 @@
 """What taint or trace looked at, as `data.coverage` and in words. A pass claims no more."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,6 +10,7 @@ from edlab.ct.sites.sequences import Call
 from edlab.ct.sites.wire import RunResult
 from edlab.report.model import Coverage
 from edlab.report.verdict import count
+from edlab.target.protocol import TOO_LONG
 
 
 def runs_of(tool: str, build: Examination) -> Mapping[Case, RunResult]:
@@ -22,13 +24,16 @@ def runs_of(tool: str, build: Examination) -> Mapping[Case, RunResult]:
 def of(tool: str, builds: Sequence[Examination]) -> Coverage:
     calls, lengths, declined = set[Call](), set[int](), Counter[str]()
     scouted = builds[0].scouted if tool == TAINT else {}
+    longest = (builds[0].engine and builds[0].engine.longest) or math.inf
     for case, outcome in {**scouted, **runs_of(tool, builds[0])}.items():
         if outcome.ending is not None:
             declined["a call in a run that crashed under valgrind"] += len(case.sequence.watched)
         for number in case.sequence.watched if outcome.steps else ():
             step = case.sequence.steps[number]
             if not outcome.steps[number].is_ok:
-                declined[f"the target refused to {step}"] += 1
+                declined[
+                    TOO_LONG if step.length > longest else f"the target refused to {step}"
+                ] += 1
             elif step.call is not Call.INTERLUDE:
                 calls.add(step.call)
                 lengths.update([step.length] * (step.call is not Call.LOAD))

@@ -10,6 +10,7 @@ import signal
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -78,16 +79,20 @@ class Detours:
     def _twice(self) -> Case:
         return self.study.case_set.case(sequences.TWICE)
 
+    @cached_property
+    def _graph(self) -> guards.Graph:
+        return guards.Graph(self.study.tracer)
+
     def take(self) -> None:
         self._list_decisions()
-        graph = guards.Graph(self.study.tracer)
         while self._waiting and self._can_go_on:
             _, case, turns = heapq.heappop(self._waiting)
-            if self._is_dead_end(turns[-1].stack, graph):
-                continue
             self.tried += 1
             # To look for public values at each store is slow, and most runs have no use for it.
             outcome = self._run(case, turns, declassifies=bool(self.study.sites))
+            has_returned = outcome and outcome.ending is None
+            if not has_returned and self._is_dead_end(turns[-1].stack):
+                continue
             if not self.study.sites and self.study.tracer.sightings():
                 outcome = self._run(case, turns, declassifies=True)
             opened = self._new_decisions(self._worth_turning(case, turns, outcome))
@@ -104,36 +109,48 @@ class Detours:
             checked(case, shadow.follow(tracer, case, order))
             places = {one.place for one in tracer.sightings()}
             self._usual[case] = _Usual(tracer.buffer.head.work, places)
-            found[case] = self._new_decisions(lambda _: True)
+            found[case] = self._new_decisions(lambda *_: True)
         self._sizes.update(stack[0].module for stack in self._sides)
         for case, stacks in found.items():
             self._plan(case, (), stacks)
 
-    def _new_decisions(self, is_wanted: Callable[[Stack], bool]) -> list[Stack]:
+    def _new_decisions(self, is_wanted: Callable[[Note, Stack], bool]) -> list[Stack]:
         """Those of the last run that no other run came to."""
         known = len(self._sides)
         for side, stack in self.study.tracer.stacks(Note.FALSE, Note.TRUE, Note.SWITCH):
             context = stack[: 1 + GATE_CALLERS]
-            if runtime.is_targets(stack[0]) and (context in self._sides or is_wanted(stack)):
+            if runtime.is_targets(stack[0]) and (context in self._sides or is_wanted(side, stack)):
                 self._sides[context].add(side)
                 self._ways.add((stack[0], side))
         return list(self._sides)[known:]
 
     def _worth_turning(
         self, case: Case, turns: tuple[Turn, ...], outcome: RunResult | None
-    ) -> Callable[[Stack], bool]:
-        """Spoilt data leads to many decisions that no real run meets, and so does a panic."""
+    ) -> Callable[[Note, Stack], bool]:
+        """Spoilt data leads to many decisions that no real run meets, and so does a panic.
+
+        An assertion that the spoilt data set off is turned in its turn, however deep it lies.
+        """
         if outcome and self._only_refuses(case, outcome):
-            return lambda _: True
+            return lambda *_: True
         is_ended = outcome and outcome.ending is not None and guards.is_deliberate(outcome.ending)
-        return lambda stack: self._is_opened(stack[: 1 + GATE_CALLERS if is_ended else None], turns)
+
+        def is_worth(side: Note, stack: Stack) -> bool:
+            if not self._is_opened(stack, turns):
+                return False
+            if not is_ended or self._is_opened(stack[: 1 + GATE_CALLERS], turns):
+                return True
+            jumps = side is Note.TRUE
+            return self._ends_on(stack[0], jumps) and not self._ends_on(stack[0], not jumps)
+
+        return is_worth
 
     def _plan(self, case: Case, before: tuple[Turn, ...], stacks: Iterable[Stack]) -> None:
         """A small module is likelier to be the user's own, so it goes first. Within one, so does
         the code next to the seam, and then a way that no caller has taken."""
         for stack in stacks:
             for turn, is_known in self._turns_at(stack):
-                # What a new way leaves behind may show only in the next signature.
+                # What a new way leaves behind may show only in the next signature, or load.
                 run = self._twice if case.sequence is BASIC and not (is_known or before) else case
                 is_deep = all(map(runtime.is_targets, (before[0] if before else turn).stack))
                 rank = self._sizes[stack[0].module], is_deep, is_known, len(before)
@@ -151,13 +168,16 @@ class Detours:
             yield Turn(stack, 1 if is_loop else _MOST_PASSES), way in self._ways
             self._ways.add(way)
 
-    def _is_dead_end(self, stack: Stack, graph: guards.Graph) -> bool:
-        """Whether a branch's other side gives no signature, as a guard's does not."""
-        one, (taken, *others) = code.instruction_at(stack[0]), self._sides[stack]
-        if others or not one or one.flow is not Flow.BRANCH:
+    def _is_dead_end(self, stack: Stack) -> bool:
+        """Whether a branch's other side cannot return, as a guard's cannot."""
+        sides = self._sides[stack]
+        return len(sides) == 1 and self._ends_on(stack[0], Note.FALSE in sides)
+
+    def _ends_on(self, place: Place, jumps: bool) -> bool:
+        one = code.instruction_at(place)
+        if not one or one.flow is not Flow.BRANCH:
             return False
-        other = one.successors[-(taken is Note.FALSE)]
-        return graph.never_returns(stack[0]._replace(offset=other))
+        return self._graph.never_returns(place._replace(offset=one.successors[-jumps]))
 
     def _run(self, case: Case, turns: tuple[Turn, ...], *, declassifies: bool) -> RunResult | None:
         """None if the engine could not follow it to its end."""
@@ -188,6 +208,8 @@ class Detours:
             for one in tracer.sightings()
             if one.place not in self._usual[case].places and not self._is_misfed(one, gate)
         ]
+        # What reports a failed assertion may read stale secrets, beside its own data.
+        found = [one for one in found if not any(map(self._graph.never_returns, _stack_of(one)))]
         if found and not (outcome and outcome.steps == tracer.outcome(case).steps):
             # Its public values may not be the known ones, and would then look like secrets.
             judged = self._tainted_stacks(case, ()) | self._tainted_stacks(case, turns[:-1])
@@ -196,7 +218,7 @@ class Detours:
             found = [
                 one
                 for one in found
-                if self._is_opened((one.place, *one.callers), turns)
+                if self._is_opened(_stack_of(one), turns)
                 or (is_real and not self._is_near_site(one))
             ]
         if found and not self._is_callers_choice(case, turns[0].stack):
@@ -214,7 +236,7 @@ class Detours:
 
     def _is_misfed(self, one: Sighting, gate: Place) -> bool:
         """A turn may make a library's helper mix stale secrets into what it gives its caller."""
-        stack, ran = (one.place, *one.callers), self.study.tracer.first_runs
+        stack, ran = _stack_of(one), self.study.tracer.first_runs
         return all(at in ran and at.module != gate.module for at in stack)
 
     def _only_refuses(self, case: Case, outcome: RunResult) -> bool:
@@ -236,6 +258,10 @@ class Detours:
             self._run(case, turns, declassifies=False)
             self._tainted[case, turns] = set(map(_context, self.study.tracer.sightings()))
         return self._tainted[case, turns]
+
+
+def _stack_of(one: Sighting) -> Stack:
+    return one.place, *one.callers
 
 
 def _context(one: Sighting) -> Stack:

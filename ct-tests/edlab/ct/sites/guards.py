@@ -24,6 +24,7 @@ _NEVER_RETURN = re.compile(
 )
 # These do not return either, but the program goes on elsewhere.
 _UNWIND = re.compile(r"\w*longjmp\w*|__cxa_(re)?throw|_Unwind_\w+|_ZSt\d+__throw\w+|\w+context")
+_IS_CAUGHT = re.compile(r"longjmp|etcontext|__cxa_(re)?throw|rust_panic_cleanup|gorecover")
 _COMPARISONS = ("memcmp", "bcmp", "__memcmpeq")
 _MOST_STRETCHES = 64
 _MOST_INSTRUCTIONS, _MOST_CALLS, _MOST_DECISIONS, _LONGEST_TEST = 400, 4, 8, 24
@@ -87,19 +88,19 @@ def _guard_at(tracer: Tracer, place: Place, site: Site, sites: Sites) -> Guard |
     if forced.ending is None:
         is_refused = forced.was_refused and _is_blind(tracer, place, forced.path, suspects)
         return Guard.REFUSES if is_refused else None
-    passed_up = [] if ends else _up_to_an_end(tracer, graph, place, forced.path)
+    if any(_IS_CAUGHT.search(code.function_name(at)) for at in set(forced.path)):
+        return None  # A function that never returns may still hand over to one that goes on.
+    passed_up = [] if ends else _up_to_an_end(tracer, graph, forced.path)
     is_shown = ends or (passed_up and _is_blind(tracer, place, passed_up, suspects))
     return Guard.ENDS if is_shown and is_deliberate(forced.ending) else None
 
 
-def _up_to_an_end(tracer: Tracer, graph: "Graph", place: Place, path: list[Place]) -> list[Place]:
+def _up_to_an_end(tracer: Tracer, graph: "Graph", path: list[Place]) -> list[Place]:
     """The start of a forced path, if it returns to a caller that then cannot return."""
-    callers = {code.function_around(at) for stack in tracer.stacks_at(place) for at in stack[1:]}
     new = (number for number, at in enumerate(path) if at not in tracer.first_runs)
-    for number in islice(new, _MOST_STRETCHES):
-        if graph.never_returns(path[number]):
-            return path[:number] if code.function_around(path[number]) in callers else []
-    return []
+    end = next((n for n in islice(new, _MOST_STRETCHES) if graph.never_returns(path[n])), 0)
+    flows = [one.flow for at in path[:end] if (one := code.instruction_at(at))]
+    return path[:end] if flows.count(Flow.RETURN) > flows.count(Flow.CALL) else []
 
 
 def _is_blind(tracer: Tracer, place: Place, path: list[Place], suspects: Collection[Place]) -> bool:

@@ -86,6 +86,7 @@ class Harness(Closing):
     modules: list[Module]
     draws = Draws.LATER
     threads = 1
+    longest: int | None = None  # Of the messages that the target takes.
     starts_cold = True  # Whether it can run a cold sequence in a new process.
 
     @abstractmethod
@@ -175,7 +176,7 @@ class HarnessProcess(Harness):
         """`originals` has the files to report in place of the copies that are loaded."""
         self._originals = originals or {}
         self.program = program.resolve()
-        self._folder = target.folder
+        self._folder, self.longest = target.folder, target.file.max_message
         self._warm_up: Case | None = None
         self._is_warm = False
         self._trial_seconds = math.ceil(target.file.startup_timeout)
@@ -266,7 +267,7 @@ class HarnessProcess(Harness):
             self._is_warm = True
 
     def _input(self, case: Case) -> bytes:
-        return b"I" + wire.pack_steps(case, self.draws) + case.message
+        return b"I" + wire.pack_steps(case, self.draws, self.longest) + case.message
 
     def file_of(self, name: str) -> Path:
         """The file behind a module's name."""

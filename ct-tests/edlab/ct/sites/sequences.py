@@ -38,6 +38,7 @@ class Call(IntEnum):
     SIGN_WITH_KEY = 4
     PLANTED = 5
     INTERLUDE = 6
+    NONE = 7
 
 
 SIGNING_CALLS = (Call.SIGN, Call.SIGN_CTX, Call.SIGN_PH, Call.SIGN_WITH_KEY)
@@ -73,7 +74,9 @@ class Interlude(IntEnum):
     EXPECT_A_STEADY_LOAD = 8
     EXPECT_LONE_CALLS = 9
     RESEED = 10
-    VERIFY_A_LARGE_BATCH = 11
+    VERIFY_A_BATCH_WITH_A_FORGERY = 11
+    ASK_FOR_THE_VERSION = 12
+    VERIFY_A_LARGE_BATCH = 13
 
 
 _BRIEF_INTERLUDES = list(Interlude)[1:-1]
@@ -192,7 +195,7 @@ PLANTED = CallSequence((Step(Call.PLANTED),), is_cold=True)
 PLANTED_GATES = CallSequence((Step(Call.PLANTED, 1),) * 3)
 BASIC = CallSequence((_LOAD, _SIGN))
 FIRST_CALLS = CallSequence((_LOAD, _SIGN, _OTHER_LOAD), is_cold=True)
-TWICE = CallSequence((_LOAD, _SIGN, _SIGN._replace(start=1)))
+TWICE = CallSequence((_LOAD, _SIGN, _SIGN._replace(start=1), _OTHER_LOAD))
 
 
 def _signing(call: Call, length: int, start: int = 0) -> Step:
@@ -211,7 +214,11 @@ def _own_step(interlude: Interlude) -> Step:
 
 
 # A target may use its key in these too.
-WATCHED_INTERLUDES = CallSequence((_LOAD, _SIGN, *map(_own_step, _BRIEF_INTERLUDES)))
+_VERIFIED = [_own_step(Interlude.VERIFY_IT), _own_step(Interlude.VERIFY_FORGERIES)]
+_WITH_THEIR_OWN = (s for call in _WITH_CONTEXT for s in (_signing(call, INPUT_BYTES), *_VERIFIED))
+WATCHED_INTERLUDES = CallSequence(
+    (_LOAD, _SIGN, *map(_own_step, _BRIEF_INTERLUDES), *_WITH_THEIR_OWN)
+)
 # They come often enough to show what they count.
 VERIFICATIONS = CallSequence((_LOAD, _SIGN, *[_own_step(Interlude.VERIFY_IT)] * 4, _SIGN))
 
@@ -342,8 +349,13 @@ def _interludes(calls: Collection[Call], most: int) -> Iterator[Step]:
 
 
 def _in_pairs(calls: Collection[Call]) -> Iterator[Step]:
-    """Each call after each other one."""
-    return (_signing(call, INPUT_BYTES) for pair in permutations(calls, 2) for call in pair)
+    """Each call after each other one; and then as briefly as may be, after a long one."""
+    for first, second in permutations(calls, 2):
+        yield from (_signing(first, INPUT_BYTES), _signing(second, INPUT_BYTES))
+        yield from (
+            _signing(first, LENGTHS[-1]),
+            Step(second, 1, context_length=int(second in _WITH_CONTEXT)),
+        )
 
 
 def _with_contexts(calls: Collection[Call]) -> Iterator[Step]:

@@ -39,6 +39,7 @@ class Order(NamedTuple):
     extras: Extra = Extra.NONE
     most_work: int = 0
     flags: Mapping[int, list[int]] = {}
+    focus: Place | None = None
 
 
 class Values(NamedTuple):
@@ -83,7 +84,7 @@ def follow(tracer: Tracer, case: Case, order: Order) -> RunResult:
         table = buffer.rules[1:]
         for at in np.flatnonzero(table["rule"] == np.zeros((), table["rule"].dtype)):
             table["rule"][at] = rule_of(table["code"][at].tobytes())
-        buffer.order(Mode.SHADOW, order.patterns)
+        buffer.order(Mode.SHADOW, order.patterns, tracer.address(order.focus) if order.focus else 0)
         head.source, head.extras, head.most_work = order.source, order.extras, order.most_work
         if order.source is Source.DRAWS or (
             order.source is Source.SECRETS

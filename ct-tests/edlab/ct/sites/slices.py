@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from edlab.core.curve import L, P, base_times, decode, to_int
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import shadow
-from edlab.ct.sites.buffer import Extra
+from edlab.ct.sites import points, shadow
+from edlab.ct.sites.buffer import Extra, Patterns
 from edlab.ct.sites.cases import Case, Pair
 from edlab.ct.sites.shadow import Order, Values
 from edlab.ct.sites.study import SiteStudy
@@ -29,23 +29,28 @@ _MASK, _MODULUS, _WIDEST = (1 << _BITS) - 1, (1 << 26) - 5, 64
 _MOST_EVENTS, _MOST_STEPS = 4 * 10**6, 8
 
 
-def cleared(study: SiteStudy, witness: Pair) -> set[Place]:
-    """What the taint reaches in a witness's cases, but not once the slices have lost theirs."""
+def cleared(study: SiteStudy, witness: Pair, leaks: set[Place]) -> tuple[set[Place], set[Place]]:
+    """The leaks that the taint reaches only through slices, and those only through other points."""
     tracer = study.tracer
     if tracer.events[witness[0]] > _MOST_EVENTS or len(witness[0].sequence.steps) > _MOST_STEPS:
-        return set()
+        return set(), set()
     rng = study.case_set.context.random("ct.slices")
     cases = [*witness, *(replace(witness[0], seed=rng.randbytes(32)) for _ in range(_RUNS - 2))]
     try:
         names = _names_of_slices(tracer, cases)
-        before = {place for case in witness for place in _reached(tracer, case, Extra.NONE)}
-        return before.difference(*(_reached_without(tracer, case, names) for case in witness))
+        before = leaks & {at for case in witness for at in _reached(tracer, case)}
+        sliced = before.difference(*(_reached_without(tracer, case, names) for case in witness))
+        patterns = points.with_points(tracer, cases, before - sliced)
+        left = (_reached(tracer, case, patterns=patterns.get(case)) for case in witness)
+        return sliced, before.difference(*left)
     except BreakdownError:  # The native taint cannot follow this target, so its leaks stand.
-        return set()
+        return set(), set()
 
 
-def _reached(tracer: Tracer, case: Case, extras: Extra) -> set[Place]:
-    shadow.follow(tracer, case, Order(public_anywhere(tracer, case), extras=extras))
+def _reached(
+    tracer: Tracer, case: Case, extras: Extra = Extra.NONE, patterns: Patterns | None = None
+) -> set[Place]:
+    shadow.follow(tracer, case, Order(patterns or public_anywhere(tracer, case), extras=extras))
     return {one.place for one in tracer.sightings()}
 
 

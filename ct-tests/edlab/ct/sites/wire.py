@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites.cases import Case, secrets_of
-from edlab.ct.sites.sequences import SIGNING_CALLS
+from edlab.ct.sites.sequences import SIGNING_CALLS, Call
 from edlab.target.seam import SeamStatus
 
 NO_REGISTER = -1
@@ -100,9 +100,12 @@ class Draws(IntEnum):
     NONE = 2
 
 
-def pack_steps(case: Case, draws: Draws) -> bytes:
-    """An operation_input up to its last step."""
-    steps = case.sequence.steps
+def pack_steps(case: Case, draws: Draws, longest: int | None) -> bytes:
+    """An operation_input up to its last step. A message over `longest` is refused unsent."""
+    steps = [
+        one._replace(call=Call.NONE) if longest and one.length > longest else one
+        for one in case.sequence.steps
+    ]
     return _INPUT.pack(len(steps), len(case.message), draws, case.secrets) + b"".join(
         _STEP.pack(one.length, one.start, one.call, one.key, one.context_length, one.flags)
         for one in steps

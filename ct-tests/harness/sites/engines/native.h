@@ -84,6 +84,7 @@ uint64_t load_taint(uint64_t address, uint64_t size);
 void store_taint(uint64_t address, uint64_t size, uint64_t bits);
 bool is_fresh(uint64_t address);
 void copy_marks(uint64_t to, uint64_t from, uint64_t size); /* Of whole pages. */
+void dump_taint(void);
 void forget_other_sources(void);
 
 /* From native_kernel.c. The last is told of each system call that has returned. */

@@ -8,8 +8,23 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 enum { REMEMBERED_PAGES = 1021, IS_SHARED = 1, DEV_RANDOM = 0x108, DEV_URANDOM = 0x109 };
+
+/* Calls that write an answer of their own, at the address in a register, over what may be stale. */
+static const struct {
+    uint16_t call, pointer, size;
+} ANSWERS[] = {
+    {SYS_pipe, DI, 8},
+    {SYS_pipe2, DI, 8},
+    {SYS_socketpair, R10, 8},
+    {SYS_fstat, SI, sizeof(struct stat)},
+    {SYS_newfstatat, DX, sizeof(struct stat)},
+    {SYS_clock_gettime, SI, 16},
+    {SYS_prlimit64, R10, 16},
+    {SYS_rt_sigprocmask, DX, 8},
+};
 
 bool has_shared_secret;
 
@@ -47,23 +62,76 @@ static void follow_mapping(uint64_t call, uint64_t start) {
     }
 }
 
+/* What the call read into one buffer, or wrote from it. */
+static void follow_bytes(bool is_read, uint64_t start, uint64_t size) {
+    if (is_read) {
+        const bool is_drawn =
+            self.buffer->extras & TAINTS_DRAWS && is_random_device(target_registers[DI]);
+        const bool is_variable = self.buffer->source == SOURCE_VARIABLES;
+        store_taint(start, size, -(uint64_t)(has_shared_secret || is_drawn || is_variable));
+    } else {
+        has_shared_secret |= follows_secrets() && load_taint(start, size);
+    }
+}
+
+static void follow_vectors(bool is_read, const struct iovec *part, uint64_t left) {
+    for (; left; part++) {
+        const uint64_t size = part->iov_len < left ? part->iov_len : left;
+        follow_bytes(is_read, (uint64_t)part->iov_base, size);
+        left -= size;
+    }
+}
+
+/* Of a call that moved so many bytes. */
+static void follow_transfer(uint64_t call, uint64_t size) {
+    const void *buffer = (const void *)target_registers[SI];
+    switch (call) {
+    case SYS_getrandom:
+        store_taint(target_registers[DI], size,
+                    self.buffer->extras & TAINTS_DRAWS ? UINT64_MAX : 0);
+        break;
+    case SYS_read:
+    case SYS_pread64:
+    case SYS_recvfrom:
+        follow_bytes(true, (uint64_t)buffer,
+                     size < target_registers[DX] ? size : target_registers[DX]);
+        break;
+    case SYS_write:
+    case SYS_pwrite64:
+    case SYS_sendto:
+        follow_bytes(false, (uint64_t)buffer, size);
+        break;
+    case SYS_process_vm_readv:
+        follow_vectors(false, (const struct iovec *)target_registers[R10], size);
+        follow_vectors(true, buffer, size);
+        break;
+    case SYS_readv:
+    case SYS_preadv:
+    case SYS_preadv2:
+        follow_vectors(true, buffer, size);
+        break;
+    case SYS_writev:
+    case SYS_pwritev:
+    case SYS_pwritev2:
+        follow_vectors(false, buffer, size);
+        break;
+    default:
+        break;
+    }
+}
+
 void follow_system_call(uint64_t call) {
-    const uint64_t first = target_registers[DI], buffer = target_registers[SI];
-    const uint64_t size = target_registers[AX];
-    const bool has_moved = self.buffer->mode == MODE_SHADOW && (int64_t)size > 0;
-    const bool taints_draws = self.buffer->extras & TAINTS_DRAWS;
-    if (call == SYS_mmap || call == SYS_mremap || call == SYS_shmat) {
+    const uint64_t result = target_registers[AX];
+    const bool is_mapping = call == SYS_mmap || call == SYS_mremap || call == SYS_shmat;
+    if (is_mapping) {
         memset(known_pages, 0, sizeof known_pages);
-        if (has_moved) {
-            follow_mapping(call, target_registers[AX]);
+    }
+    if (self.buffer->mode == MODE_SHADOW && (int64_t)result > 0) {
+        (is_mapping ? follow_mapping : follow_transfer)(call, result);
+    }
+    for (size_t i = 0; i < sizeof ANSWERS / sizeof *ANSWERS; i++) {
+        if (self.buffer->mode == MODE_SHADOW && call == ANSWERS[i].call && !result) {
+            declassify(target_registers[ANSWERS[i].pointer], ANSWERS[i].size);
         }
-    } else if (has_moved && call == SYS_getrandom) {
-        store_taint(first, size, -(uint64_t)taints_draws);
-    } else if (has_moved && (call == SYS_write || call == SYS_pwrite64)) {
-        has_shared_secret |= follows_secrets() && load_taint(buffer, size);
-    } else if (has_moved && (call == SYS_read || call == SYS_pread64)) {
-        const bool is_tainted = has_shared_secret || self.buffer->source == SOURCE_VARIABLES ||
-                                (taints_draws && is_random_device(first));
-        store_taint(buffer, size, -(uint64_t)is_tainted);
     }
 }

@@ -88,6 +88,20 @@ void copy_marks(uint64_t to, uint64_t from, uint64_t size) {
     }
 }
 
+void dump_taint(void) {
+    uint32_t count = 0;
+    for (uint32_t slot = 0; slot < SHADOW_PAGES; slot++) {
+        const uint64_t start = (page_names[slot] - 1) * PAGE;
+        for (int at = 0; page_names[slot] && at < PAGE && is_readable(start); at++) {
+            if (pages[slot][at] & 1) {
+                const uint8_t byte = ((const uint8_t *)start)[at];
+                self.buffer->compared[count++] = (event){(uint32_t)start + (uint32_t)at, byte};
+            }
+        }
+    }
+    self.buffer->event_count = count;
+}
+
 bool is_fresh(uint64_t address) {
     const uint8_t *mark = marks_of(address, false);
     return mark && (*mark & ~1) == step_mark();

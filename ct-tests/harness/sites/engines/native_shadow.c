@@ -35,6 +35,11 @@ void report(uint32_t kind, uint32_t index) {
     const bool is_wanted = self.buffer->source != SOURCE_VARIABLES || kind >= NOTE_FALSE;
     if (self.inside && is_wanted) {
         note_once(self.buffer, seen, kind, index, &self.stack);
+        const uint64_t address = self.buffer->instructions[index].address;
+        if (self.buffer->extras & DUMPS_TAINT && address == self.buffer->focus) {
+            dump_taint();
+            abandon(0);
+        }
     }
 }
 

@@ -29,6 +29,7 @@ class Linux(Unicorn):
     def __init__(self, target: Target, program: Path, sysroot: Path) -> None:
         self._abi = ABIS[symbols.load(program).architecture]
         super().__init__(program, self._abi.cpu, _MEMORY)
+        self.longest = target.file.max_message
         self._kernel = self._running = Kernel(self._abi, target.folder, self.buffer)
         try:
             self._boot(sysroot, target.file.timeout * SLOWDOWN)

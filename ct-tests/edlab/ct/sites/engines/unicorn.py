@@ -107,7 +107,7 @@ class Unicorn(Engine):
 
     def operate(self, session: Emulator, case: Case) -> RunResult:
         start = self.address_of("edlab_ct_input")
-        session.write(start, wire.pack_steps(case, self.draws))
+        session.write(start, wire.pack_steps(case, self.draws, self.longest))
         session.write(start + wire.MESSAGE_AT, case.message)
         self.cpu.prepare_call(session.uc, self.resume(session), RETURN)
         self._attach(session)

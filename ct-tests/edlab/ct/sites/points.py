@@ -1,0 +1,74 @@
+"""Find the encoded points that a target computes from its secrets, other than A and R.
+
+A blinded key or a child key is such a point. It may well be public, though no twin run can hold it
+fixed. Random bytes encode a point once in 16 tries, so those that do under every key are one.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edlab.core.curve import IDENTITY, D, L, P, decode, to_int
+from edlab.ct.sites import shadow
+from edlab.ct.sites.buffer import Extra, Pattern, Patterns, Trouble
+from edlab.ct.sites.cases import Case
+from edlab.ct.sites.shadow import Order
+from edlab.ct.sites.tracer import Tracer
+from edlab.ct.sites.twins import public_anywhere
+from edlab.ct.sites.wire import Place
+
+_SIZE, _MOST_POINTS = 32, 8
+# Limbs leave many bytes empty, and an encoding hardly any.
+_MOST_ZEROS = 3
+
+
+def with_points(tracer: Tracer, cases: Sequence[Case], leaks: set[Place]) -> dict[Case, Patterns]:
+    """Each case's public values, and the points in memory as the taint first comes to a leak."""
+    shadow.follow(tracer, cases[0], Order(public_anywhere(tracer, cases[0])))
+    first = next((one for one in tracer.sightings() if one.place in leaks), None)
+    dumps = [_secrets_at(tracer, case, first.inner or first.place) for case in cases if first]
+    shared = sorted(set.intersection(*map(set, dumps))) if dumps else []
+    found = [
+        address
+        for is_point in (_are_edwards, _are_ristretto)
+        for address in shared
+        if is_point([dump[address] for dump in dumps])
+    ]
+    return {
+        case: _adding(public_anywhere(tracer, case), [dump[at] for at in found[:_MOST_POINTS]])
+        for case, dump in zip(cases, dumps, strict=False)
+    }
+
+
+def _secrets_at(tracer: Tracer, case: Case, place: Place) -> dict[int, bytes]:
+    """Each run of tainted bytes that could be an encoding, by its address."""
+    order = Order(public_anywhere(tracer, case), extras=Extra.DUMPS_TAINT, focus=place)
+    shadow.follow(tracer, case, order)
+    if not tracer.buffer.head.trouble & Trouble.ABANDONED:
+        return {}
+    rows = tracer.buffer.values()
+    addresses, values = rows[np.argsort(rows[:, 0])].T
+    starts = np.flatnonzero(addresses[_SIZE - 1 :] - addresses[: 1 - _SIZE] == _SIZE - 1)
+    data = values.astype(np.uint8).tobytes()
+    runs = ((int(addresses[at]), data[at : at + _SIZE]) for at in starts)
+    return {address: run for address, run in runs if run.count(0) <= _MOST_ZEROS}
+
+
+def _are_edwards(encodings: list[bytes]) -> bool:
+    """In the subgroup of the base point, which is the dearer test."""
+    return all(map(decode, encodings)) and all(
+        (point := decode(one)) and L * point == IDENTITY for one in encodings
+    )
+
+
+def _are_ristretto(encodings: list[bytes]) -> bool:
+    """By the tests of RFC 9496, section 4.3.1, that need no square root."""
+    numbers = list(map(to_int, encodings))
+    squares = (-D * (1 - s * s) ** 2 - (1 + s * s) ** 2 for s in numbers)
+    is_plain = all(s < P and s % 2 == 0 for s in numbers)
+    return is_plain and all(pow(one, P // 2, P) == 1 for one in squares)
+
+
+def _adding(patterns: Patterns, values: list[bytes]) -> Patterns:
+    steps = [[*step, *map(Pattern, values, values)] for step in patterns.steps]
+    return Patterns(steps, anywhere=range(len(steps[0])))
