@@ -66,6 +66,13 @@ def test_only_a_secret_behind_an_inverted_decision_is_a_doubt(tmp_path, value, d
     assert set(map(code.function_name, detours.doubts)) == doubted
 
 
+@pytest.mark.parametrize(("value", "doubted"), [("secret", ["look"]), ("message", [])])
+def test_a_refill_is_inverted_though_a_new_process_takes_it(tmp_path, value, doubted):
+    top = LOOK % "look" + "static uint8_t page[1 << 20], *next, *end;"
+    sign = f"if (next == end) look(page), next = page, end = page + (1 << 20); *next++ = *{value};"
+    assert list(map(code.function_name, taken(tmp_path, top=top, sign=sign).doubts)) == doubted
+
+
 def test_a_decision_in_a_shared_library_is_inverted(tmp_path):
     source = "volatile int cells[256], mode; void look(char *s) { if (mode) cells[*s & 255]; }"
     libs = shared_library(tmp_path, source)

@@ -35,10 +35,11 @@ def test_a_guard_that_a_few_bytes_of_any_secret_set_off_is_doubted(tmp_path):
     checks = [(name, "!sodium_is_zero(s, 4)") for name in places]
     checks += [("ones", "*(uint32_t *)s != ~0u")]
     checks += [("poison", "*(uint32_t *)s != 0xdeadbeef")]
+    checks += [("weight", " + ".join(f"!s[{at}]" for at in range(16)) + " < 10")]
     checks += [("whole", "!sodium_is_zero(s, 32)")]
     uses = "".join(f"{name}({place});" for name, place in places.items()) + "ones(r), whole(r);"
-    uses += "poison(r + 8);"
-    assert doubted(tmp_path, checks, uses, signer=PLAIN) == {"ones", "poison", *places}
+    uses += "poison(r + 8), weight(r);"
+    assert doubted(tmp_path, checks, uses, signer=PLAIN) == {"ones", "poison", "weight", *places}
 
 
 @pytest.mark.slow

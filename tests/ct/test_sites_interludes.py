@@ -51,7 +51,8 @@ def test_the_sweep_signs_after_a_large_batch_and_a_failed_prehash(tmp_path):
         edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {
             return is_large |= count >= 190, EDLAB_OK;
         }
-        edlab_status edlab_target_verify_ph(const edlab_target_item *i, const uint8_t *c, size_t n) {
+        edlab_status edlab_target_verify_ph(const edlab_target_item *item, const uint8_t *context,
+                                            size_t context_length) {
             return has_failed = 1, EDLAB_REJECT;
         }
     """

@@ -85,7 +85,8 @@ def test_a_secret_is_followed_into_a_private_view_and_a_moved_page(tmp_path, kep
     top += "".join(LOOK % name for name in ("private", "moved", "beside"))
     sign = f"""
         const long file = syscall(SYS_memfd_create, "key", 0), page = 4096;
-        uint8_t *own = (void *)syscall(SYS_mmap, 0, 2 * page, 3, MAP_PRIVATE | MAP_ANONYMOUS, 0, 0l);
+        const int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
+        uint8_t *own = (void *)syscall(SYS_mmap, 0, 2 * page, 3, anonymous, 0, 0l);
         memcpy(own, {kept}, 32);
         sink = write(file, own, 32);
         syscall(SYS_mremap, own, page, page, MREMAP_MAYMOVE | MREMAP_FIXED, own + page);

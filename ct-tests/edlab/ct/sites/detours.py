@@ -100,16 +100,21 @@ class Detours:
             self._plan(case, turns, opened if len(turns) < _DEEPEST else ())
 
     def _list_decisions(self) -> None:
+        """A way that only a new process takes does not count, since a refill may take it again."""
         study, tracer = self.study, self.study.tracer
         short = (case for case in study.cases if case.sequence.is_all_watched)
         cases = [*sorted(short, key=tracer.events.__getitem__), self._twice]
-        found = {}
-        for case in cases:
+        found, warm = {}, dict[Stack, set[Note]]()
+        for case in sorted(cases, key=lambda one: one.sequence.is_cold):
             order = Order(public_anywhere(tracer, case), extras=Extra.LISTS_DECISIONS)
             checked(case, shadow.follow(tracer, case, order))
             places = {one.place for one in tracer.sightings()}
             self._usual[case] = _Usual(tracer.buffer.head.work, places)
             found[case] = self._new_decisions(lambda *_: True)
+            if not case.sequence.is_cold:
+                warm = {stack: set(sides) for stack, sides in self._sides.items()}
+        self._sides.update(warm)
+        self._ways = {(stack[0], side) for stack, sides in self._sides.items() for side in sides}
         self._sizes.update(stack[0].module for stack in self._sides)
         for case, stacks in found.items():
             self._plan(case, (), stacks)

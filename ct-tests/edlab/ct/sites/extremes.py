@@ -77,7 +77,7 @@ def _set_off(
     windows, tries = secret.windows(), list[tuple[int, int, str]]()
     for (name, fill), first in product(_FILLS.items(), range(_STRIPES)):
         if fired(sum(stripe := windows[first::_STRIPES]), fill):
-            tries += [(mask, fill, name) for mask in stripe]
+            tries += [(mask, fill, name) for mask in (*stripe, sum(stripe))]
     for constant in constants:
         width = 32 if constant < 2**32 else _WIDEST
         starts = range(0, secret.bits - width + 1, width)

@@ -44,8 +44,8 @@ def find(tracer: Tracer, sites: Sites) -> None:
             site.guard = _guard_at(tracer, place, site, sites)
         elif site.sighting.inner and (test := _test_of_equality(tracer, place)):
             # It stops early only at a difference, so that must give no signature.
-            if (guard := _guard_at(tracer, test, site, sites)) is not Guard.TESTS:
-                site.guard, site.test = guard, test
+            guard, site.test = _guard_at(tracer, test, site, sites), test
+            site.guard = None if guard is Guard.TESTS else guard
 
 
 def doubt_corrections(tracer: Tracer, sites: Sites) -> None:

@@ -68,6 +68,7 @@ def _cases(
     is_near = not near.isdisjoint(map(code.function_around, steered))
     again = [one for one in scouts if is_near and len(one.sequence.steps) <= MAX_WATCHED_STEPS]
     more = [sequences.SPREAD, *sequences.at_edges(thresholds.lengths(steered))] if scouts else []
+    more += sequences.in_pairs(case_set.calls) if scouts else []
     most = max(_SCOUTED_EVENTS // study.tracer.events[case_set.base], 2)
     more = [one if len(one.steps) <= most else CallSequence(one.steps[:most]) for one in more]
     more += [sequences.WATCHED_INTERLUDES] * bool(scouts)

@@ -358,6 +358,12 @@ def _in_pairs(calls: Collection[Call]) -> Iterator[Step]:
         )
 
 
+def in_pairs(calls: Collection[Call]) -> list[CallSequence]:
+    """The same, in parts that are short enough for the recorder."""
+    steps, size = list(_in_pairs(calls)), MAX_WATCHED_STEPS - 2
+    return [CallSequence((_LOAD, *steps[at : at + size])) for at in range(0, len(steps), size)]
+
+
 def _with_contexts(calls: Collection[Call]) -> Iterator[Step]:
     """Short and long ones, with short and long messages."""
     mixtures = product(_WITH_CONTEXT, (0, 300, 1024, LENGTHS[-1]), (0, 1, 255))
