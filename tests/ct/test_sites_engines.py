@@ -17,7 +17,7 @@ from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines.linux import Linux
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.engines.valgrind import Valgrind
-from edlab.ct.sites.sequences import Call, CallSequence, Step
+from edlab.ct.sites.steps import Call, CallSequence, Step
 from edlab.ct.sites.tracer import Tracer
 from edlab.resolve import resolve
 

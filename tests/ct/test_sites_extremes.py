@@ -20,8 +20,7 @@ def doubted(folder, checks, uses, **snippets):
     """Each check is an assertion on `s`, and must be a guard until the extremes are tried."""
     top = "".join(f"{APART} void {name}(const uint8_t *s) {{ assert({c}); }}" for name, c in checks)
     with studied(signer(folder, top=top, sign=uses, **snippets)) as study:
-        for site in study.sites.note_all(shadow.run(study.tracer, [study.case_set.base]).sightings):
-            site.tainted = True
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
         guards.find(study.tracer, study.sites)
         before = {at for at, site in study.sites.items() if site.guard}
         extremes.doubt_guards(study)

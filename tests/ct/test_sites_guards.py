@@ -11,8 +11,7 @@ pytestmark = needs_native
 def guarded(folder, **snippets):
     """Each function with a tainted site, and whether all of its sites are guards."""
     with studied(signer(folder, **snippets)) as study:
-        for site in study.sites.note_all(shadow.run(study.tracer, [study.case_set.base]).sightings):
-            site.tainted = True
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
         guards.find(study.tracer, study.sites)
     others = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
     return {name: name not in others for name in map(code.function_name, study.sites)}

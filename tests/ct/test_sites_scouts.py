@@ -17,7 +17,7 @@ from sites_helpers import (
 from edlab.ct.sites import alibis, code, hidden, roaming, scouting, sequences, thresholds
 from edlab.ct.sites.buffer import Source
 from edlab.ct.sites.harness import CaseError
-from edlab.ct.sites.sequences import Call
+from edlab.ct.sites.steps import Call
 from edlab.target.protocol import TOO_LONG
 
 pytestmark = [needs_native, pytest.mark.slow]

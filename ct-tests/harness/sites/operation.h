@@ -44,7 +44,7 @@ enum {
 };
 /* A step that is not watched only brings the target into a state. Its other flags give the manner
  * of its call, and then an interlude: a call that signs nothing, and follows it unwatched. To be
- * watched, an interlude needs a step of its own. See sequences.py. */
+ * watched, an interlude needs a step of its own. See steps.py. */
 enum { IS_WATCHED = 1, MANNER_SHIFT = 1, MANNER_MASK = 7, INTERLUDE_SHIFT = 4 };
 enum { JOINED = 1, IN_PLACE, UNALIGNED, WITH_WRONG_KEY, ON_THREAD };
 enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES };

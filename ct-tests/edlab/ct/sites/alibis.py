@@ -8,7 +8,8 @@ from itertools import islice
 from edlab.ct.sites import slices
 from edlab.ct.sites.cases import Case, Pair
 from edlab.ct.sites.evidence import Site
-from edlab.ct.sites.sequences import BASIC, CallSequence
+from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import NONCE
 from edlab.ct.sites.wire import Place

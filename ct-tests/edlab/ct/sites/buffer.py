@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from edlab.binary.symbols import Architecture
 from edlab.build.toolchain import build_tool
 from edlab.ct.sites.harness import source
-from edlab.ct.sites.sequences import MAX_WATCHED_STEPS
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS
 
 _MAX_INSTRUCTIONS = 1 << 20
 _MAX_PATTERNS = 64

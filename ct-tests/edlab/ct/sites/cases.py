@@ -10,7 +10,8 @@ from edlab.core.context import Context
 from edlab.core.curve import KeyPair, domain
 from edlab.ct import nonces
 from edlab.ct.sites import sequences
-from edlab.ct.sites.sequences import BASIC, PLANTED, Call, CallSequence, Step
+from edlab.ct.sites.sequences import BASIC, PLANTED
+from edlab.ct.sites.steps import Call, CallSequence, Step
 
 KEYS = 64
 # Seeds that no random draw gives. A library may have its reasons to refuse them.

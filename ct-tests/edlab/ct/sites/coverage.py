@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.examination import TAINT, Examination
-from edlab.ct.sites.sequences import Call
+from edlab.ct.sites.steps import Call
 from edlab.ct.sites.wire import RunResult
 from edlab.report.model import Coverage
 from edlab.report.verdict import count

@@ -162,3 +162,7 @@ class Sites(dict[Place, Site]):
     def note_all(self, sightings: Iterable[Sighting]) -> list[Site]:
         """Each site once."""
         return list({one.place: self.note(one) for one in sightings}.values())
+
+    def note_taint(self, sightings: Iterable[Sighting]) -> None:
+        for site in self.note_all(sightings):
+            site.tainted = True

@@ -14,6 +14,7 @@ from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
 from edlab.ct.sites import (
     alibis,
+    declassifying,
     draws,
     extremes,
     guards,
@@ -31,13 +32,14 @@ from edlab.ct.sites.detours import Detours
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.engines.valgrind import Valgrind
-from edlab.ct.sites.evidence import SLOW_OPERATIONS, Sites
+from edlab.ct.sites.evidence import Sites
 from edlab.ct.sites.examination import TAINT, TRACE, Examination, Gap
 from edlab.ct.sites.gates import Gates
 from edlab.ct.sites.harness import CaseError, Harness, HarnessProcess, checked, is_hedged, unwatched
-from edlab.ct.sites.sequences import BASIC, EVERY_CALL, CallSequence
+from edlab.ct.sites.sequences import BASIC, EVERY_CALL
+from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.taint import Memcheck, Taint
+from edlab.ct.sites.taint import Memcheck
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.valgrinds_path import ValgrindsPath
 from edlab.ct.sites.wire import Draws, EngineLimitError, Place, RunResult
@@ -289,7 +291,7 @@ class _Examiner:
         self._run_shadow(main)
         advance(0.15)
         if result.shadow:
-            self._mark(result.shadow)
+            result.sites.note_taint(result.shadow.sightings)
         main.run(lambda share: advance(0.1 * share))
         if main.is_spent:
             for site in result.sites.values():
@@ -303,7 +305,7 @@ class _Examiner:
         paths.study_sites()
         if any(site.tainted and not site.witness for site in result.sites.values()):
             with _attempt(result, TAINT):
-                self._declassify(main, paths)
+                declassifying.run(result, self.memcheck, main, paths)
         for study in filter(None, (paths.study, main)):
             guards.find(study.tracer, study.sites)
         if any(site.tainted for site in result.sites.values()):
@@ -353,7 +355,7 @@ class _Examiner:
                 raise
             result.processors[TAINT] = result.memcheck.processor
             result.scouted |= result.memcheck.scouted
-            self._mark(result.memcheck)
+            result.sites.note_taint(result.memcheck.sightings)
 
     def _run_shadow(self, study: SiteStudy) -> None:
         """It stands in for memcheck on a build that has an instruction which valgrind lacks."""
@@ -367,41 +369,3 @@ class _Examiner:
         else:
             if self.lacks_instruction:
                 result.gaps.pop(TAINT, None)
-
-    def _mark(self, taint: Taint) -> None:
-        for site in self.result.sites.note_all(taint.sightings):
-            site.tainted = True
-
-    def _declassify(self, main: SiteStudy, paths: ValgrindsPath) -> None:
-        """Taint again, with public values losing their taint as soon as they stand in memory."""
-        result, remaining, same = self.result, set[Place](), main.repeatable
-        second = None
-        if self.memcheck and (first := result.memcheck):
-            studies = [main, *filter(None, [paths.if_another()])]
-            probes = {probe.place: probe for study in studies for probe in study.store_probes()}
-            second = self.memcheck.run(list(probes.values()), first)
-            same &= all(one.steps == second.outcomes[c].steps for c, one in first.outcomes.items())
-            self._mark(second)
-            remaining |= second.places
-        provisional = set[Place]()
-        if result.shadow:
-            stores = {case: main.twins.stores(case.sequence) for case in main.cases}
-            remaining |= shadow.run(main.tracer, main.cases, stores).places
-            if result.shadow.places - remaining:
-                final = {case: main.twins.final_stores(case) for case in main.cases}
-                fewer = [case for case in main.cases if final[case] != stores[case]]
-                provisional = shadow.run(main.tracer, fewer, final).places - remaining
-        for place, site in result.sites.items():
-            if not same:
-                site.obstacle = (
-                    "the signer does not repeat its signatures, so R and S cannot be told from "
-                    "secrets: define edlab_target_reseed"
-                )
-            elif place in provisional:
-                site.tainted_after_declassifying = None
-                site.obstacle = (
-                    "it uses a value that equalled S in each run, and may yet be reduced"
-                )
-            elif site.tainted and (result.shadow or not SLOW_OPERATIONS & site.effects):
-                # Memcheck is silent on a division's operands, so there its silence shows nothing.
-                site.tainted_after_declassifying = place in remaining

@@ -13,7 +13,8 @@ from edlab.core.process import BreakdownError, Child, Closing, CrashError, descr
 from edlab.ct.sites import wire
 from edlab.ct.sites.cases import Case, Signing
 from edlab.ct.sites.cells import Cell
-from edlab.ct.sites.sequences import BASIC, Call, Manner
+from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.steps import Call, Manner
 from edlab.ct.sites.wire import Draws, Patch, Place, Probe, RunResult
 from edlab.target.seam import SeamStatus
 from edlab.target.target import Target

@@ -21,7 +21,7 @@ from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, runtime, sequences
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import CaseError, Harness, checked
-from edlab.ct.sites.sequences import CallSequence, Manner, Step
+from edlab.ct.sites.steps import DARING_MANNERS, CallSequence, Manner, Step
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import MAX_STEPS, Place, Probe, ProbeKind, RunResult
 
@@ -124,7 +124,7 @@ def sweep(study: SiteStudy, harness: Harness, swept: Sequence[CallSequence] = ()
 
 
 def _daring(study: SiteStudy, harness: Harness) -> Iterator[Step]:
-    for manner, call in product(sequences.DARING_MANNERS, study.case_set.calls):
+    for manner, call in product(DARING_MANNERS, study.case_set.calls):
         case = study.case_set.case(sequences.in_manner(call, manner))
         outcome = harness.attempt(case)
         with suppress(BreakdownError):

@@ -8,7 +8,7 @@ from edlab.ct.sites import code
 from edlab.ct.sites.cases import Case, Pair
 from edlab.ct.sites.evidence import Effect, Sighting
 from edlab.ct.sites.harness import checked
-from edlab.ct.sites.sequences import CallSequence
+from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import Twins
 from edlab.ct.sites.wire import Place, Probe

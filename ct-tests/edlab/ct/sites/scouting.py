@@ -12,8 +12,8 @@ from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting, SiteKind
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.harness import checked
-from edlab.ct.sites.sequences import MAX_WATCHED_STEPS, Call, CallSequence
 from edlab.ct.sites.shadow import Order
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS, Call, CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_patterns
 from edlab.ct.sites.wire import Place

@@ -12,7 +12,8 @@ from edlab.core.process import BreakdownError
 from edlab.ct.sites import code
 from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind
 from edlab.ct.sites.harness import CaseError, HarnessProcess
-from edlab.ct.sites.sequences import BASIC, CallSequence
+from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import MAX_TRIALS, Probe, ProbeKind

@@ -12,7 +12,8 @@ from edlab.ct.sites.cases import PATTERNED_SEEDS, Case, CaseSet, Pair
 from edlab.ct.sites.evidence import Effect, Site, Sites
 from edlab.ct.sites.harness import CaseError
 from edlab.ct.sites.operands import Operands
-from edlab.ct.sites.sequences import BASIC, CallSequence
+from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.tracer import TraceDiff, Tracer, UntraceableError
 from edlab.ct.sites.twins import NONCE, SCALAR, Twins
 from edlab.ct.sites.wire import Place, Probe

@@ -15,7 +15,7 @@ from edlab.ct.sites.cases import PLANTED_PAIR, Case
 from edlab.ct.sites.engines import valgrind
 from edlab.ct.sites.evidence import Effect, Sighting
 from edlab.ct.sites.harness import HarnessProcess, Processor, checked
-from edlab.ct.sites.sequences import MAX_WATCHED_STEPS
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS
 from edlab.ct.sites.wire import Draws, Place, Probe, RunResult
 from edlab.target.target import Target
 

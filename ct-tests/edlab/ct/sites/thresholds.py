@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from edlab.binary.flow import Flow
 from edlab.ct.sites import code, runtime, sequences
-from edlab.ct.sites.sequences import CallSequence
+from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import Place
 

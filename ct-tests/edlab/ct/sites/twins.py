@@ -13,7 +13,8 @@ from edlab.core.curve import L, base_times, challenge, to_bytes, to_int
 from edlab.ct.sites import forms
 from edlab.ct.sites.buffer import Mode, Pattern, Patterns, Store
 from edlab.ct.sites.cases import Case, CaseSet, Pair, Signing
-from edlab.ct.sites.sequences import BASIC, CallSequence
+from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.tracer import TraceDiff, Tracer
 from edlab.ct.sites.wire import RunResult
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites.cases import Case, secrets_of
-from edlab.ct.sites.sequences import SIGNING_CALLS, Call
+from edlab.ct.sites.steps import SIGNING_CALLS, Call
 from edlab.target.seam import SeamStatus
 
 NO_REGISTER = -1
