@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from sites_helpers import HEDGED, LOOK, examine, functions, kinds, shared_library, signer
 
-from edlab.ct.sites import sequences, steps, study
+from edlab.ct.sites import sequences, study
+from edlab.ct.sites.steps import SIGNING_CALLS, Call
 from edlab.ct.sites.wire import MAX_STEPS
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs the native engine")
@@ -136,11 +137,11 @@ def test_a_leak_that_needs_an_unusual_call_is_found(tmp_path, load, sign):
 
 
 def test_the_sweep_has_each_call_after_each_and_signs_messages_again():
-    runs = [one.steps for one in sequences.sweeps(steps.SIGNING_CALLS, MAX_STEPS)]
+    runs = [one.steps for one in sequences.sweeps(SIGNING_CALLS, MAX_STEPS)]
     successions = {(first.call, then.call) for steps in runs for first, then in pairwise(steps)}
-    assert successions >= set(product(steps.SIGNING_CALLS, repeat=2))
+    assert successions >= set(product(SIGNING_CALLS, repeat=2))
     triples = (steps[at : at + 3] for steps in runs for at in range(len(steps) - 2))
-    assert any(a == c != b and a.call is b.call is steps.Call.SIGN for a, b, c in triples)
+    assert any(a == c != b and a.call is b.call is Call.SIGN for a, b, c in triples)
 
 
 @slow

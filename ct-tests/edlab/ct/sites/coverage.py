@@ -31,9 +31,8 @@ def of(tool: str, builds: Sequence[Examination]) -> Coverage:
         for number in case.sequence.watched if outcome.steps else ():
             step = case.sequence.steps[number]
             if not outcome.steps[number].is_ok:
-                declined[
-                    TOO_LONG if step.length > longest else f"the target refused to {step}"
-                ] += 1
+                cause = TOO_LONG if step.length > longest else f"the target refused to {step}"
+                declined[cause] += 1
             elif step.call is not Call.INTERLUDE:
                 calls.add(step.call)
                 lengths.update([step.length] * (step.call is not Call.LOAD))

@@ -46,13 +46,14 @@ def are_noise(study: SiteStudy) -> bool:
     """Whether the draws go only into such things as a request's id or a random delay.
 
     Taint never cancels, so that of a mask comes to the signature, though the mask itself does not.
-    While the draws count as secrets, this matters only if they have left a site in doubt.
+    While the draws count as secrets, this matters only if they have left the verdict in doubt.
     """
     tracer, engine, reached = study.tracer, study.tracer.engine, set[Place]()
     kinds = {place: site.sort()[0] for place, site in study.sites.items()}
     doubted = {place for place, kind in kinds.items() if kind is SiteKind.UNRESOLVED}
     before = engine.draws
-    if before is Draws.ALL or (before is Draws.LATER and not doubted):
+    is_settled = not doubted or SiteKind.LEAK in kinds.values()
+    if before is Draws.ALL or (before is Draws.LATER and is_settled):
         return False
     engine.draws = Draws.LATER
     try:

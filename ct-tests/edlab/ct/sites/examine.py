@@ -58,15 +58,19 @@ _SCOUTED_EVENTS = 2 * 10**8
 def examine(
     target: Target, program: Path, case_set: CaseSet, tools: Collection[str], advance: Advance
 ) -> Examination:
-    """For a program that this machine can run. The shares told to `advance` add up to about 1."""
+    """For a program that this machine can run. The shares told to `advance` add up to about 1.
+
+    One whose randomness turns out to be noise is examined again, with that as no secret.
+    """
     examiner = _Examiner(target, program, case_set, TAINT in tools, advance)
     if TRACE not in tools:
         with _attempt(examiner.result, TAINT):
             process.require("valgrind")
-    if examiner.result.gaps or not (first := examiner.run()).has_noise:
-        return examiner.result
-    again = _Examiner(target, program, case_set, TAINT in tools, lambda _: None, draws=Draws.NONE)
+    first = examiner.result if examiner.result.gaps else examiner.run()
+    if not first.has_noise:
+        return first
     first.has_noise = False
+    again = _Examiner(target, program, case_set, TAINT in tools, lambda _: None, draws=Draws.NONE)
     return again.result if again.run().has_noise else first
 
 
@@ -234,7 +238,7 @@ class _Examiner:
             for study in filter(None, (paths.study, main)):
                 alibis.find(study)
                 study.explain_leaks()
-            result.has_noise = is_native and draws.are_noise(main)
+            result.has_noise = is_native and not result.crash and draws.are_noise(main)
             self.advance(0.05)
 
     def _follow_strays(self, main: SiteStudy, paths: ValgrindsPath) -> None:
