@@ -40,6 +40,12 @@ DECISIONS = {
     "past_the_end": "if (length > 1 << 30) far(message), past_the_end(%s);",
     "before_an_assertion": "if (table[7]) before_an_assertion(%s), seal();",
     "in_the_next_load": "if (table[8]) *(volatile uint8_t *)kept = *%s;",
+    "two_apart": """
+        static volatile uint8_t spare[1];
+        if (table[9]) *spare = *%s;
+        sink++;
+        if (table[10]) two_apart((uint8_t *)spare);
+    """,
     "on_error": "if (table[6]) return on_error(%s), EDLAB_REJECT;",
 }
 HELPERS = f"""

@@ -36,9 +36,11 @@ def test_a_guard_that_a_few_bytes_of_any_secret_set_off_is_doubted(tmp_path):
     checks += [("poison", "*(uint32_t *)s != 0xdeadbeef")]
     checks += [("weight", " + ".join(f"!s[{at}]" for at in range(16)) + " < 10")]
     checks += [("whole", "!sodium_is_zero(s, 32)")]
+    checks += [("either", "*(uint32_t *)s || ((volatile uint64_t *)s)[2] != 1")]
     uses = "".join(f"{name}({place});" for name, place in places.items()) + "ones(r), whole(r);"
-    uses += "poison(r + 8), weight(r);"
-    assert doubted(tmp_path, checks, uses, signer=PLAIN) == {"ones", "poison", "weight", *places}
+    uses += "poison(r + 8), weight(r), either(r);"
+    rare = {"ones", "poison", "weight", "either", *places}
+    assert doubted(tmp_path, checks, uses, signer=PLAIN) == rare
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, guards, runtime, sequences, shadow
-from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note, Source, Trouble
+from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting
 from edlab.ct.sites.gates import Doubt
@@ -64,6 +64,7 @@ class Detours:
     _ways: set[tuple[Place, Note]] = field(default_factory=set)
     _sizes: Counter[Path] = field(default_factory=Counter)
     _tainted: dict[tuple[Case, tuple[Turn, ...]], set[Stack]] = field(default_factory=dict)
+    _harmless: dict[Path, tuple[Turn, ...]] = field(default_factory=dict)
     _work: int = 0
     _hangs: int = 0
 
@@ -88,16 +89,31 @@ class Detours:
         while self._waiting and self._can_go_on:
             _, case, turns = heapq.heappop(self._waiting)
             self.tried += 1
-            # To look for public values at each store is slow, and most runs have no use for it.
-            outcome = self._run(case, turns, declassifies=bool(self.study.sites))
+            outcome = self._try(case, turns)
             has_returned = outcome and outcome.ending is None
             if not has_returned and self._is_dead_end(turns[-1].stack):
                 continue
-            if not self.study.sites and self.study.tracer.sightings():
-                outcome = self._run(case, turns, declassifies=True)
             opened = self._new_decisions(self._worth_turning(case, turns, outcome))
-            self._judge(case, turns, outcome)
+            if self._is_unchanged(case, outcome) and not self._reached(case, turns[0]):
+                self._join(case, turns)
+            else:
+                self._judge(case, turns, outcome)
             self._plan(case, turns, opened if len(turns) < _DEEPEST else ())
+
+    def _join(self, case: Case, turns: tuple[Turn, ...]) -> None:
+        """Take turns that did no harm together with the module's earlier such ones.
+
+        One rare decision may put a secret where only another, far from it, will look.
+        """
+        module = turns[0].stack[0].module
+        joined = tuple(dict.fromkeys((*turns, *self._harmless.get(module, ()))))[:MAX_GATES]
+        if joined != turns:
+            if not self._is_unchanged(case, outcome := self._try(case, joined)):
+                return
+            if self._reached(case, turns[0]):
+                self._judge(case, joined, outcome)
+                return
+        self._harmless[module] = joined
 
     def _list_decisions(self) -> None:
         """A way that only a new process takes does not count, since a refill may take it again."""
@@ -138,12 +154,11 @@ class Detours:
         """
         if outcome and self._only_refuses(case, outcome):
             return lambda *_: True
-        is_ended = outcome and outcome.ending is not None and guards.is_deliberate(outcome.ending)
 
         def is_worth(side: Note, stack: Stack) -> bool:
             if not self._is_opened(stack, turns):
                 return False
-            if not is_ended or self._is_opened(stack[: 1 + GATE_CALLERS], turns):
+            if not _is_ended(outcome) or self._is_opened(stack[: 1 + GATE_CALLERS], turns):
                 return True
             jumps = side is Note.TRUE
             return self._ends_on(stack[0], jumps) and not self._ends_on(stack[0], not jumps)
@@ -184,6 +199,13 @@ class Detours:
             return False
         return self._graph.never_returns(place._replace(offset=one.successors[-jumps]))
 
+    def _try(self, case: Case, turns: tuple[Turn, ...]) -> RunResult | None:
+        """To look for public values at each store is slow, and most runs have no use for it."""
+        outcome = self._run(case, turns, declassifies=bool(self.study.sites))
+        if self.study.sites or _is_ended(outcome) or not self.study.tracer.sightings():
+            return outcome
+        return self._run(case, turns, declassifies=True)
+
     def _run(self, case: Case, turns: tuple[Turn, ...], *, declassifies: bool) -> RunResult | None:
         """None if the engine could not follow it to its end."""
         tracer, most = self.study.tracer, 3 * self._usual[case].work + _SPARE_WORK
@@ -205,17 +227,10 @@ class Detours:
         One that the target ends gives no signature, as a guard's does not. Any other had data that
         did not fit its turns, so only the code that they open directly counts.
         """
-        tracer, gate = self.study.tracer, turns[0].stack[0]
-        if outcome and outcome.ending is not None and guards.is_deliberate(outcome.ending):
+        if _is_ended(outcome):
             return
-        found = [
-            one
-            for one in tracer.sightings()
-            if one.place not in self._usual[case].places and not self._is_misfed(one, gate)
-        ]
-        # What reports a failed assertion may read stale secrets, beside its own data.
-        found = [one for one in found if not any(map(self._graph.never_returns, _stack_of(one)))]
-        if found and not (outcome and outcome.steps == tracer.outcome(case).steps):
+        found = self._reached(case, turns[0])
+        if found and not self._is_unchanged(case, outcome):
             # Its public values may not be the known ones, and would then look like secrets.
             judged = self._tainted_stacks(case, ()) | self._tainted_stacks(case, turns[:-1])
             found = [one for one in found if _context(one) not in judged]
@@ -228,7 +243,18 @@ class Detours:
             ]
         if found and not self._is_callers_choice(case, turns[0].stack):
             for one in found:
-                self.doubts.setdefault(one.place, Doubt(gate, None, one))
+                self.doubts.setdefault(one.place, Doubt(turns[0].stack[0], None, one))
+
+    def _reached(self, case: Case, first: Turn) -> list[Sighting]:
+        """What secrets reached in the last run, and do not as a rule."""
+        usual, gate = self._usual[case].places, first.stack[0]
+        new = (one for one in self.study.tracer.sightings() if one.place not in usual)
+        found = (one for one in new if not self._is_misfed(one, gate))
+        # What reports a failed assertion may read stale secrets, beside its own data.
+        return [one for one in found if not any(map(self._graph.never_returns, _stack_of(one)))]
+
+    def _is_unchanged(self, case: Case, outcome: RunResult | None) -> bool:
+        return bool(outcome and outcome.steps == self.study.tracer.outcome(case).steps)
 
     def _is_callers_choice(self, case: Case, stack: Stack) -> bool:
         """Whether a helper that goes both ways got a constant, as a flag for variable time is."""
@@ -271,6 +297,11 @@ def _stack_of(one: Sighting) -> Stack:
 
 def _context(one: Sighting) -> Stack:
     return one.place, *one.callers[:GATE_CALLERS]
+
+
+def _is_ended(outcome: RunResult | None) -> bool:
+    """By the target's own choice."""
+    return bool(outcome and outcome.ending is not None and guards.is_deliberate(outcome.ending))
 
 
 def _is_valid(case: Case, outcome: RunResult) -> bool:

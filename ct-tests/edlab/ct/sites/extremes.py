@@ -5,16 +5,17 @@ nonce in the place of the real one. A guard that fires then does so for one inpu
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
+from functools import partial
 from itertools import product
 
 from edlab.core.curve import to_bytes, to_int
 from edlab.ct.sites import code
 from edlab.ct.sites.buffer import Pattern, Patterns
 from edlab.ct.sites.cases import Case, Signing
-from edlab.ct.sites.evidence import SiteKind
+from edlab.ct.sites.evidence import Guard, SiteKind
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place
@@ -42,19 +43,28 @@ class _Secret(StrEnum):
 
 
 def doubt_guards(study: SiteStudy) -> None:
-    """Each guard that an extreme secret sets off, with no signature, becomes unresolved."""
+    """Each guard that an extreme secret sets off becomes unresolved.
+
+    That must leave no signature, unless the guard makes further tests: those take time too.
+    """
     tracer = study.tracer
     sites = (site for site in study.sites.values() if site.sort()[0] is SiteKind.GUARD)
     guards = {site.test or site.sighting.place: site for site in sites}
+    first_tests = {at for at, site in guards.items() if site.guard is Guard.TESTS}
     constants = {one for at in guards for one in code.constants_before(at) if _is_rare(one)}
+
+    def fired(case: Case, secret: _Secret, mask: int, bits: int) -> set[Place]:
+        places, is_whole = tracer.turned(*_with_bits(tracer, case, secret, mask, bits))
+        return places & first_tests if is_whole else places
+
     for case in dict.fromkeys(filter(None, map(tracer.first_runs.get, guards))):
         for secret in _Secret:
-            for place, what in _set_off(tracer, case, secret, sorted(constants)):
+            for place, what in _set_off(partial(fired, case, secret), secret, sorted(constants)):
                 if site := guards.pop(place, None):
                     site.guard = None
                     site.obstacle = (
-                        f"it gave no signature once some bits in a row of the {secret} were made "
-                        f"{what}, so it may fire for rare inputs"
+                        f"it went the other way once some bits in a row of the {secret} were made "
+                        f"{what}, so it may do so for rare inputs"
                     )
 
 
@@ -67,13 +77,9 @@ def _is_rare(constant: int) -> bool:
 
 
 def _set_off(
-    tracer: Tracer, case: Case, secret: _Secret, constants: Sequence[int]
+    fired: Callable[[int, int], set[Place]], secret: _Secret, constants: Sequence[int]
 ) -> Iterator[tuple[Place, str]]:
     """Ordinary bits are the control: a check for faults may fire at any tampering."""
-
-    def fired(mask: int, bits: int) -> set[Place]:
-        return tracer.turned_in_failure(*_with_bits(tracer, case, secret, mask, bits))
-
     windows, tries = secret.windows(), list[tuple[int, int, str]]()
     for (name, fill), first in product(_FILLS.items(), range(_STRIPES)):
         if fired(sum(stripe := windows[first::_STRIPES]), fill):
