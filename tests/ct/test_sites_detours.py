@@ -1,7 +1,7 @@
 """Decisions that no input changes."""
 
 import pytest
-from sites_helpers import APART, LOOK, needs_native, shared_library, signer, studied
+from sites_helpers import APART, HEDGED, LOOK, needs_native, shared_library, signer, studied
 
 from edlab.ct.sites import code
 from edlab.ct.sites.detours import Detours
@@ -77,6 +77,19 @@ def test_a_refill_is_inverted_though_a_new_process_takes_it(tmp_path, value, dou
     top = LOOK % "look" + "static uint8_t page[1 << 20], *next, *end;"
     sign = f"if (next == end) look(page), next = page, end = page + (1 << 20); *next++ = *{value};"
     assert list(map(code.function_name, taken(tmp_path, top=top, sign=sign).doubts)) == doubted
+
+
+@pytest.mark.parametrize(("value", "doubted"), [("secret", ["look"]), ("secret + 33", [])])
+def test_a_detour_that_changes_a_hedged_nonce_is_judged_by_its_own_results(
+    tmp_path, value, doubted
+):
+    draw = f"""
+        const uint8_t *volatile salt = secret + 32;
+        if (getrandom(noise, 32, 0) != 32 + table[0]) salt = {value};
+        look(salt), memcpy(noise, salt, 8);
+    """
+    detours = taken(tmp_path, top=LOOK % "look", signer=HEDGED % draw, sign="look(signature);")
+    assert list(map(code.function_name, detours.doubts)) == doubted
 
 
 def test_a_decision_in_a_shared_library_is_inverted(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from sites_helpers import APART, HEDGED, examine, functions, needs_native, signer, studied
 
 from edlab.ct.sites import code, extremes, guards, search, shadow
+from edlab.ct.sites.steps import Call
 
 pytestmark = needs_native
 RANDOM = HEDGED % "getrandom(noise, 32, 0);"
@@ -47,6 +48,24 @@ def test_a_guard_that_a_few_bytes_of_any_secret_set_off_is_doubted(tmp_path):
 def test_a_hedged_nonce_is_made_extreme_too(tmp_path):
     checks = [("rare", "!sodium_is_zero(s, 4)")]
     assert doubted(tmp_path, checks, "rare(r + 3);", signer=RANDOM) == {"rare"}
+
+
+def test_a_guard_is_tried_in_each_signing_call(tmp_path):
+    top = f"""
+        {APART} void note(uint64_t tag) {{ assert(tag); }}
+        edlab_status edlab_target_sign_with_key(uint8_t *signature, const uint8_t *key,
+                                                const uint8_t *message, size_t length) {{
+            return note(*(uint32_t *)secret), edlab_target_sign(signature, message, length);
+        }}
+    """
+    with studied(signer(tmp_path, top=top, sign="note(*(uint64_t *)secret);")) as study:
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        guards.find(study.tracer, study.sites)
+        (site,) = study.sites.values()
+        for calls, is_guard in (([Call.SIGN], True), ([Call.SIGN, Call.SIGN_WITH_KEY], False)):
+            study.case_set = study.case_set.offering(calls)
+            extremes.doubt_guards(study)
+            assert bool(site.guard) is is_guard
 
 
 def test_a_check_that_any_tampering_sets_off_stays_a_guard(tmp_path):

@@ -120,17 +120,14 @@ def test_no_message_is_longer_than_the_target_file_allows(tmp_path):
     assert TOO_LONG in trace.data["coverage"]["declined"]
 
 
-def test_to_abort_on_a_wrong_public_key_is_no_crash(tmp_path):
-    top = """
-        edlab_status edlab_target_sign_with_key(uint8_t *signature, const uint8_t *key,
-                                                const uint8_t *message, size_t length) {
-            if (sodium_memcmp(key, secret + 32, 32)) abort();
-            return edlab_target_sign(signature, message, length);
-        }
-    """
-    with studied(signer(tmp_path, top=top)) as study:
+@pytest.mark.parametrize(
+    ("ending", "crashes"),
+    [("abort()", 0), ("__builtin_trap()", 0), ("_exit(1)", 0), ("*(volatile int *)8 = 0", 1)],
+)
+def test_to_stop_on_purpose_at_a_wrong_public_key_is_no_crash(tmp_path, ending, crashes):
+    with studied(signer(tmp_path, top=WITH_KEY % ending)) as study:
         study.case_set = study.case_set.offering([Call.SIGN, Call.SIGN_WITH_KEY])
-        assert not hidden.sweep(study, study.tracer.engine).crashes
+        assert len(hidden.sweep(study, study.tracer.engine).crashes) == crashes
 
 
 def test_the_sweep_signs_a_message_between_any_two_powers_of_two():
@@ -284,6 +281,24 @@ def test_a_function_that_the_length_picks_from_a_table_is_a_doubt(tmp_path):
     top += "static void (*const ways[])(const uint8_t *) = {[0 ... 254] = usual, rare};"
     sign = "ways[length >> 24 & 255](secret);"
     assert roamed(tmp_path, top=top, sign=sign) == {"edlab_target_sign"}
+
+
+def test_a_function_that_a_parsers_state_picks_is_a_doubt(tmp_path):
+    top = LOOK % "rare" + APART + " void usual(const uint8_t *s) {}"
+    top += "static void (*const ways[])(const uint8_t *) = {usual, rare};"
+    top += "static volatile uint8_t states[256];"
+    sign = "ways[states[*message]](secret);"
+    assert roamed(tmp_path, top=top, sign=sign) == {"edlab_target_sign"}
+
+
+@pytest.mark.parametrize(("size", "doubted"), [(4095, ["R is made all ones"]), (4096, [])])
+def test_an_index_that_a_rare_signature_takes_to_a_secret_is_a_doubt(tmp_path, size, doubted):
+    top = LOOK % "look" + "static uint8_t cells[4097];"
+    sign = f"cells[{size}] = *secret, look(cells + (*(uint16_t *)signature & 4095));"
+    with studied(signer(tmp_path, top=top, sign=sign + "look(signature);"), keys=4) as study:
+        study.run(lambda _: None)
+        doubts = scouting.run(study, (), [])
+    assert [one.circumstance.removeprefix("once ") for one in doubts] == doubted
 
 
 def test_work_on_much_earlier_signatures_is_not_called_a_leak(tmp_path):

@@ -103,6 +103,10 @@ ROUND_TRIPS = {
     "plain": "sink = write(ends[1], sent.iov_base, 32), sink = read(ends[0], back, 32)",
     "vectors": "sink = writev(ends[1], &sent, 1), sink = readv(ends[0], &into, 1)",
     "socket": "sink = send(ends[1], sent.iov_base, 32, 0), sink = recv(ends[0], back, 32, 0)",
+    "messages": """
+        sink = sendmsg(ends[1], &(struct msghdr){.msg_iov = &sent, .msg_iovlen = 1}, 0),
+        sink = recvmsg(ends[0], &(struct msghdr){.msg_iov = &into, .msg_iovlen = 1}, 0)
+    """,
 }
 
 

@@ -104,7 +104,12 @@ def test_a_string_function_may_read_past_its_data_into_a_secret(tmp_path):
     sign = """
         char *volatile name = slot.name;
         memcpy(slot.key, secret, 32);
-        sink = strlen(name) + strcmp(name, "main");
+        sink = strlen(name) + strcmp(name, "main") + !strpbrk(name, "?!");
+        char line[64] = "", *volatile to = line;
+        assert(stpncpy(to, name, 16) == to + strlen(name));
+        assert(strlen(strncat(to, name, 2)) == strlen(name) + 2);
+        void *memrchr(const void *, int, size_t);
+        assert(memrchr(name, *name, 1) == name && strpbrk(name, to) == name);
     """
     (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=2)
     assert (taint.status, taint.findings) == ("pass", [])

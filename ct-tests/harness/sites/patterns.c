@@ -99,7 +99,7 @@ void recorder_stored(recorder *self, uint32_t index, uint64_t address) {
             const uint32_t offset = (uint32_t)__builtin_ctz(left);
             const uint64_t start = address - (uint64_t)offset * stride_of(one->size);
             if (self->mode == MODE_SHADOW) {
-                if (contents_at(self, start, one) == HOLDS_NEW) {
+                if (replace(self, one, start, false)) {
                     self->declassify(start, one->size);
                 }
             } else if (self->mode != MODE_FIND) {

@@ -35,7 +35,7 @@ enum {
     MODE_PATCHED,   /* Note the blocks that follow `focus` in its step, and the step. */
     MODE_LOCATE,    /* Note the calls that lead to `focus`. */
     MODE_FIND,      /* Note the stores that complete a pattern, and replace none. */
-    MODE_SHADOW     /* Note what the taint reaches. A pattern loses its taint. Native only. */
+    MODE_SHADOW     /* Note what the taint reaches. A new value has no taint. Native only. */
 };
 
 enum {

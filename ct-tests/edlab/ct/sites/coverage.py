@@ -84,10 +84,11 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
         yield f"The native taint looked behind {count(build.gates, 'gate')}, by forcing."
     elif build.gates == 0:
         yield "No branch follows the message's contents alone, a counter or the clock."
-    tried, left = build.inversions
+    tried, cut_short, left = build.inversions
     if tried:
+        some = f" ({cut_short:,} of those runs cut short)" if cut_short else ""
         rest = f", and left out {left:,}" if left else ""
-        yield f"It inverted {count(tried, 'decision')}{rest}."
+        yield f"It inverted {count(tried, 'decision')}{some}{rest}."
     if build.has_noise:
         yield "Its randomness reaches no key or signature, and was not taken as a secret."
     if causes := dict.fromkeys(cause for one in builds for cause in _left_out(one)):

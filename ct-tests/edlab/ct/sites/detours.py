@@ -53,10 +53,14 @@ class _Usual(NamedTuple):
 
 @dataclass
 class Detours:
-    """`tried` counts the inversions, and `left` those that there was no work left for."""
+    """`tried` counts the inversions, and `left` those that there was no work left for.
+
+    Of the first, `cut_short` could not be followed to their end.
+    """
 
     study: SiteStudy
     tried: int = 0
+    cut_short: int = 0
     doubts: dict[Place, Doubt] = field(default_factory=dict)
     _waiting: list[_Detour] = field(default_factory=list)
     _usual: dict[Case, _Usual] = field(default_factory=dict)
@@ -93,6 +97,7 @@ class Detours:
             has_returned = outcome and outcome.ending is None
             if not has_returned and self._is_dead_end(turns[-1].stack):
                 continue
+            self.cut_short += outcome is None
             opened = self._new_decisions(self._worth_turning(case, turns, outcome))
             if self._is_unchanged(case, outcome) and not self._reached(case, turns[0]):
                 self._join(case, turns)
@@ -201,15 +206,18 @@ class Detours:
 
     def _try(self, case: Case, turns: tuple[Turn, ...]) -> RunResult | None:
         """To look for public values at each store is slow, and most runs have no use for it."""
-        outcome = self._run(case, turns, declassifies=bool(self.study.sites))
+        usual = self.study.tracer.outcome(case)
+        outcome = self._run(case, turns, usual if self.study.sites else None)
         if self.study.sites or _is_ended(outcome) or not self.study.tracer.sightings():
             return outcome
-        return self._run(case, turns, declassifies=True)
+        return self._run(case, turns, usual)
 
-    def _run(self, case: Case, turns: tuple[Turn, ...], *, declassifies: bool) -> RunResult | None:
-        """None if the engine could not follow it to its end."""
+    def _run(
+        self, case: Case, turns: tuple[Turn, ...], known: RunResult | None
+    ) -> RunResult | None:
+        """The `known` results are declassified. None if the engine could not follow it to its end."""
         tracer, most = self.study.tracer, 3 * self._usual[case].work + _SPARE_WORK
-        patterns = public_anywhere(tracer, case) if declassifies else None
+        patterns = known and public_anywhere(tracer, case, known)
         order = Order(patterns, turns=turns, extras=Extra.LISTS_DECISIONS)
         try:
             outcome = shadow.follow(tracer, case, order._replace(most_work=most))
@@ -230,7 +238,12 @@ class Detours:
         if _is_ended(outcome):
             return
         found = self._reached(case, turns[0])
-        if found and not self._is_unchanged(case, outcome):
+        is_known = self._is_unchanged(case, outcome)
+        if found and outcome and not is_known and self._signs_otherwise(case, outcome):
+            again = self._run(case, turns, outcome)
+            if is_known := bool(again and again.steps == outcome.steps):
+                found = self._reached(case, turns[0])
+        if found and not is_known:
             # Its public values may not be the known ones, and would then look like secrets.
             judged = self._tainted_stacks(case, ()) | self._tainted_stacks(case, turns[:-1])
             found = [one for one in found if _context(one) not in judged]
@@ -255,6 +268,12 @@ class Detours:
 
     def _is_unchanged(self, case: Case, outcome: RunResult | None) -> bool:
         return bool(outcome and outcome.steps == self.study.tracer.outcome(case).steps)
+
+    def _signs_otherwise(self, case: Case, outcome: RunResult) -> bool:
+        """Whether every call succeeds as ever, as a hedged signer's may with other nonces."""
+        runs = outcome, self.study.tracer.outcome(case)
+        now, usually = ([step.status for step in run.steps] for run in runs)
+        return now == usually and _is_valid(case, outcome)
 
     def _is_callers_choice(self, case: Case, stack: Stack) -> bool:
         """Whether a helper that goes both ways got a constant, as a flag for variable time is."""
@@ -286,7 +305,7 @@ class Detours:
     def _tainted_stacks(self, case: Case, turns: tuple[Turn, ...]) -> set[Stack]:
         """With A, R and S left as secrets."""
         if (case, turns) not in self._tainted:
-            self._run(case, turns, declassifies=False)
+            self._run(case, turns, None)
             self._tainted[case, turns] = set(map(_context, self.study.tracer.sightings()))
         return self._tainted[case, turns]
 

@@ -34,7 +34,7 @@ class Examination:
     the number of calls that looked for such code, and `searched` that of the keys in a search.
     `crash` is one that those calls met, which did not stop the tools. `gates` is how many were
     forced, or None if none was looked for, and `gated` is what that left in doubt.
-    `inversions` counts the other decisions that were inverted, and those that were left out.
+    `inversions` counts the other decisions that were inverted, cut short and left out.
     `has_noise` is whether the target draws randomness that is no secret (see draws.py).
     """
 
@@ -54,7 +54,7 @@ class Examination:
     searched: int = 0
     gates: int | None = None
     gated: list[Doubt] = field(default_factory=list)
-    inversions: tuple[int, int] = (0, 0)
+    inversions: tuple[int, int, int] = (0, 0, 0)
     has_noise: bool = False
     needs_another_cpu: bool = False
 

@@ -263,7 +263,7 @@ class _Examiner:
             gates.find()
             forced, result.gates = gates.force(), len(gates.found)
             (detours := Detours(main)).take()
-            result.inversions = detours.tried, detours.left
+            result.inversions = detours.tried, detours.cut_short, detours.left
             result.gated = [*doubts, *detours.doubts.values(), *forced]
         self.advance(0.25)
 

@@ -12,10 +12,11 @@ from functools import partial
 from itertools import product
 
 from edlab.core.curve import to_bytes, to_int
-from edlab.ct.sites import code
+from edlab.ct.sites import code, sequences
 from edlab.ct.sites.buffer import Pattern, Patterns
 from edlab.ct.sites.cases import Case, Signing
 from edlab.ct.sites.evidence import Guard, SiteKind
+from edlab.ct.sites.steps import Call, Manner
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place
@@ -57,7 +58,11 @@ def doubt_guards(study: SiteStudy) -> None:
         places, is_whole = tracer.turned(*_with_bits(tracer, case, secret, mask, bits))
         return places & first_tests if is_whole else places
 
-    for case in dict.fromkeys(filter(None, map(tracer.first_runs.get, guards))):
+    # A helper's other callers may give it fewer bits.
+    others = (call for call in study.case_set.calls if call is not Call.SIGN)
+    calls = (sequences.in_manner(call, Manner.USUAL) for call in others)
+    cases = [*filter(None, map(tracer.first_runs.get, guards)), *map(study.case_set.case, calls)]
+    for case in dict.fromkeys(cases if guards else ()):
         for secret in _Secret:
             for place, what in _set_off(partial(fired, case, secret), secret, sorted(constants)):
                 if site := guards.pop(place, None):

@@ -171,8 +171,8 @@ def _gated_sentence(doubt: Doubt, location: Location, branch: Location) -> str:
             f"{subject} follows what an earlier call left in memory, at a place that changes with "
             "the length or from call to call. The lab cannot tell whether it comes to a secret."
         )
-    if doubt.source is Source.SECRETS:
-        return f"{subject} is tainted by a secret in a call that then ends the process."
+    if doubt.circumstance:
+        return f"{subject} is tainted by a secret {doubt.circumstance}."
     steered = f"a decision in {branch.function or branch} that {_STEERED_BY[doubt.source]}"
     if not subject:
         return f"The lab could not see what lies behind {steered}."

@@ -39,11 +39,13 @@ class Doubt(NamedTuple):
     """A secret reaches `sighting` once `gate` is forced. Without one, nothing could be seen.
 
     `source` is what steers the gate, if that is known. For `ROAMING`, see roaming.py.
+    A doubt that needs no gate has the `circumstance` in which the secret comes there.
     """
 
     gate: Place
     source: Source | None
     sighting: Sighting | None = None
+    circumstance: str = ""
 
     @property
     def place(self) -> Place:

@@ -4,10 +4,11 @@ Memcheck's scouts miss the code that only the real processor runs, and floating 
 miss a public site, since A, R or S taints it in every call.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import product
 
-from edlab.ct.sites import code, runtime, sequences, shadow, thresholds
-from edlab.ct.sites.buffer import Source, Store
+from edlab.ct.sites import code, forms, runtime, sequences, shadow, thresholds
+from edlab.ct.sites.buffer import Store
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting, SiteKind
 from edlab.ct.sites.gates import Doubt
@@ -15,11 +16,13 @@ from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.steps import MAX_WATCHED_STEPS, Call, CallSequence
 from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.twins import public_patterns
+from edlab.ct.sites.twins import public_patterns, with_public
 from edlab.ct.sites.wire import Place
 
 # What one run of many lengths may come to, in the blocks and accesses of a trace.
 _SCOUTED_EVENTS = 10**8
+_FILLS = {"zeros": b"\0", "ones": b"\xff"}
+_BEFORE_AN_END = "in a call that then ends the process"
 
 
 def run(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) -> list[Doubt]:
@@ -34,11 +37,26 @@ def run(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) ->
         if case.sequence is sequences.WRONG_KEY and tracer.probe(case, ()).ending is not None:
             shadow.follow(tracer, case, Order())
             new = (one for one in _sightings(study) if one.place not in study.sites)
-            doubts += [Doubt(one.place, Source.SECRETS, one) for one in new]
+            doubts += [Doubt(one.place, None, one, _BEFORE_AN_END) for one in new]
         elif reached := _reached(study, case) - judged:
             judged |= reached
             study.take_on(case.sequence, is_swept=True)
-    return doubts
+    return [*doubts, *(_at_extreme_publics(study, public) if public else ())]
+
+
+def _at_extreme_publics(study: SiteStudy, public: set[Place]) -> Iterator[Doubt]:
+    """A pointer or a count that follows A, R or S may come to a secret only at its rarest values.
+
+    A run with other results than those foreseen has public values that would look like secrets.
+    """
+    tracer, case = study.tracer, study.case_set.base
+    stores = study.twins.stores(case.sequence)
+    for number, (name, fill) in product(forms.ENCODINGS, _FILLS.items()):
+        patterns, results = with_public(case, tracer.outcome(case), number, fill * 32)
+        outcome = shadow.follow(tracer, case, Order(patterns._replace(stores=stores)))
+        for one in _sightings(study) if outcome.publics(case) == results else ():
+            if one.place in public:
+                yield Doubt(one.place, None, one, f"once {'ARS'[number]} is made all {name}")
 
 
 def _sightings(study: SiteStudy) -> list[Sighting]:

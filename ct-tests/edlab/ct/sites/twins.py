@@ -35,9 +35,31 @@ def public_patterns(case: Case, outcome: RunResult, stores: Collection[Store] = 
     return Patterns(steps, stores)
 
 
-def public_anywhere(tracer: Tracer, case: Case) -> Patterns:
+def public_anywhere(tracer: Tracer, case: Case, outcome: RunResult | None = None) -> Patterns:
     """For a run whose stores are not known: any of them may complete a public value."""
-    return public_patterns(case, tracer.outcome(case))._replace(anywhere=range(forms.COUNT))
+    patterns = public_patterns(case, outcome or tracer.outcome(case))
+    return patterns._replace(anywhere=range(forms.COUNT))
+
+
+def with_public(
+    case: Case, outcome: RunResult, number: int, value: bytes
+) -> tuple[Patterns, list[tuple[bytes, bytes]]]:
+    """Those that put a value in the place of A, R or S, and the results that should follow."""
+    steps, results = [], []
+    for step, (key, signature) in zip(case.sequence.watched, outcome.publics(case), strict=True):
+        old, new = forms.of(key, signature), forms.of(key, signature)
+        new[number] = old[number] and value
+        if signature and number != forms.RESPONSE:
+            keys, message, dom = case.signing(step)
+            h = challenge(new[forms.COMMITMENT], new[forms.KEY], message, dom)
+            response = (keys.recover_nonce(message, signature, dom) + h * keys.scalar) % L
+            for at, form in zip(
+                forms.RESPONSES, forms.of_response(to_bytes(response)), strict=True
+            ):
+                old[at] = new[at] = form
+        steps.append(list(map(Pattern, old, new)))
+        results.append((new[forms.KEY], new[forms.COMMITMENT] + new[forms.RESPONSE]))
+    return Patterns(steps), results
 
 
 class Twins:

@@ -6,6 +6,7 @@
 #include "native.h"
 
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -74,8 +75,9 @@ static void follow_bytes(bool is_read, uint64_t start, uint64_t size) {
     }
 }
 
-static void follow_vectors(bool is_read, const struct iovec *part, uint64_t left) {
-    for (; left; part++) {
+/* A datagram may be longer than its room. */
+static void follow_vectors(bool is_read, const struct iovec *part, uint64_t count, uint64_t left) {
+    for (; count && left; count--, part++) {
         const uint64_t size = part->iov_len < left ? part->iov_len : left;
         follow_bytes(is_read, (uint64_t)part->iov_base, size);
         left -= size;
@@ -85,6 +87,7 @@ static void follow_vectors(bool is_read, const struct iovec *part, uint64_t left
 /* Of a call that moved so many bytes. */
 static void follow_transfer(uint64_t call, uint64_t size) {
     const void *buffer = (const void *)target_registers[SI];
+    const struct msghdr *message = buffer;
     switch (call) {
     case SYS_getrandom:
         store_taint(target_registers[DI], size,
@@ -102,18 +105,23 @@ static void follow_transfer(uint64_t call, uint64_t size) {
         follow_bytes(false, (uint64_t)buffer, size);
         break;
     case SYS_process_vm_readv:
-        follow_vectors(false, (const struct iovec *)target_registers[R10], size);
-        follow_vectors(true, buffer, size);
+        follow_vectors(false, (const struct iovec *)target_registers[R10], target_registers[R8],
+                       size);
+        follow_vectors(true, buffer, target_registers[DX], size);
         break;
     case SYS_readv:
     case SYS_preadv:
     case SYS_preadv2:
-        follow_vectors(true, buffer, size);
+        follow_vectors(true, buffer, target_registers[DX], size);
         break;
     case SYS_writev:
     case SYS_pwritev:
     case SYS_pwritev2:
-        follow_vectors(false, buffer, size);
+        follow_vectors(false, buffer, target_registers[DX], size);
+        break;
+    case SYS_recvmsg:
+    case SYS_sendmsg:
+        follow_vectors(call == SYS_recvmsg, message->msg_iov, message->msg_iovlen, size);
         break;
     default:
         break;

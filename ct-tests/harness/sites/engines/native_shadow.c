@@ -58,8 +58,7 @@ static bool is_any_tainted(uint64_t numbers) {
     return bits;
 }
 
-/* A position or the message may choose a pointer from a table. Any other entry is data, and is left
- * alone. */
+/* A position or the message may choose a pointer from a table. */
 static bool is_chosen(const rule_access *access, uint64_t address) {
     const uint64_t *registers = tainted_registers.bytes;
     const bool by_index = access->index != NONE && registers[access->index];
@@ -79,6 +78,11 @@ static void follow_pick(uint8_t *flags, uint64_t address) {
     }
 }
 
+/* A parser finds its next state, or the class of a letter, in a table of small numbers. */
+static bool taints_entries(uint32_t source, const rule_access *access) {
+    return source == SOURCE_DRAWS || (source == SOURCE_MESSAGE && access->size <= sizeof(uint16_t));
+}
+
 static uint64_t read_taint(uint32_t index, const rule_access *access, uint64_t address) {
     const uint32_t source = self.buffer->source;
     if ((source == SOURCE_PROGRESS || source == SOURCE_POSITION) &&
@@ -96,7 +100,7 @@ static uint64_t read_taint(uint32_t index, const rule_access *access, uint64_t a
     if (((source == SOURCE_POSITION || source == SOURCE_MESSAGE) && is_chosen(access, address)) ||
         (source == SOURCE_ROAMING && is_roaming(index, address)) ||
         (source == SOURCE_VARIABLES && !is_on_stack(address)) ||
-        (source == SOURCE_DRAWS && is_any_tainted(self.buffer->rules[index].steers))) {
+        (taints_entries(source, access) && is_any_tainted(self.buffer->rules[index].steers))) {
         return UINT64_MAX;
     }
     return load_taint(address, access->size);

@@ -71,13 +71,17 @@ static text find_first(text start, int letter) {
     return find_byte(start, letter, length(start) + 1);
 }
 
-static text find_last(text start, int letter) {
-    for (size_t left = length(start) + 1; left--;) {
-        if (start[left] == (unsigned char)letter) {
-            return start + left;
+static text find_last_byte(text start, int byte, size_t count) {
+    while (count--) {
+        if (start[count] == (unsigned char)byte) {
+            return start + count;
         }
     }
     return NULL;
+}
+
+static text find_last(text start, int letter) {
+    return find_last_byte(start, letter, length(start) + 1);
 }
 
 static text find_text(text at, text wanted) {
@@ -105,6 +109,11 @@ static size_t span_without(text start, text letters) {
     return span(start, letters, false);
 }
 
+static text find_any(text start, text letters) {
+    text at = start + span_without(start, letters);
+    return *at ? at : NULL;
+}
+
 static char *copy_to_end(char *to, text from) {
     return (char *)memcpy(to, from, length(from) + 1) + length(from);
 }
@@ -115,6 +124,15 @@ static char *copy(char *to, text from) {
 
 static char *copy_padded(char *to, text from, size_t size) {
     return memcpy(memset(to, 0, size), from, length_up_to(from, size));
+}
+
+static char *copy_padded_to_end(char *to, text from, size_t size) {
+    return copy_padded(to, from, size) + length_up_to(from, size);
+}
+
+static char *append_start(char *to, text from, size_t most) {
+    *copy_padded_to_end(to + length((text)to), from, length_up_to(from, most)) = 0;
+    return to;
 }
 
 static char *append(char *to, text from) {
@@ -132,6 +150,7 @@ static struct {
     {.name = "strcasecmp", compare_folded},
     {.name = "strncasecmp", compare_folded_starts},
     {.name = "memchr", find_byte},
+    {.name = "memrchr", find_last_byte},
     {.name = "strnlen", length_up_to},
     {.name = "strlen", length},
     {.name = "strchrnul", find_or_end},
@@ -140,10 +159,13 @@ static struct {
     {.name = "strstr", find_text},
     {.name = "strspn", span_of},
     {.name = "strcspn", span_without},
+    {.name = "strpbrk", find_any},
     {.name = "stpcpy", copy_to_end},
     {.name = "strcpy", copy},
     {.name = "strncpy", copy_padded},
+    {.name = "stpncpy", copy_padded_to_end},
     {.name = "strcat", append},
+    {.name = "strncat", append_start},
 };
 enum { STAND_INS = sizeof stand_ins / sizeof *stand_ins };
 
