@@ -46,6 +46,19 @@ def test_a_caller_may_end_the_process_on_a_guards_error(tmp_path, then, is_guard
     assert found["is_zero"] is is_guard
 
 
+@pytest.mark.parametrize(
+    ("then", "is_guard"),
+    [
+        ("for (int i = 0; i < 64; i++) ((volatile uint8_t *)signature)[i] = 0;", True),
+        ("for (int i = 0; i < 64; i++) if (table[i]) return sink++, EDLAB_OK;", False),
+    ],
+    ids=["wipes", "may recover"],
+)
+def test_a_refusal_may_first_run_a_loop_that_has_one_way_out(tmp_path, then, is_guard):
+    sign = f"if (!*(uint64_t *)secret) {{ {then} return EDLAB_ERROR; }}"
+    assert guarded(tmp_path, sign=sign) == {"edlab_target_sign": is_guard}
+
+
 def test_a_helper_that_jumps_to_a_slow_path_makes_no_guard(tmp_path):
     top = f"""
         #include <setjmp.h>

@@ -31,6 +31,27 @@ def test_a_look_up_by_a_mask_from_the_first_load_is_no_pass(tmp_path):
     assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"look"})
 
 
+@slow
+def test_what_a_constructor_draws_is_secret_and_may_be_a_mask(tmp_path):
+    top = DRAWN + "".join(LOOK % name for name in ("by_mask", "masked", "bare"))
+    top += (
+        "__attribute__((constructor)) static void start(void) { sink = getrandom(drawn, 32, 0); }"
+    )
+    sign = "crypto_hash_sha256(drawn, drawn, 32), *rest = *drawn ^ *secret;"
+    sign += "by_mask(drawn), masked(rest), bare(secret);"
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=3)
+    assert functions("unresolved", taint) == {"by_mask", "masked"}
+    assert functions("leak", taint) == {"bare"}
+
+
+def test_a_page_that_children_should_lack_is_there_in_each_run(tmp_path):
+    top = "#include <sys/mman.h>\nstatic _Alignas(4096) uint8_t page[4096];" + LOOK % "look"
+    load = "sink = madvise(page, sizeof page, MADV_DONTFORK), *page = *seed;"
+    with studied(signer(tmp_path, top=top, load=load, sign="look(page);")) as study:
+        found = shadow.run(study.tracer, [study.case_set.base]).places
+    assert set(map(code.function_name, found)) == {"look"}
+
+
 SHIELD = """
     uint8_t pad = %s;
     *(volatile uint8_t *)secret ^= pad, *(volatile uint8_t *)secret ^= pad;

@@ -23,6 +23,9 @@ __attribute__((noinline)) void edlab_ct_draw(void *buffer, size_t length) {
         word = (word ^ word >> 32) * 0xd6e8feb86659fd93u;
         ((uint8_t *)buffer)[i] = (uint8_t)(word >> 56);
     }
+    if (!edlab_ct_input.step_count) { /* A constructor draws before there is any input. */
+        ct_poison(buffer, length);
+    }
 }
 
 __attribute__((weak)) ssize_t getrandom(void *buffer, size_t length, unsigned flags) {

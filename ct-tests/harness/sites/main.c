@@ -1,7 +1,7 @@
 /* The program that taint and trace examine. The same binary runs under memcheck and under each
  * engine. A request is a letter and perhaps a structure; a reply is lines of text.
  *
- *   H                  "edlab-harness BEGIN END FEATURE..."
+ *   H                  "edlab-harness BEGIN END DRAWN FEATURE..."
  *   M                  "module BIAS LOW HIGH PATH" for each one loaded, then "done THREADS"
  *   P patch_request    overwrite code
  *   T seconds          end this process after so long
@@ -263,8 +263,8 @@ int main(int count, char **words) {
         receive(&letter, 1);
         switch (letter) {
         case 'H':
-            say("\nedlab-harness %" PRIxPTR " %" PRIxPTR, (uintptr_t)edlab_ct_begin,
-                (uintptr_t)edlab_ct_end);
+            say("\nedlab-harness %" PRIxPTR " %" PRIxPTR " %" PRIx64, (uintptr_t)edlab_ct_begin,
+                (uintptr_t)edlab_ct_end, edlab_ct_draws);
             say_processor();
             say("\n");
             break;

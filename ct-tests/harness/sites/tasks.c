@@ -3,10 +3,17 @@
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MICROSECONDS_APART = 1000, QUIET_LOOKS = 20, MOST_LOOKS = 3000 };
+
+/* Each run is a fork, and needs the pages that a target would keep from its children. */
+__attribute__((weak)) int madvise(void *start, size_t length, int advice) {
+    return (int)syscall(SYS_madvise, start, length, advice == MADV_DONTFORK ? MADV_DOFORK : advice);
+}
 
 int edlab_ct_count_threads(void) {
     struct stat tasks;

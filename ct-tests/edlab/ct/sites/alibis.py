@@ -87,6 +87,10 @@ def _find_masked(study: SiteStudy) -> None:
         _excuse(study, _redrawn(study, first[0][0], draw) if first else set(), _MASKED)
     for pair, _ in islice(_witnesses(study), _MOST_DRAWS if _has_masks(study) else _WITNESSES):
         _excuse(study, _redrawn(study, pair[1], 1), _MASKED)
+    # A generator that a constructor has seeded gives other masks only as it moves on.
+    for (case, _), places in _witnesses(study) if study.tracer.engine.draws_early else ():
+        later = replace(case, sequence=case.sequence.again())
+        _excuse(study, places & _varied(study, (case, later)), _MASKED)
 
 
 def _has_masks(study: SiteStudy) -> bool:

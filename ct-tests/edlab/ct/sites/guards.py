@@ -7,9 +7,10 @@ only confirms it.
 
 import re
 import signal
+from collections import Counter
 from collections.abc import Collection
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 
 from edlab.binary import flow
 from edlab.binary.flow import Flow, Instruction
@@ -107,16 +108,18 @@ def _is_blind(tracer: Tracer, place: Place, path: list[Place], suspects: Collect
     """Whether the path from a forced branch takes no further look at the data.
 
     It then has no decision that the data could sway: none in new code, and none that a secret
-    reaches in the usual code. With several callers, another might go on otherwise.
+    reaches in the usual code. A loop, as in a wipe, hides nothing once it has gone both ways. With
+    several callers, another might go on otherwise.
     """
     if len(set(tracer.stacks_at(place))) > 1:
         return False
+    ways = Counter(at for at, _ in set(pairwise(path)))
     for at in path:
         one = code.instruction_at(at)
         if at in suspects or not one:
             return False
         is_new = at not in tracer.first_runs and not runtime.is_library(at.module)
-        if is_new and one.flow is Flow.BRANCH:
+        if is_new and one.flow is Flow.BRANCH and ways[at] < 2:
             return False
     return True
 

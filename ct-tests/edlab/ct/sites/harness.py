@@ -86,6 +86,7 @@ class Harness(Closing):
     processor: Processor
     modules: list[Module]
     draws = Draws.LATER
+    draws_early = False  # Whether a constructor drew randomness, which no input can then change.
     threads = 1
     longest: int | None = None  # Of the messages that the target takes.
     starts_cold = True  # Whether it can run a cold sequence in a new process.
@@ -188,8 +189,9 @@ class HarnessProcess(Harness):
             [*prefix, program, *arguments], cwd=target.folder, env=env, limit=_MAX_REPLY_BYTES
         )
         try:
-            begin, end, *features = self._ask(b"H", "edlab-harness")[1:]
+            begin, end, drawn, *features = self._ask(b"H", "edlab-harness")[1:]
             self.markers = int(begin, 16) & ~1, int(end, 16) & ~1  # Thumb sets the low bit.
+            self.draws_early = bool(int(drawn, 16))
             present = {word[1:]: word[0] == "+" for word in features}
             self.processor = Processor(present)
             self._list_modules()

@@ -154,6 +154,10 @@ class CallSequence:
         steps = (step if step.is_watched else changed(step) for step in self.steps)
         return replace(self, steps=tuple(steps))
 
+    def again(self) -> "CallSequence":
+        """The same calls, after they have all been made once unwatched."""
+        return replace(self, steps=(*self.watching(()).steps, *self.steps))
+
     def load_before(self, number: int) -> int:
         return next(at for at in range(number, -1, -1) if self.steps[at].call is Call.LOAD)
 
