@@ -25,6 +25,11 @@ DECISIONS = {
         __asm__("cmp %%1, %%2; sbb %%0, %%0" : "=r"(mask) : "r"(length), "r"(1ul << 40) : "cc");
         by_carry(message + (mask & (uintptr_t)(%s - message)));
     """,
+    "by_sign": """
+        intptr_t sign = table[11];
+        __asm__("sar $63, %%0" : "+r"(sign) : : "cc");
+        by_sign(message + (sign & (%s - message)));
+    """,
     "by_switch": """
         switch (table[3]) {
         case 0: sink++; break;
@@ -97,6 +102,16 @@ def test_a_decision_in_a_shared_library_is_inverted(tmp_path):
     libs = shared_library(tmp_path, source)
     detours = taken(tmp_path, top="void look(void *);", sign="look(secret);", libs=libs)
     assert [place.module.name for place in detours.doubts] == ["libown.so"]
+
+
+def test_the_users_own_code_goes_before_a_library_that_is_linked_in(tmp_path, monkeypatch):
+    monkeypatch.setattr("edlab.ct.sites.detours._MOST_WORK", 0)
+    top = LOOK % "look" + APART + " void third(void) { if (table[0]) look(secret); sink++; }"
+    top += f"{APART} void second(void) {{ third(), sink++; }}"
+    top += f"{APART} void first(void) {{ second(), sink++; }}"
+    detours = taken(tmp_path, top=top, sign="first();", libs='"-l:libsodium.a"')
+    assert detours.left
+    assert list(map(code.function_name, detours.doubts)) == ["look"]
 
 
 def test_a_helper_that_is_turned_into_nonsense_casts_no_doubt_on_its_caller(tmp_path):

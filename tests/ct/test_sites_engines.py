@@ -215,8 +215,36 @@ ROUTES = {
     "clean_rotation": "rcr $1, %rsi",
     "clean_counter": "mov $3, %ecx; 1: adc %rsi, %rax; dec %ecx; jnz 1b",
 }
+# The low half of xmm1 is secret, and so is the high half of xmm2.
+_HALVES = "movq %rsi, %xmm1; pxor %xmm2, %xmm2; movlhps %xmm1, %xmm2; xor %edx, %edx;"
+_MOVES = {
+    "leak_low": "movq %xmm1, %rax",
+    "clean_low": "movq %xmm2, %rax",
+    "leak_high": "movhlps %xmm2, %xmm1; movd %xmm1, %eax",
+    "clean_high": "movhlps %xmm1, %xmm2; movq %xmm2, %rax",
+    "leak_in_place": "movhlps %xmm2, %xmm2; movq %xmm2, %rax",
+    "leak_left_alone": "movhlps %xmm1, %xmm2; pextrq $1, %xmm2, %rax",
+    "clean_extracted": "pextrw $3, %xmm2, %eax",
+    "leak_stored": "movhps %xmm2, 2048(%rdi); mov 2048(%rdi), %al",
+    "clean_stored": "movlps %xmm2, 2048(%rdi); mov 2048(%rdi), %al",
+    "leak_loaded": "mov %rsi, 2048(%rdi); movhps 2048(%rdi), %xmm1; pextrb $8, %xmm1, %eax",
+    "leak_inserted": "pinsrd $3, %esi, %xmm1; pextrb $12, %xmm1, %eax",
+    "leak_beside": "pinsrq $1, %rdx, %xmm1; movq %xmm1, %rax",
+    "clean_replaced": "pinsrq $0, %rdx, %xmm1; movq %xmm1, %rax",
+    "leak_by_mmx": "movq %rsi, %mm0; movq %mm0, %rax; emms; shr $8, %rax",
+}
+PIECES = {name: _then(_HALVES + moves) for name, moves in _MOVES.items()}
 DRAWS = {"leak_drawn": _then("rdrand %rax"), "clean_retried": "1: rdrand %rax; jnc 1b"}
+# Each index is -2, so each lane lies at 2048(%rdi).
+_INDICES = f"{_ALL} mov $-2, %eax; vpbroadcastd %eax, %zmm3; vpxor %xmm0, %xmm0, %xmm0;"
+_LANES = "2056(%rdi, %zmm3, 4)"
+_GATHER = f"{_INDICES} vpgatherdd {_LANES}, %zmm0{{%k1}}; vmovd %xmm0, %eax"
+_SCATTER = f"movq $0, 2048(%rdi); {_INDICES} vpscatterdd %zmm17, {_LANES}{{%k1}};"
 WIDE_ROUTES = {
+    "leak_gathered": _then(f"mov %esi, 2048(%rdi); {_GATHER}"),
+    "clean_not_gathered": _then(f"movl $0, 2048(%rdi); mov %esi, 2052(%rdi); {_GATHER}"),
+    "leak_scattered": _then(f"{_SCATTER} mov 2051(%rdi), %al"),
+    "clean_not_scattered": _then(f"{_SCATTER} mov 2052(%rdi), %al"),
     "leak_by_mask": _then(f"{_ALL} vptestmd %zmm17, %zmm17, %k2; kmovw %k2, %eax"),
     "leak_merged": _then(
         f"{_ALL} kxorw %k2, %k2, %k2; vpxord %zmm1, %zmm1, %zmm1;"
@@ -232,6 +260,7 @@ WIDE_ROUTES = {
     [
         (X86_64, "sse2"),
         (ROUTES, "sse2"),
+        (PIECES, "sse4_1"),
         (DRAWS, "rdrand"),
         (AVX2, "avx2"),
         (AVX512 | WIDE_ROUTES, "avx512f"),
@@ -240,8 +269,8 @@ WIDE_ROUTES = {
 def test_the_native_taint_follows_a_secret_and_nothing_else(tmp_path, snippets, feature):
     if feature not in CPU:
         pytest.skip(f"this processor has no {feature}")
-    # It refuses a scatter, and takes every bit of a mask to count.
-    left_out = ("leak_scatter", "clean_spare_bits", "clean_broadcast")
+    # It takes every bit of a mask to count.
+    left_out = ("clean_spare_bits", "clean_broadcast")
     kept = {name: text for name, text in snippets.items() if name not in left_out}
     built = target(tmp_path, kept)
     with Native(built, harness.build(built)) as engine:

@@ -15,7 +15,8 @@ from sites_helpers import (
     studied,
 )
 
-from edlab.ct.sites import alibis
+from edlab.core.curve import base_times
+from edlab.ct.sites import alibis, slices
 
 pytestmark = [needs_native, pytest.mark.slow]
 
@@ -148,6 +149,27 @@ def test_bits_of_s_that_never_stand_whole_in_memory_are_not_called_a_leak(tmp_pa
     path = signer(tmp_path, top=LOOK % "sliced" + LOOK % "bare", signer=UNHEDGED, sign=sign)
     (trace,) = examine(path, ["trace"], keys=4, thorough=True)
     assert (functions("unresolved", trace), functions("leak", trace)) == ({"sliced"}, {"bare"})
+
+
+@pytest.mark.parametrize(("value", "kind"), [("h[0] - 1", "unresolved"), ("*r", "leak")])
+def test_a_site_with_no_taint_shares_the_alibi_of_the_branch_before_it(tmp_path, value, kind):
+    sign = f"""
+        static const uint8_t one[32] = {{1}};
+        crypto_core_ed25519_scalar_add(h, h, one);
+        crypto_core_ed25519_scalar_add(h, h, r);
+        volatile uint8_t low = {value}, count = 0;
+        while (low--) count++;
+        counted((uint8_t *)&count);
+    """
+    path = signer(tmp_path, top=LOOK % "counted", signer=UNHEDGED, sign=sign)
+    (trace,) = examine(path, ["trace"], keys=4, thorough=True)
+    assert (kinds(trace), functions(kind, trace)) == ({kind}, {"edlab_target_sign", "counted"})
+
+
+def test_a_points_x_on_wei25519_is_public():
+    # The generator's, from draft-ietf-lwig-curve-representations.
+    x = 0x2AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAD245A
+    assert x in slices._numbers(base_times(1).encode(), b"")
 
 
 def test_an_address_from_s_before_its_last_correction_is_not_public(tmp_path):

@@ -16,7 +16,7 @@ enum {
     RULE_MOVES,   /* Each byte keeps its own taint. */
     RULE_JUMPS,   /* It mixes, and what it reads decides where it goes. */
     RULE_DIVIDES, /* It mixes, in a time that may follow what it reads. */
-    RULE_GATHERS, /* It mixes, and reads something that the rule does not name. */
+    RULE_DRAWS,   /* It gives randomness, which may become a mask and so is secret. */
     RULE_SWAPS,   /* Its two registers exchange their taint. */
     RULE_FLOATS,  /* It mixes, and may be slow on a subnormal number. */
     RULE_LANES    /* It mixes within each `lane` of so many bytes. */

@@ -89,7 +89,7 @@ def _tally(found: Sequence[Finding], *, has_doubts: bool) -> str:
 
 def _method(tool: str, build: Examination, case_set: CaseSet) -> str:
     if tool == TAINT:
-        return "among the branches and addresses of key generation and signing"
+        return "among the branches and addresses that it saw in key generation and signing"
     outcome = build.study and build.study.tracer.outcomes.get(case_set.base)
     hedged = outcome and is_hedged(case_set.base, outcome)
     chosen = (

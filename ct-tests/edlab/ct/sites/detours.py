@@ -10,11 +10,12 @@ import signal
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from edlab.binary import symbols
 from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, guards, runtime, sequences, shadow
@@ -32,6 +33,7 @@ from edlab.ct.sites.wire import Place, RunResult
 # Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
 _MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
 _DEEPEST, _MOST_PASSES, _MOST_HANGS = 8, 256, 2
+_NEAR = 2048
 
 Stack = tuple[Place, ...]
 
@@ -172,13 +174,13 @@ class Detours:
 
     def _plan(self, case: Case, before: tuple[Turn, ...], stacks: Iterable[Stack]) -> None:
         """A small module is likelier to be the user's own, so it goes first. Within one, so does
-        the code next to the seam, and then a way that no caller has taken."""
+        the code next to the seam, in calls or in memory, and then a way that no caller has taken."""
         for stack in stacks:
             for turn, is_known in self._turns_at(stack):
                 # What a new way leaves behind may show only in the next signature, or load.
                 run = self._twice if case.sequence is BASIC and not (is_known or before) else case
-                is_deep = all(map(runtime.is_targets, (before[0] if before else turn).stack))
-                rank = self._sizes[stack[0].module], is_deep, is_known, len(before)
+                distance = _from_the_seam(stack[0], (before[0] if before else turn).stack)
+                rank = self._sizes[stack[0].module], distance, is_known, len(before)
                 order = self._usual[run].work, self.tried + len(self._waiting)
                 heapq.heappush(self._waiting, _Detour((*rank, *order), run, (*before, turn)))
 
@@ -308,6 +310,18 @@ class Detours:
             self._run(case, turns, None)
             self._tainted[case, turns] = set(map(_context, self.study.tracer.sightings()))
         return self._tainted[case, turns]
+
+
+def _from_the_seam(place: Place, first_turn: Stack) -> int:
+    """A linker puts the user's own objects side by side, before any library that it takes in."""
+    if seam := _seam_in(place.module):
+        return (abs(place.offset - seam.address) // _NEAR).bit_length()
+    return all(map(runtime.is_targets, first_turn))
+
+
+@lru_cache(maxsize=256)
+def _seam_in(module: Path) -> symbols.Symbol | None:
+    return symbols.load(module).symbol("edlab_target_sign")
 
 
 def _stack_of(one: Sighting) -> Stack:

@@ -5,11 +5,11 @@ The rules err towards more taint. They are packed as in rule.h.
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cache, lru_cache
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import iced_x86 as iced
 from iced_x86 import FlowControl, OpAccess, OpKind, Register, RegisterExt
@@ -17,7 +17,7 @@ from iced_x86 import FlowControl, OpAccess, OpKind, Register, RegisterExt
 from edlab.ct.sites.code import is_microcoded
 
 _READS, _WRITES, _KEEPS, _FROM_COUNTER, _FROM_THREAD, _REPEATS = (1 << bit for bit in range(6))
-_NONE, _COUNT, _STACK, _X87 = 0xFF, 1, 4, 56
+_NONE, _COUNT, _STACK, _FIRST_VECTOR, _X87 = 0xFF, 1, 4, 16, 56
 _MAX_PARTS, _MAX_ACCESSES = 8, 2
 _RULE = struct.Struct("<Q32s32sHHHBB")
 _ACCESS = struct.Struct("<QIBBBB")
@@ -38,6 +38,16 @@ _FLOATS = re.compile(
 # A compiler may put a secret and a counter side by side in one of these.
 _LANEWISE = re.compile(r"v?p((add|sub)[bwdq]|(andn?|x?or)[dq]?)")
 _LANES = {"w": 2, "d": 4, "q": 8}
+# These move a piece of a vector register, whose other bytes may be stale: from where, and to where.
+_HALVES = {
+    "hlps": (8, 0),
+    "lhps": (0, 8),
+    "hps": (8, 8),
+    "hpd": (8, 8),
+    "lps": (0, 0),
+    "lpd": (0, 0),
+}
+_PIECE = re.compile(rf"mov(?P<half>{'|'.join(_HALVES)})|(?P<kind>v?mov|v?pextr|pinsr)[bwdq]")
 _STRINGS = re.compile(r"(movs|stos|lods|cmps|scas)[bwdq]")
 # These leave every value, or at least every secret, where it was.
 _IDLE = re.compile(r"vzero(upper|all)|f?x(save|rstor)\w*|nop|reservednop|syscall")
@@ -59,10 +69,22 @@ class _Kind(IntEnum):
     MOVES = 3
     JUMPS = 4
     DIVIDES = 5
-    GATHERS = 6
+    DRAWS = 6
     SWAPS = 7
     FLOATS = 8
     LANES = 9
+
+
+# A register's number, the first of its bytes and their count, and what is done with them.
+_Part = tuple[int, int, int, int]
+
+
+class _Piece(NamedTuple):
+    """Its offsets are those in vector registers. With no `destination`, it fills all of one."""
+
+    source: int
+    destination: int | None
+    size: int
 
 
 @cache
@@ -80,8 +102,9 @@ def rule_of(code: bytes) -> bytes:
     is_string = one.is_string_instruction and bool(_STRINGS.fullmatch(name))
     kind = _kind(one, name, is_string=is_string)
     parts = list(dict.fromkeys(_parts(one, info, name, kind)))
-    memory = [] if kind is _Kind.GATHERS else info.used_memory()
-    accesses = [_access(one, use, name) for use in memory]
+    if piece := _piece(one, name):
+        kind, parts = _Kind.MOVES, list(_narrowed(one, _parts(one, info, name, _Kind.MOVES), piece))
+    accesses = [_access(one, use, name) for use in info.used_memory()]
     if len(parts) > _MAX_PARTS or len(accesses) > _MAX_ACCESSES:
         kind = _Kind.UNKNOWN
     return _RULE.pack(
@@ -97,7 +120,7 @@ def rule_of(code: bytes) -> bytes:
 
 
 def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:
-    if one.is_invalid or "scatter" in name:
+    if one.is_invalid:
         return _Kind.UNKNOWN
     if _DIVIDES.fullmatch(name) or (name[0] == "f" and is_microcoded(name)):
         return _Kind.DIVIDES
@@ -107,8 +130,8 @@ def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:
         return _Kind.SWAPS if one.op0_kind == OpKind.REGISTER else _Kind.MIXES
     if _LANEWISE.fullmatch(name) and not (one.op_mask or one.is_broadcast or _is_mmx(one)):
         return _Kind.LANES
-    if one.is_vsib or name in _DRAWS:
-        return _Kind.GATHERS
+    if name in _DRAWS:
+        return _Kind.DRAWS
     if one.flow_control in _JUMPS or (is_string and _repeats(one) and name[:4] in ("cmps", "scas")):
         return _Kind.JUMPS
     return _Kind.MOVES if _COPIES.fullmatch(name) and not one.op_mask else _Kind.MIXES
@@ -132,7 +155,7 @@ def _place(register: Any) -> tuple[int, int, int] | None:
     if RegisterExt.is_gpr(register):
         return number, register in (Register.AH, Register.CH, Register.DH, Register.BH), size
     if RegisterExt.is_vector_register(register):
-        return 16 + number, 0, size
+        return _FIRST_VECTOR + number, 0, size
     if RegisterExt.is_k(register):
         return 48 + number, 0, size
     return (_X87, 0, 1) if RegisterExt.is_st(register) or RegisterExt.is_mm(register) else None
@@ -159,7 +182,7 @@ def _is_constant(one: Any, name: str) -> bool:
     )
 
 
-def _parts(one: Any, info: Any, name: str, kind: _Kind) -> Iterator[tuple[int, int, int, int]]:
+def _parts(one: Any, info: Any, name: str, kind: _Kind) -> Iterator[_Part]:
     """Where a stack or a string lies owes nothing to the data in it."""
     operands = {one.op_register(at) for at in range(one.op_count)}
     is_constant = _is_constant(one, name)
@@ -177,6 +200,29 @@ def _parts(one: Any, info: Any, name: str, kind: _Kind) -> Iterator[tuple[int, i
         if is_constant or (kind is _Kind.MOVES and not is_named):
             flags &= ~_READS
         yield *place, flags
+
+
+def _piece(one: Any, name: str) -> _Piece | None:
+    has_vector = any(map(RegisterExt.is_xmm, (one.op0_register, one.op1_register)))
+    if not (found := has_vector and _PIECE.fullmatch(name)):
+        return None
+    if found["half"]:
+        return _Piece(*_HALVES[found["half"]], size=8)
+    size = _LANES.get(name[-1], 1)
+    at = 0 if found["kind"].endswith("mov") else one.immediate8 * size % 16
+    return _Piece(at, at if found["kind"] == "pinsr" else None, size)
+
+
+def _narrowed(one: Any, parts: Iterable[_Part], piece: _Piece) -> Iterator[_Part]:
+    for number, first, size, flags in parts:
+        if number < _FIRST_VECTOR:
+            yield number, first, size, flags
+            continue
+        if flags & _READS and number == _number(one.op1_register):
+            yield number, piece.source, piece.size, _READS
+        if flags & _WRITES:
+            to = (first, size) if piece.destination is None else (piece.destination, piece.size)
+            yield number, *to, _WRITES
 
 
 def _steering(one: Any, info: Any, name: str) -> set[int]:
@@ -203,5 +249,6 @@ def _access(one: Any, use: Any, name: str) -> bytes:
         flags |= _FROM_THREAD
     if one.is_ip_rel_memory_operand and use.base == Register.NONE:
         flags, displacement = flags | _FROM_COUNTER, (displacement - one.len) % 2**64
-    registers = _number(use.base), _number(use.index)
+    # The engine itself adds the index of each lane.
+    registers = _number(use.base), _NONE if one.is_vsib else _number(use.index)
     return _ACCESS.pack(displacement, iced.MemorySizeExt.size(size), *registers, use.scale, flags)

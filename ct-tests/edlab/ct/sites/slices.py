@@ -27,6 +27,8 @@ from edlab.ct.sites.wire import Place
 _BITS, _RUNS = 6, 8
 _MASK, _MODULUS, _WIDEST = (1 << _BITS) - 1, (1 << 26) - 5, 64
 _MOST_EVENTS, _MOST_STEPS = 4 * 10**6, 8
+# From u on Curve25519 to x on Wei25519, the form that accelerators for other curves take.
+_WEIERSTRASS_SHIFT = 486662 * pow(3, -1, P)
 
 
 def cleared(study: SiteStudy, witness: Pair, leaks: set[Place]) -> tuple[set[Place], set[Place]]:
@@ -38,13 +40,17 @@ def cleared(study: SiteStudy, witness: Pair, leaks: set[Place]) -> tuple[set[Pla
     cases = [*witness, *(replace(witness[0], seed=rng.randbytes(32)) for _ in range(_RUNS - 2))]
     try:
         names = _names_of_slices(tracer, cases)
-        before = leaks & {at for case in witness for at in _reached(tracer, case)}
+        before = {at for case in witness for at in _reached(tracer, case)}
         sliced = before.difference(*(_reached_without(tracer, case, names) for case in witness))
-        patterns = points.with_points(tracer, cases, before - sliced)
+        patterns = points.with_points(tracer, cases, leaks & (before - sliced))
         left = (_reached(tracer, case, patterns=patterns.get(case)) for case in witness)
-        return sliced, before.difference(*left)
+        of_points = before.difference(*left)
     except BreakdownError:  # The native taint cannot follow this target, so its leaks stand.
         return set(), set()
+    # What no taint reaches may follow the way that a tainted branch went, as in Euclid's algorithm.
+    tainted = {at for at in before & study.sites.keys() if study.sites[at].witness}
+    untainted = leaks - before if tainted and tainted <= sliced | of_points else set()
+    return leaks & sliced | (untainted if sliced else set()), leaks & of_points | untainted
 
 
 def _reached(
@@ -112,6 +118,6 @@ def _numbers(public_key: bytes, signature: bytes) -> Iterator[int]:
     for point in points:
         x, y = point.affine()
         u = (1 + y) * pow(1 - y, P - 2, P)
-        for value in (x, y, -x, x * y, y + x, y - x, u):
+        for value in (x, y, -x, x * y, y + x, y - x, u, u + _WEIERSTRASS_SHIFT):
             yield from (value % P, (value << 256) % P)
     yield from (response, -response % L, (response << 256) % L)

@@ -107,7 +107,8 @@ bool could_point_to_secret(uint64_t entry);
 extern uint64_t program_end;
 
 /* From native_gates.c. The first is the condition that an instruction decides by, or NONE. Before a
- * stretch, the second may change the flags. The third gives the way that a jump is to go. */
+ * stretch, the second may change what it decides by. The third gives the way that a jump is to go.
+ */
 int condition_of(const x86_instruction *one);
 void decide(const stretch *now);
 uint64_t redirect(const stretch *now, uint64_t destination);

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 
 enum { CARRY = 1, PARITY = 4, ZERO = 0x40, SIGN = 0x80, OVERFLOW = 0x800, IF_CARRY = 2 };
-enum { TURNED_SECONDS = 60 };
+enum { IF_OPERAND_IS_NEGATIVE = 16, TURNED_SECONDS = 60 };
 
 typedef struct {
     uint64_t passes;
@@ -17,13 +17,22 @@ bool has_turned;
 
 static holding holdings[MAX_GATES];
 
-/* A compiler makes a mask of the carry with SBB, or counts it with ADC. */
+static unsigned sign_bit(const x86_instruction *one) {
+    return one->is_wide ? 63 : 31;
+}
+
+/* A compiler makes a mask of the carry with SBB, or counts it with ADC. It takes a sign with SAR or
+ * SHR. */
 int condition_of(const x86_instruction *one) {
     if (one->encoding != LEGACY) {
         return NONE;
     }
     if (one->flow == JUMPS_IF || (one->map == 1 && is_among("\x04\x09", one->opcode >> 4))) {
         return one->opcode & 15;
+    }
+    if (one->map == 0 && one->opcode == 0xc1 && (one->reg & 5) == 5 && one->rm != NONE &&
+        (unsigned)one->immediate == sign_bit(one)) {
+        return IF_OPERAND_IS_NEGATIVE;
     }
     const bool is_mask = is_among("\x19\x1b", one->opcode) && one->reg == one->rm;
     const bool is_count = one->opcode == 0x83 && (one->reg & 6) == 2;
@@ -69,12 +78,17 @@ static void set_flags(unsigned condition, bool side) {
 
 /* A decision that a secret steers is a site, and is left alone. */
 void decide(const stretch *now) {
-    const bool is_tainted = tainted_registers.flags & self.buffer->rules[now->first].flags_read;
+    const unsigned condition = (unsigned)now->condition, operand = now->lead.rm;
+    const unsigned sign = sign_bit(&now->lead);
+    const bool is_shift = condition == IF_OPERAND_IS_NEGATIVE;
+    const bool is_tainted =
+        is_shift ? tainted_registers.bytes[operand] >> sign / 8 & 1
+                 : tainted_registers.flags & self.buffer->rules[now->first].flags_read;
     if (is_tainted && self.buffer->source == SOURCE_SECRETS) {
         return;
     }
-    const unsigned condition = (unsigned)now->condition;
-    const bool holds = x86_condition_holds(condition, target_flags);
+    const bool holds = is_shift ? target_registers[operand] >> sign & 1
+                                : x86_condition_holds(condition, target_flags);
     const int number = gate_here();
     const bool is_constant = self.buffer->source == SOURCE_VARIABLES && !is_tainted;
     if (self.buffer->extras & LISTS_DECISIONS && !is_constant) {
@@ -84,7 +98,11 @@ void decide(const stretch *now) {
         holding *held = &holdings[number];
         held->side = held->has_side ? held->side : !holds;
         held->has_side = true;
-        set_flags(condition, held->side);
+        if (is_shift) {
+            target_registers[operand] = -(uint64_t)held->side;
+        } else {
+            set_flags(condition, held->side);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
  * Each byte of memory and of a register is secret or not, and so is each flag. That is coarser than
  * memcheck, which knows single bits: it may taint more, and never taints less. */
 #include "native.h"
+#include "x86_vectors.h"
 
 enum { SMALLEST_SECRET = 16 };
 
@@ -116,12 +117,12 @@ static uint64_t mixed(const taint_rule *rule, uint64_t bits) {
     return bits;
 }
 
-/* Returns the taint of all that it read. `shift` moves its accesses on, in a string. */
+/* Returns the taint of all that it read. `shift` moves its accesses on, in a string or a gather. */
 static uint64_t apply(uint32_t index, uint64_t next, uint64_t shift) {
     const taint_rule *rule = &self.buffer->rules[index];
     uint64_t *registers = tainted_registers.bytes;
     const rule_part *parts = rule->parts;
-    uint64_t bits = (tainted_registers.flags & rule->flags_read) || rule->kind == RULE_GATHERS;
+    uint64_t bits = (tainted_registers.flags & rule->flags_read) || rule->kind == RULE_DRAWS;
     for (int i = 0; i < MAX_PARTS && parts[i].size; i++) {
         if (parts[i].flags & READS) {
             bits |= (registers[parts[i].number] & mask_of(&parts[i])) >> parts[i].first;
@@ -157,6 +158,15 @@ static void follow_string(const taint_rule *rule, const stretch *now) {
     }
 }
 
+static void follow_lanes(const taint_rule *rule, const stretch *now) {
+    int64_t indices[MAX_LANES];
+    for (unsigned i = 0, count = read_lane_indices(&now->lead, indices); i < count; i++) {
+        if (indices[i] != LANE_IS_OFF) {
+            apply(now->first, now->next, (uint64_t)indices[i] * rule->accesses[0].scale);
+        }
+    }
+}
+
 static void follow(const stretch *now, uint32_t index) {
     const taint_rule *rule = &self.buffer->rules[index];
     const instruction *one = &self.buffer->instructions[index];
@@ -176,6 +186,8 @@ static void follow(const stretch *now, uint32_t index) {
         tainted_registers.bytes[second] = kept;
     } else if (rule->accesses[0].flags & REPEATS) {
         follow_string(rule, now);
+    } else if (index == now->first && now->lead.vector_index != NONE) {
+        follow_lanes(rule, now);
     } else if (apply(index, one->address + one->size, 0)) {
         if (rule->kind == RULE_JUMPS) {
             report(NOTE_BRANCH, index);

@@ -99,23 +99,36 @@ bool has_vector_accesses(const x86_instruction *one) {
     return one->memory.count && (one->vector_index != NONE || has_mask || masked_lane_size(one));
 }
 
-static void record_gather(recorder *self, uint32_t index, const x86_instruction *one) {
+unsigned read_lane_indices(const x86_instruction *one, int64_t indices[MAX_LANES]) {
     const unsigned index_size = one->opcode & 1 ? 8 : 4, data_size = one->is_wide ? 8 : 4;
     const unsigned lanes = one->vector_size / (index_size > data_size ? index_size : data_size);
+    save_state();
     const uint64_t mask = one->encoding == EVEX ? saved(MASKS, 8 * one->mask, 8)
                                                 : signs(one->second, lanes, data_size);
     for (unsigned i = 0; i < lanes; i++) {
-        const bool is_on = mask >> i & 1;
-        recorder_access(self, index, is_on ? lane(one->vector_index, i, index_size) + 1 : 0);
+        const uint64_t value = lane(one->vector_index, i, index_size);
+        indices[i] = !(mask >> i & 1)  ? LANE_IS_OFF
+                     : index_size == 4 ? (int32_t)value
+                                       : (int64_t)value;
+    }
+    return lanes;
+}
+
+static void record_gather(recorder *self, uint32_t index, const x86_instruction *one) {
+    int64_t indices[MAX_LANES];
+    for (unsigned i = 0, count = read_lane_indices(one, indices); i < count; i++) {
+        recorder_access(self, index, (uint64_t)indices[i]);
     }
 }
 
 void record_vector_accesses(recorder *self, uint32_t index, const x86_instruction *one) {
     const unsigned size = masked_lane_size(one);
-    save_state();
     if (one->vector_index != NONE) {
         record_gather(self, index, one);
-    } else if (one->mask) {
+        return;
+    }
+    save_state();
+    if (one->mask) {
         recorder_access(self, index, active_mask(one));
     } else if (size > 1) {
         recorder_access(self, index, signs(one->second, one->vector_size / size, size));

@@ -7,7 +7,13 @@
 #include "../recorder.h"
 #include "x86.h"
 
+enum { MAX_LANES = 16 };
+#define LANE_IS_OFF INT64_MIN
+
 bool has_vector_accesses(const x86_instruction *one);
+
+/* Of a gather or a scatter that is about to run. Returns how many lanes it has. */
+unsigned read_lane_indices(const x86_instruction *one, int64_t indices[MAX_LANES]);
 
 /* Record them from the registers as they stand now, before the instruction runs. */
 void record_vector_accesses(recorder *self, uint32_t index, const x86_instruction *one);
