@@ -114,6 +114,16 @@ def test_the_users_own_code_goes_before_a_library_that_is_linked_in(tmp_path, mo
     assert list(map(code.function_name, detours.doubts)) == ["look"]
 
 
+def test_one_turn_that_opens_many_decisions_leaves_work_for_others(tmp_path, monkeypatch):
+    monkeypatch.setattr("edlab.ct.sites.detours._MOST_WORK", 0)
+    monkeypatch.setattr("edlab.ct.sites.detours._FEWEST", 60)
+    source = "volatile int cells[256], mode; void look(char *s) { if (mode) cells[*s & 255]; "
+    libs = shared_library(tmp_path, source + "if (cells[1]) mode++;" * 8 + "}")
+    sign = "look(secret); if (table[0]) {" + "if (table[1]) sink++;" * 100 + "}"
+    detours = taken(tmp_path, top="void look(void *);", sign=sign, libs=libs)
+    assert [place.module.name for place in detours.doubts] == ["libown.so"]
+
+
 def test_a_helper_that_is_turned_into_nonsense_casts_no_doubt_on_its_caller(tmp_path):
     sign = "uint8_t d[32]; crypto_hash_sha256(d, signature, 64); sink = table[*d];"
     assert not taken(tmp_path, sign=sign).doubts

@@ -33,7 +33,7 @@ from edlab.ct.sites.wire import Place, RunResult
 # Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
 _MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
 _DEEPEST, _MOST_PASSES, _MOST_HANGS = 8, 256, 2
-_NEAR = 2048
+_NEAR, _AT_A_TIME = 2048, 24
 
 Stack = tuple[Place, ...]
 
@@ -71,6 +71,7 @@ class Detours:
     _sizes: Counter[Path] = field(default_factory=Counter)
     _tainted: dict[tuple[Case, tuple[Turn, ...]], set[Stack]] = field(default_factory=dict)
     _harmless: dict[Path, tuple[Turn, ...]] = field(default_factory=dict)
+    _opened: Counter[Turn] = field(default_factory=Counter)
     _work: int = 0
     _hangs: int = 0
 
@@ -174,13 +175,17 @@ class Detours:
 
     def _plan(self, case: Case, before: tuple[Turn, ...], stacks: Iterable[Stack]) -> None:
         """A small module is likelier to be the user's own, so it goes first. Within one, so does
-        the code next to the seam, in calls or in memory, and then a way that no caller has taken."""
+        the code next to the seam, in calls or in memory, and then a way that no caller has taken.
+
+        One turn may open thousands of decisions, as a C++ exception does. Most of those must wait.
+        """
         for stack in stacks:
             for turn, is_known in self._turns_at(stack):
                 # What a new way leaves behind may show only in the next signature, or load.
                 run = self._twice if case.sequence is BASIC and not (is_known or before) else case
-                distance = _from_the_seam(stack[0], (before[0] if before else turn).stack)
-                rank = self._sizes[stack[0].module], distance, is_known, len(before)
+                self._opened[first := before[0] if before else turn] += 1
+                nearness = self._sizes[stack[0].module], _from_the_seam(stack[0], first.stack)
+                rank = self._opened[first] // _AT_A_TIME, *nearness, is_known, len(before)
                 order = self._usual[run].work, self.tried + len(self._waiting)
                 heapq.heappush(self._waiting, _Detour((*rank, *order), run, (*before, turn)))
 
