@@ -37,7 +37,7 @@ def test_a_guard_that_a_few_bytes_of_any_secret_set_off_is_doubted(tmp_path):
     checks += [("poison", "*(uint32_t *)s != 0xdeadbeef")]
     checks += [("weight", " + ".join(f"!s[{at}]" for at in range(16)) + " < 10")]
     checks += [("whole", "!sodium_is_zero(s, 32)")]
-    checks += [("either", "*(uint32_t *)s || ((volatile uint64_t *)s)[2] != 1")]
+    checks += [("either", "*(uint64_t *)s >> 32 > 9 || ((volatile uint64_t *)s)[2] != 1")]
     uses = "".join(f"{name}({place});" for name, place in places.items()) + "ones(r), whole(r);"
     uses += "poison(r + 8), weight(r), either(r);"
     rare = {"ones", "poison", "weight", "either", *places}
@@ -48,6 +48,18 @@ def test_a_guard_that_a_few_bytes_of_any_secret_set_off_is_doubted(tmp_path):
 def test_a_hedged_nonce_is_made_extreme_too(tmp_path):
     checks = [("rare", "!sodium_is_zero(s, 4)")]
     assert doubted(tmp_path, checks, "rare(r + 3);", signer=RANDOM) == {"rare"}
+
+
+def test_a_reduction_is_given_the_hash_of_an_extreme_nonce_and_an_extreme_s(tmp_path):
+    checks = [(name, "!sodium_is_zero(s + 27, 5)") for name in ("of_product", "of_sum")]
+    # Neither value ever stands in memory as the nonce or as S does.
+    uses = """
+        uint8_t both[32], two[32] = {2};
+        sodium_increment(kept, 64), crypto_core_ed25519_scalar_reduce(both, kept), of_product(both);
+        crypto_core_ed25519_scalar_add(both, h, two), crypto_core_ed25519_scalar_add(both, both, r);
+        of_sum(both);
+    """
+    assert doubted(tmp_path, checks, uses, signer=PLAIN) == {"of_product", "of_sum"}
 
 
 def test_a_guard_is_tried_in_each_signing_call(tmp_path):

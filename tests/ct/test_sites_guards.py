@@ -59,6 +59,20 @@ def test_a_refusal_may_first_run_a_loop_that_has_one_way_out(tmp_path, then, is_
     assert guarded(tmp_path, sign=sign) == {"edlab_target_sign": is_guard}
 
 
+def test_a_first_test_that_a_zero_word_fails_is_no_guard(tmp_path):
+    tests = {"narrow": "*(uint32_t *)s", "wide": "*(uint64_t *)s", "clear": "!((int *)s)[8]"}
+    second = "((volatile uint64_t *)s)[2]"
+    top = "".join(
+        f"{APART} void {name}(const uint8_t *s) {{ assert({first} || {second}); }}"
+        for name, first in tests.items()
+    )
+    sign = (
+        "uint8_t b[64]; for (int i = 0; i < 64; i++) b[i] = secret[i & 31] & (table[0] - (i < 32));"
+    )
+    found = guarded(tmp_path, top=top, sign=sign + "narrow(b), wide(b), clear(b);")
+    assert found == {"narrow": False, "wide": True, "clear": True}
+
+
 def test_a_helper_that_jumps_to_a_slow_path_makes_no_guard(tmp_path):
     top = f"""
         #include <setjmp.h>

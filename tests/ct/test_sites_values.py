@@ -57,7 +57,7 @@ def test_the_x25519_key_and_the_limbs_of_s_are_public(tmp_path):
     assert (trace.status, kinds(trace)) == ("pass", {"public"})
 
 
-@pytest.mark.parametrize("group", ["ed25519_base_noclamp", "ristretto255_base"])
+@pytest.mark.parametrize("group", ["ed25519_base_noclamp", "ristretto255_base", "curve25519_base"])
 def test_another_point_that_comes_from_the_secrets_is_not_called_a_leak(tmp_path, group):
     top = LOOK % "of_point" + LOOK % "of_scalar"
     load = f"""
@@ -71,6 +71,41 @@ def test_another_point_that_comes_from_the_secrets_is_not_called_a_leak(tmp_path
         {"of_point"},
         {"of_scalar"},
     )
+
+
+def test_a_signature_that_a_load_makes_for_itself_is_not_called_a_leak(tmp_path):
+    load = """
+        uint8_t own[96];
+        crypto_sign_detached(own, NULL, public_key, 32, secret), memcpy(own + 64, seed, 32);
+        of_s(own + 35), of_seed(own + 67);
+    """
+    path = signer(tmp_path, top=LOOK % "of_s" + LOOK % "of_seed", load=load)
+    (trace,) = examine(path, ["trace"], keys=3, thorough=True)
+    assert (functions("unresolved", trace), functions("leak", trace)) == ({"of_s"}, {"of_seed"})
+
+
+def test_a_branch_on_how_a_coordinate_is_held_is_not_public(tmp_path):
+    top = f"""
+        {APART} void carries(uint32_t *y) {{ if (y[1] >> 16) y[2]++, y[1] &= 0xffff; }}
+        {APART} void is_zero(uint32_t *y) {{ if (!(y[0] | y[1] | y[2] | y[3])) sink++; }}
+    """
+    sign = """
+        uint32_t y[16];
+        for (int i = 0; i < 16; i++)
+            ((volatile uint32_t *)y)[i] = ((uint16_t *)signature)[i] & (i < 15 ? 0xffff : 0x7fff);
+        carries(y), is_zero(y);
+    """
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=3)
+    assert (functions("unresolved", taint), functions("public", taint)) == (
+        {"carries"},
+        {"is_zero"},
+    )
+
+
+def test_a_zero_byte_of_a_signature_needs_no_taint(tmp_path):
+    sign = "for (int i = 0; i < 64; i++) if (!signature[i]) ((volatile uint8_t *)signature)[i] = 0;"
+    (taint,) = examine(signer(tmp_path, sign=sign), ["taint"], keys=3, thorough=True)
+    assert (taint.status, taint.data["tainted_signature_bytes"]) == ("pass", 64)
 
 
 def test_only_floating_point_arithmetic_on_secrets_is_a_site(tmp_path):

@@ -131,13 +131,18 @@ def test_of_result(call: Place) -> Instruction | None:
     )
 
 
+def before(place: Place) -> list[Instruction]:
+    """The last few instructions of its function that lie before it."""
+    binary = symbols.load(place.module)
+    function = flow.function_around(binary, place.offset) or range(place.offset, place.offset)
+    return list(flow.listing(binary, function.start, place.offset))[-_MOST_BEFORE:]
+
+
 def constants_before(branch: Place) -> Iterator[int]:
     """Those that it may compare with. A compiler tests for a range by subtracting its start."""
-    binary = symbols.load(branch.module)
-    function = flow.function_around(binary, branch.offset) or range(branch.offset, branch.offset)
-    for before in list(flow.listing(binary, function.start, branch.offset))[-_MOST_BEFORE:]:
-        is_arithmetic = before.mnemonic in ("cmp", "add", "sub", "lea", "mov", "movabs")
-        if is_arithmetic and (found := _CONSTANT.search(before.operands)):
+    for one in before(branch):
+        is_arithmetic = one.mnemonic in ("cmp", "add", "sub", "lea", "mov", "movabs")
+        if is_arithmetic and (found := _CONSTANT.search(one.operands)):
             yield int(found[1], 16)
 
 

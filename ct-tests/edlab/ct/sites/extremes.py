@@ -11,7 +11,7 @@ from enum import StrEnum
 from functools import partial
 from itertools import product
 
-from edlab.core.curve import to_bytes, to_int
+from edlab.core.curve import L, base_times, to_bytes, to_int
 from edlab.ct.sites import code, sequences
 from edlab.ct.sites.buffer import Pattern, Patterns
 from edlab.ct.sites.cases import Case, Signing
@@ -33,10 +33,11 @@ class _Secret(StrEnum):
     EXPANDED_KEY = "expanded key"
     NONCES_HASH = "nonce's hash"
     NONCE = "nonce"
+    RESPONSE = "signature's S"
 
     @property
     def bits(self) -> int:
-        return {_Secret.SEED: 256, _Secret.NONCE: 252}.get(self, 512)
+        return {_Secret.SEED: 256, _Secret.NONCE: 252, _Secret.RESPONSE: 252}.get(self, 512)
 
     def windows(self) -> list[int]:
         starts = range(0, self.bits - _WIDTH + _STRIDE, _STRIDE)
@@ -55,7 +56,8 @@ def doubt_guards(study: SiteStudy) -> None:
     constants = {one for at in guards for one in code.constants_before(at) if _is_rare(one)}
 
     def fired(case: Case, secret: _Secret, mask: int, bits: int) -> set[Place]:
-        places, is_whole = tracer.turned(*_with_bits(tracer, case, secret, mask, bits))
+        places, outcome = tracer.turned(*_with_bits(tracer, case, secret, mask, bits))
+        is_whole = outcome.ending is None and all(step.is_ok for step in outcome.steps)
         return places & first_tests if is_whole else places
 
     # A helper's other callers may give it fewer bits.
@@ -114,16 +116,32 @@ def _with_bits(
 def _patterns(
     signing: Signing, signature: bytes, secret: _Secret, mask: int, bits: int
 ) -> list[Pattern]:
-    """One for each half of a hash, and one for the nonce. Those that are not needed are empty."""
+    """Two for the halves of a hash, one for the nonce and one for R. Some may be empty.
+
+    A nonce comes with a hash that reduces to it, since a reduction errs at its extreme results.
+    """
     keys, message, dom = signing
-    old = new = nonce = other = b""
+    unused = Pattern(b"", b"")
     if secret is _Secret.EXPANDED_KEY:
-        new = _filled(old := hashlib.sha512(keys.seed).digest(), mask, bits)
-    elif signature and secret is _Secret.NONCES_HASH:
-        new = _filled(old := hashlib.sha512(dom + keys.prefix + message).digest(), mask, bits)
-    elif signature:
-        other = _filled(nonce := to_bytes(keys.recover_nonce(message, signature, dom)), mask, bits)
-    return [Pattern(old[:32], new[:32]), Pattern(old[32:], new[32:]), Pattern(nonce, other)]
+        digest = hashlib.sha512(keys.seed).digest()
+        return [*_halves(digest, _filled(digest, mask, bits)), unused, unused]
+    if not signature:
+        return [unused] * 4
+    digest = hashlib.sha512(dom + keys.prefix + message).digest()
+    if secret is _Secret.NONCES_HASH:
+        return [*_halves(digest, _filled(digest, mask, bits)), unused, unused]
+    nonce, commitment = keys.recover_nonce(message, signature, dom), unused
+    if secret is _Secret.NONCE:
+        other = to_int(_filled(to_bytes(nonce), mask, bits))
+    else:  # S moves with the nonce while R, and so h, stays as it was.
+        other = (nonce + to_int(_filled(signature[32:], mask, bits)) - to_int(signature[32:])) % L
+        commitment = Pattern(base_times(other).encode(), signature[:32])
+    wide = ((to_int(digest) + other - nonce) % 2**512).to_bytes(64, "little")
+    return [*_halves(digest, wide), Pattern(to_bytes(nonce), to_bytes(other)), commitment]
+
+
+def _halves(old: bytes, new: bytes) -> list[Pattern]:
+    return [Pattern(old[:32], new[:32]), Pattern(old[32:], new[32:])]
 
 
 def _filled(value: bytes, mask: int, bits: int) -> bytes:

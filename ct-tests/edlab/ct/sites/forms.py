@@ -29,10 +29,13 @@ COUNT = FIRST_OTHER_RESPONSE + 1 + len(_SCALAR_LAYOUTS)
 RESPONSES = (RESPONSE, *range(FIRST_OTHER_RESPONSE, COUNT))
 
 
-def of(public_key: bytes, signature: bytes) -> list[bytes]:
-    """Each form, by its number. Without a signature, those of R and S are empty."""
+def of(public_key: bytes, signature: bytes, carry: int = 0) -> list[bytes]:
+    """Each form, by its number. Without a signature, those of R and S are empty.
+
+    Each limb of a coordinate holds a `carry` that belongs in the next.
+    """
     commitment, (response, *others) = signature[:32], of_response(signature[32:])
-    points = (*_affine(public_key), *_affine(commitment), _montgomery(public_key))
+    points = (*_affine(public_key, carry), *_affine(commitment, carry), _montgomery(public_key))
     return [public_key, commitment, response, *points, *others]
 
 
@@ -48,7 +51,7 @@ def _montgomery(encoding: bytes) -> bytes:
 
 
 @lru_cache(maxsize=4096)
-def _affine(encoding: bytes) -> tuple[bytes, ...]:
+def _affine(encoding: bytes, carry: int) -> tuple[bytes, ...]:
     if not (point := encoding and decode(encoding)):
         return (b"",) * _FORMS_OF_A_POINT
     return tuple(
@@ -57,16 +60,17 @@ def _affine(encoding: bytes) -> tuple[bytes, ...]:
         for form in (
             value.to_bytes(32, "little"),
             value.to_bytes(32, "big"),
-            *(_limbs(value, *layout) for layout in _LAYOUTS),
+            *(_limbs(value, *layout, carry) for layout in _LAYOUTS),
         )
     )
 
 
-def _limbs(value: int, widths: Sequence[int], size: int, is_signed: bool) -> bytes:
+def _limbs(value: int, widths: Sequence[int], size: int, is_signed: bool, carry: int = 0) -> bytes:
     """Signed limbs are balanced about zero, as ref10 leaves them, and may hold value − p."""
     limbs, rest = [], value
-    for width in widths:
-        half = is_signed << width - 1
+    for number, width in enumerate(widths, start=1):
+        half, kept = is_signed << width - 1, carry * (number < len(widths))
         rest, limb = divmod(rest + half, 1 << width)
-        limbs.append((limb - half).to_bytes(size, "little", signed=True))
-    return _limbs(value - P, widths, size, is_signed) if rest > 0 else b"".join(limbs)
+        rest, limb = rest - kept, limb - half + (kept << width)
+        limbs.append(limb.to_bytes(size, "little", signed=True))
+    return _limbs(value - P, widths, size, is_signed, carry) if rest > 0 else b"".join(limbs)

@@ -17,6 +17,7 @@ from edlab.binary.flow import Flow, Instruction
 from edlab.ct.sites import code, runtime
 from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind, Sites
 from edlab.ct.sites.tracer import Tracer
+from edlab.ct.sites.twins import Twins
 from edlab.ct.sites.wire import Place
 
 _DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
@@ -33,6 +34,7 @@ _MOST_INSTRUCTIONS, _MOST_CALLS, _MOST_DECISIONS, _LONGEST_TEST = 400, 4, 8, 24
 _TIDYING = re.compile(
     r"(nop|endbr|pop|leave|vzeroupper|ldp).*|(add|lea) r?sp,.*|xor (\w+), \3|mov\w* \w+, [^\[]+"
 )
+_ZERO_WORD = re.compile(r"test (e\w\w|r\d+d), \1|cmp (e\w\w|r\d+d|dword .*), 0")
 _STORE = re.compile(r"(?!cmp|test|bt |nop)\w+ [^,]*\[.*|(st[rpmu]|rep|syscall|svc).*")
 
 
@@ -49,12 +51,14 @@ def find(tracer: Tracer, sites: Sites) -> None:
             site.guard = None if guard is Guard.TESTS else guard
 
 
-def doubt_corrections(tracer: Tracer, sites: Sites) -> None:
-    """A value that equals S in every run is not yet S if a branch on it can still change it."""
+def doubt_corrections(tracer: Tracer, twins: Twins, sites: Sites) -> None:
+    """A value that equals a public one in every run is not yet that, if a branch can change it."""
+    turned_by_carries = cache(twins.turned_by_carries)
     for place, site in sites.items():
         if site.tainted and site.sort()[0] is SiteKind.PUBLIC and tracer.untaken_side(place):
             forced = tracer.force(place)
-            if forced and forced.was_altered:
+            is_altered = forced and forced.was_altered
+            if is_altered or place in turned_by_carries(tracer.first_runs[place]):
                 site.tainted_after_declassifying = None
                 site.obstacle = "no input took its other side, which may be a rare correction"
 
@@ -82,7 +86,8 @@ def _guard_at(tracer: Tracer, place: Place, site: Site, sites: Sites) -> Guard |
     if not ends and site.tainted_after_declassifying is False:
         return None
     if not ends and graph.only_tests(side, _MOST_DECISIONS):
-        return Guard.TESTS  # Forced, it may pass the next test.
+        # Forced, it may pass the next test.
+        return None if _is_for_a_zero_word(place, side) else Guard.TESTS
     if not (forced := tracer.force(place)):
         return None
     suspects = {at for at, one in sites.items() if one.tainted_after_declassifying is not False}
@@ -94,6 +99,16 @@ def _guard_at(tracer: Tracer, place: Place, site: Site, sites: Sites) -> Guard |
     passed_up = [] if ends else _up_to_an_end(tracer, graph, forced.path)
     is_shown = ends or (passed_up and _is_blind(tracer, place, passed_up, suspects))
     return Guard.ENDS if is_shown and is_deliberate(forced.ending) else None
+
+
+def _is_for_a_zero_word(place: Place, side: Place) -> bool:
+    """Whether 32 zero bits send a branch to this side. They are too rare to search for."""
+    one = code.instruction_at(place)
+    if not one or one.mnemonic not in ("je", "jne"):
+        return False
+    tests = (at for at in code.before(place)[::-1] if not at.mnemonic.startswith(("mov", "lea")))
+    is_zero_test = _ZERO_WORD.fullmatch(_text(next(tests, one)))
+    return bool(is_zero_test) and side.offset == one.successors[one.mnemonic == "je"]
 
 
 def _up_to_an_end(tracer: Tracer, graph: "Graph", path: list[Place]) -> list[Place]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edlab.core.curve import IDENTITY, D, L, P, decode, to_int
+from edlab.core.curve import IDENTITY, D, L, P, decode, to_bytes, to_int
 from edlab.ct.sites import shadow
 from edlab.ct.sites.buffer import Extra, Pattern, Patterns, Trouble
 from edlab.ct.sites.cases import Case
@@ -30,10 +30,13 @@ def with_points(tracer: Tracer, cases: Sequence[Case], leaks: set[Place]) -> dic
     shared = sorted(set.intersection(*map(set, dumps))) if dumps else []
     found = [
         address
-        for is_point in (_are_edwards, _are_ristretto)
+        for is_point in (_are_edwards, _are_ristretto, _are_montgomery)
         for address in shared
         if is_point([dump[address] for dump in dumps])
     ]
+    # With a scalar behind it, a point may be a signature that the target made for itself.
+    behind = (address + _SIZE for address in found if address + _SIZE in shared)
+    found += [at for at in list(behind) if all(to_int(dump[at]) < L for dump in dumps)]
     return {
         case: _adding(public_anywhere(tracer, case), [dump[at] for at in found[:_MOST_POINTS]])
         for case, dump in zip(cases, dumps, strict=False)
@@ -59,6 +62,13 @@ def _are_edwards(encodings: list[bytes]) -> bool:
     return all(map(decode, encodings)) and all(
         (point := decode(one)) and L * point == IDENTITY for one in encodings
     )
+
+
+def _are_montgomery(encodings: list[bytes]) -> bool:
+    """As X25519's public keys are."""
+    numbers = list(map(to_int, encodings))
+    ys = ((u - 1) * pow(u + 1, P - 2, P) % P for u in numbers)
+    return all(u < P for u in numbers) and _are_edwards(list(map(to_bytes, ys)))
 
 
 def _are_ristretto(encodings: list[bytes]) -> bool:

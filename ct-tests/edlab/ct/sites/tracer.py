@@ -162,13 +162,12 @@ class Tracer:
         was_altered = result.is_ok and result != self.outcomes[case].steps[step]
         return ForcedRun(None, not result.is_ok and len(path) < MAX_NOTES, was_altered, path)
 
-    def turned(self, case: Case, patterns: Patterns | None) -> tuple[set[Place], bool]:
-        """The branches that go a new way in a run, and whether all of its calls still succeed."""
+    def turned(self, case: Case, patterns: Patterns | None) -> tuple[set[Place], RunResult]:
+        """The branches that go a new way in a run that is tampered with."""
         self.buffer.order(Mode.COMPARE, patterns)
         with self._coverage_kept():
             outcome, turned = self.engine.run(case), self._two_sided()
-        is_whole = outcome.ending is None and all(step.is_ok for step in outcome.steps)
-        return set(map(self.place, turned - self._two_sided())), is_whole
+        return set(map(self.place, turned - self._two_sided())), outcome
 
     def untaken_side(self, place: Place) -> Place | None:
         """Of a conditional branch that has always gone one way."""

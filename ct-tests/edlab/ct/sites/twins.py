@@ -16,7 +16,7 @@ from edlab.ct.sites.cases import Case, CaseSet, Pair, Signing
 from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.tracer import TraceDiff, Tracer
-from edlab.ct.sites.wire import RunResult
+from edlab.ct.sites.wire import Place, RunResult
 
 SCALAR, NONCE = "scalar", "nonce"
 _RUNS_FOR_STORES = 32
@@ -108,6 +108,22 @@ class Twins:
                 outcome = self._tracer.probe(case, (), Patterns(steps, [store]))
                 self._is_final[store] = outcome.steps != usual.steps
         return {store for store in stores if self._is_final[store]}
+
+    def turned_by_carries(self, case: Case) -> set[Place]:
+        """The branches that go a new way once a coordinate's limbs are stored with carries left.
+
+        They test how the value is held, which follows Z. The signatures must come out as ever.
+        """
+        usual, places = self._tracer.outcome(case), set[Place]()
+        steps = [
+            list(map(Pattern, forms.of(*publics), forms.of(*publics, carry=1)))
+            for publics in usual.publics(case)
+        ]
+        for store in sorted(self.stores(case.sequence)):
+            if any(step[store.number].old != step[store.number].new for step in steps):
+                turned, outcome = self._tracer.turned(case, Patterns(steps, [store]))
+                places |= turned if outcome.steps == usual.steps else set()
+        return places
 
     def keep_nonces(self, pair: Pair) -> bool:
         """Whether a run with the first's key gives its signatures, once it is given its nonces."""
