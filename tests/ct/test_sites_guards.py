@@ -73,6 +73,16 @@ def test_a_first_test_that_a_zero_word_fails_is_no_guard(tmp_path):
     assert found == {"narrow": False, "wide": True, "clear": True}
 
 
+def test_a_runtime_helper_is_a_guard_only_if_its_other_side_traps(tmp_path):
+    top = f"""
+        long __addvdi3(long, long);
+        {APART} void traps(const uint8_t *s) {{ sink = __addvdi3(*s, 1); }}
+        {APART} void divides(const uint8_t *s) {{ sink = (unsigned __int128)-1 / (*s + 9 + sink); }}
+    """
+    found = guarded(tmp_path, top=top, sign="traps(secret), divides(secret);")
+    assert found == {"traps": True, "divides": False}
+
+
 def test_a_helper_that_jumps_to_a_slow_path_makes_no_guard(tmp_path):
     top = f"""
         #include <setjmp.h>

@@ -153,12 +153,12 @@ def test_a_library_with_a_name_like_the_runtimes_is_examined(tmp_path):
 
 
 @slow
-def test_a_build_that_valgrind_cannot_run_gets_the_native_taint(tmp_path):
+@pytest.mark.parametrize("mark", ["", "__attribute__((constructor))"], ids=["late", "at the start"])
+def test_a_build_that_valgrind_cannot_run_gets_the_native_taint(tmp_path, mark):
     if "avx512f" not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip("this processor has no avx512f")
-    (taint,) = examine(
-        signer(tmp_path, sign='__asm__("vpxord %zmm17, %zmm17, %zmm17");'), ["taint"]
-    )
+    top = mark + ' static void wide(void) { __asm__("vpxord %zmm17, %zmm17, %zmm17"); }'
+    (taint,) = examine(signer(tmp_path, top=top, sign="wide();"), ["taint"])
     assert (taint.status, taint.data["coverage"]["paths"]) == ("pass", ["default, on this CPU"])
 
 

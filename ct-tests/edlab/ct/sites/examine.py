@@ -354,7 +354,7 @@ class _Examiner:
         with _attempt(result, TAINT):
             try:
                 result.memcheck = self.memcheck.run()
-            except CaseError as error:
+            except (CaseError, CrashError) as error:
                 self.lacks_instruction = error.ending == -signal.SIGILL
                 raise
             result.processors[TAINT] = result.memcheck.processor

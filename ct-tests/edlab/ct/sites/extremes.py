@@ -15,7 +15,7 @@ from edlab.core.curve import L, base_times, to_bytes, to_int
 from edlab.ct.sites import code, sequences
 from edlab.ct.sites.buffer import Pattern, Patterns
 from edlab.ct.sites.cases import Case, Signing
-from edlab.ct.sites.evidence import Guard, SiteKind
+from edlab.ct.sites.evidence import Guard, Site, SiteKind
 from edlab.ct.sites.steps import Call, Manner
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
@@ -51,8 +51,10 @@ def doubt_guards(study: SiteStudy) -> None:
     """
     tracer = study.tracer
     sites = (site for site in study.sites.values() if site.sort()[0] is SiteKind.GUARD)
-    guards = {site.test or site.sighting.place: site for site in sites}
-    first_tests = {at for at, site in guards.items() if site.guard is Guard.TESTS}
+    guards: dict[Place, list[Site]] = {}
+    for site in sites:
+        guards.setdefault(site.test or site.sighting.place, []).append(site)
+    first_tests = {at for at, (site, *_) in guards.items() if site.guard is Guard.TESTS}
     constants = {one for at in guards for one in code.constants_before(at) if _is_rare(one)}
 
     def fired(case: Case, secret: _Secret, mask: int, bits: int) -> set[Place]:
@@ -67,7 +69,7 @@ def doubt_guards(study: SiteStudy) -> None:
     for case in dict.fromkeys(cases if guards else ()):
         for secret in _Secret:
             for place, what in _set_off(partial(fired, case, secret), secret, sorted(constants)):
-                if site := guards.pop(place, None):
+                for site in guards.pop(place, ()):
                     site.guard = None
                     site.obstacle = (
                         f"it went the other way once some bits in a row of the {secret} were made "

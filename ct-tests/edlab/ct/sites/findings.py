@@ -178,7 +178,7 @@ def _gated_sentence(doubt: Doubt, location: Location, branch: Location) -> str:
         return f"The lab could not see what lies behind {steered}."
     return (
         f"{subject} is tainted by a secret when {steered} is forced. "
-        "No input that the lab tried leads there."
+        "The lab saw that in no real run."
     )
 
 

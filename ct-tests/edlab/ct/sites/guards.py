@@ -39,7 +39,7 @@ _STORE = re.compile(r"(?!cmp|test|bt |nop)\w+ [^,]*\[.*|(st[rpmu]|rep|syscall|sv
 
 
 def find(tracer: Tracer, sites: Sites) -> None:
-    """Mark the guards among the tainted branches, and calls of `memcmp`, that never varied."""
+    """Mark the guards among the tainted branches, and calls of the runtime, that never varied."""
     for place, site in sites.items():
         if site.guard or site.differs_in or site.twin_differs_in or not site.tainted:
             continue
@@ -49,6 +49,11 @@ def find(tracer: Tracer, sites: Sites) -> None:
             # It stops early only at a difference, so that must give no signature.
             guard, site.test = _guard_at(tracer, test, site, sites), test
             site.guard = None if guard is Guard.TESTS else guard
+        elif site.effects == {Effect.BRANCH} and len(site.instructions) == 1:
+            (site.test,) = site.instructions  # In a helper that traps, as those of -ftrapv do.
+            side = tracer.untaken_side(site.test)
+            if side and Graph(tracer).never_returns(side):
+                site.guard = _guard_at(tracer, site.test, site, sites)
 
 
 def doubt_corrections(tracer: Tracer, twins: Twins, sites: Sites) -> None:
