@@ -11,8 +11,8 @@
 enum { MICROSECONDS_APART = 1000, QUIET_LOOKS = 20, MOST_LOOKS = 3000 };
 
 /* Each run is a fork, and needs the pages that a target would keep from its children. */
-__attribute__((weak)) int madvise(void *start, size_t length, int advice) {
-    return (int)syscall(SYS_madvise, start, length, advice == MADV_DONTFORK ? MADV_DOFORK : advice);
+__attribute__((weak)) int madvise(void *addr, size_t len, int advice) {
+    return (int)syscall(SYS_madvise, addr, len, advice == MADV_DONTFORK ? MADV_DOFORK : advice);
 }
 
 int edlab_ct_count_threads(void) {

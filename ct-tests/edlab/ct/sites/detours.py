@@ -1,30 +1,25 @@
 """Invert each decision that no input changed, whatever it follows, and see what secrets reach then.
 
 A length, a failed allocation, a process's id or a rare public value may steer a branch, and a
-conditional move may choose a pointer. The sources cannot all be listed, as they are for gates. A
-decision counts apart for each pair of callers, since a helper may go one way for each.
+conditional move may choose a pointer. The sources cannot all be listed, as they are for gates.
 """
 
-import heapq
 import signal
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
-from edlab.binary import symbols
 from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, guards, runtime, sequences, shadow
+from edlab.ct.sites import code, guards, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
+from edlab.ct.sites.decisions import Decisions, Stack
 from edlab.ct.sites.evidence import Sighting
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.harness import checked
-from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.shadow import Order, Turn
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_anywhere
@@ -32,25 +27,7 @@ from edlab.ct.sites.wire import Place, RunResult
 
 # Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
 _MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
-_DEEPEST, _MOST_PASSES, _MOST_HANGS = 8, 256, 2
-_NEAR, _AT_A_TIME = 2048, 24
-
-Stack = tuple[Place, ...]
-
-
-class _Detour(NamedTuple):
-    """Each of its turns is in code that the one before opens. The lowest rank is taken first."""
-
-    rank: tuple[int, ...]
-    case: Case
-    turns: tuple[Turn, ...]
-
-
-class _Usual(NamedTuple):
-    """A case with no turn: what it costs, and what secrets other than A, R and S reach in it."""
-
-    work: int
-    places: set[Place]
+_DEEPEST, _MOST_HANGS = 8, 2
 
 
 @dataclass
@@ -64,49 +41,43 @@ class Detours:
     tried: int = 0
     cut_short: int = 0
     doubts: dict[Place, Doubt] = field(default_factory=dict)
-    _waiting: list[_Detour] = field(default_factory=list)
-    _usual: dict[Case, _Usual] = field(default_factory=dict)
-    _sides: dict[Stack, set[Note]] = field(default_factory=lambda: defaultdict(set))
-    _ways: set[tuple[Place, Note]] = field(default_factory=set)
-    _sizes: Counter[Path] = field(default_factory=Counter)
     _tainted: dict[tuple[Case, tuple[Turn, ...]], set[Stack]] = field(default_factory=dict)
     _harmless: dict[Path, tuple[Turn, ...]] = field(default_factory=dict)
-    _opened: Counter[Turn] = field(default_factory=Counter)
     _work: int = 0
     _hangs: int = 0
 
     @property
     def left(self) -> int:
-        return len(self._waiting)
+        return len(self._decisions)
 
     @property
     def _can_go_on(self) -> bool:
         return self._hangs < _MOST_HANGS and (self._work < _MOST_WORK or self.tried < _FEWEST)
 
-    @property
-    def _twice(self) -> Case:
-        return self.study.case_set.case(sequences.TWICE)
+    @cached_property
+    def _decisions(self) -> Decisions:
+        return Decisions(self.study)
 
     @cached_property
     def _graph(self) -> guards.Graph:
         return guards.Graph(self.study.tracer)
 
     def take(self) -> None:
-        self._list_decisions()
-        while self._waiting and self._can_go_on:
-            _, case, turns = heapq.heappop(self._waiting)
+        self._decisions.find()
+        while self._decisions and self._can_go_on:
+            case, turns = self._decisions.pop()
             self.tried += 1
             outcome = self._try(case, turns)
             has_returned = outcome and outcome.ending is None
             if not has_returned and self._is_dead_end(turns[-1].stack):
                 continue
             self.cut_short += outcome is None
-            opened = self._new_decisions(self._worth_turning(case, turns, outcome))
+            opened = self._decisions.note_new(self._worth_turning(case, turns, outcome))
             if self._is_unchanged(case, outcome) and not self._reached(case, turns[0]):
                 self._join(case, turns)
             else:
                 self._judge(case, turns, outcome)
-            self._plan(case, turns, opened if len(turns) < _DEEPEST else ())
+            self._decisions.plan(case, turns, opened if len(turns) < _DEEPEST else ())
 
     def _join(self, case: Case, turns: tuple[Turn, ...]) -> None:
         """Take turns that did no harm together with the module's earlier such ones.
@@ -122,36 +93,6 @@ class Detours:
                 self._judge(case, joined, outcome)
                 return
         self._harmless[module] = joined
-
-    def _list_decisions(self) -> None:
-        """A way that only a new process takes does not count, since a refill may take it again."""
-        study, tracer = self.study, self.study.tracer
-        short = (case for case in study.cases if case.sequence.is_all_watched)
-        cases = [*sorted(short, key=tracer.events.__getitem__), self._twice]
-        found, warm = {}, dict[Stack, set[Note]]()
-        for case in sorted(cases, key=lambda one: one.sequence.is_cold):
-            order = Order(public_anywhere(tracer, case), extras=Extra.LISTS_DECISIONS)
-            checked(case, shadow.follow(tracer, case, order))
-            places = {one.place for one in tracer.sightings()}
-            self._usual[case] = _Usual(tracer.buffer.head.work, places)
-            found[case] = self._new_decisions(lambda *_: True)
-            if not case.sequence.is_cold:
-                warm = {stack: set(sides) for stack, sides in self._sides.items()}
-        self._sides.update(warm)
-        self._ways = {(stack[0], side) for stack, sides in self._sides.items() for side in sides}
-        self._sizes.update(stack[0].module for stack in self._sides)
-        for case, stacks in found.items():
-            self._plan(case, (), stacks)
-
-    def _new_decisions(self, is_wanted: Callable[[Note, Stack], bool]) -> list[Stack]:
-        """Those of the last run that no other run came to."""
-        known = len(self._sides)
-        for side, stack in self.study.tracer.stacks(Note.FALSE, Note.TRUE, Note.SWITCH):
-            context = stack[: 1 + GATE_CALLERS]
-            if runtime.is_targets(stack[0]) and (context in self._sides or is_wanted(side, stack)):
-                self._sides[context].add(side)
-                self._ways.add((stack[0], side))
-        return list(self._sides)[known:]
 
     def _worth_turning(
         self, case: Case, turns: tuple[Turn, ...], outcome: RunResult | None
@@ -173,36 +114,9 @@ class Detours:
 
         return is_worth
 
-    def _plan(self, case: Case, before: tuple[Turn, ...], stacks: Iterable[Stack]) -> None:
-        """A small module is likelier to be the user's own, so it goes first. Within one, so does
-        the code next to the seam, in calls or in memory, and then a way that no caller has taken.
-
-        One turn may open thousands of decisions, as a C++ exception does. Most of those must wait.
-        """
-        for stack in stacks:
-            for turn, is_known in self._turns_at(stack):
-                # What a new way leaves behind may show only in the next signature, or load.
-                run = self._twice if case.sequence is BASIC and not (is_known or before) else case
-                self._opened[first := before[0] if before else turn] += 1
-                nearness = self._sizes[stack[0].module], _from_the_seam(stack[0], first.stack)
-                rank = self._opened[first] // _AT_A_TIME, *nearness, is_known, len(before)
-                order = self._usual[run].work, self.tried + len(self._waiting)
-                heapq.heappush(self._waiting, _Detour((*rank, *order), run, (*before, turn)))
-
-    def _turns_at(self, stack: Stack) -> Iterator[tuple[Turn, bool]]:
-        place, (side, *others) = stack[0], self._sides[stack]
-        if side is Note.SWITCH:
-            for start in code.switch_cases(place):
-                yield Turn(stack, _MOST_PASSES, start), start in self.study.tracer.first_runs
-        elif not others:
-            one, way = code.instruction_at(place), (place, Note(Note.FALSE + Note.TRUE - side))
-            is_loop = one and one.target is not None and one.target <= place.offset
-            yield Turn(stack, 1 if is_loop else _MOST_PASSES), way in self._ways
-            self._ways.add(way)
-
     def _is_dead_end(self, stack: Stack) -> bool:
         """Whether a branch's other side cannot return, as a guard's cannot."""
-        sides = self._sides[stack]
+        sides = self._decisions.sides[stack]
         return len(sides) == 1 and self._ends_on(stack[0], Note.FALSE in sides)
 
     def _ends_on(self, place: Place, jumps: bool) -> bool:
@@ -222,9 +136,9 @@ class Detours:
     def _run(
         self, case: Case, turns: tuple[Turn, ...], known: RunResult | None
     ) -> RunResult | None:
-        """The `known` results are declassified. None if the engine could not follow it to its end."""
-        tracer, most = self.study.tracer, 3 * self._usual[case].work + _SPARE_WORK
-        patterns = known and public_anywhere(tracer, case, known)
+        """The `known` results are declassified. None if the run was cut short."""
+        tracer, most = self.study.tracer, 3 * self._decisions.usual[case].work + _SPARE_WORK
+        patterns = public_anywhere(tracer, case, known) if known else None
         order = Order(patterns, turns=turns, extras=Extra.LISTS_DECISIONS)
         try:
             outcome = shadow.follow(tracer, case, order._replace(most_work=most))
@@ -267,7 +181,7 @@ class Detours:
 
     def _reached(self, case: Case, first: Turn) -> list[Sighting]:
         """What secrets reached in the last run, and do not as a rule."""
-        usual, gate = self._usual[case].places, first.stack[0]
+        usual, gate = self._decisions.usual[case].places, first.stack[0]
         new = (one for one in self.study.tracer.sightings() if one.place not in usual)
         found = (one for one in new if not self._is_misfed(one, gate))
         # What reports a failed assertion may read stale secrets, beside its own data.
@@ -285,7 +199,7 @@ class Detours:
     def _is_callers_choice(self, case: Case, stack: Stack) -> bool:
         """Whether a helper that goes both ways got a constant, as a flag for variable time is."""
         tracer = self.study.tracer
-        if not tracer.is_two_sided(stack[0]) or Note.SWITCH in self._sides[stack]:
+        if not tracer.is_two_sided(stack[0]) or Note.SWITCH in self._decisions.sides[stack]:
             return False
         order = Order(source=Source.VARIABLES, extras=Extra.LISTS_DECISIONS)
         checked(case, shadow.follow(tracer, case, order))
@@ -315,18 +229,6 @@ class Detours:
             self._run(case, turns, None)
             self._tainted[case, turns] = set(map(_context, self.study.tracer.sightings()))
         return self._tainted[case, turns]
-
-
-def _from_the_seam(place: Place, first_turn: Stack) -> int:
-    """A linker puts the user's own objects side by side, before any library that it takes in."""
-    if seam := _seam_in(place.module):
-        return (abs(place.offset - seam.address) // _NEAR).bit_length()
-    return all(map(runtime.is_targets, first_turn))
-
-
-@lru_cache(maxsize=256)
-def _seam_in(module: Path) -> symbols.Symbol | None:
-    return symbols.load(module).symbol("edlab_target_sign")
 
 
 def _stack_of(one: Sighting) -> Stack:

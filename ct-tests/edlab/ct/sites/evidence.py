@@ -139,7 +139,9 @@ class Site:
         if self.effect is Effect.SUBNORMAL:
             return "the lab cannot show that it never meets a subnormal number"
         if self.effect is Effect.BRANCH:
-            return f"no two inputs{among} took it differently, and its other side may give a signature"
+            return (
+                f"no two inputs{among} took it differently, and its other side may give a signature"
+            )
         return f"no input{among} made it differ"
 
 

@@ -1,0 +1,138 @@
+"""The decisions that the native taint has come to, and the order in which to invert them.
+
+A decision counts apart for each pair of callers, since a helper may go one way for each. A small
+module is likelier to be the user's own, so it goes first. Within one, so does the code next to the
+seam, and then a way that no caller has taken.
+"""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from edlab.binary import symbols
+from edlab.ct.sites import code, runtime, sequences, shadow
+from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note
+from edlab.ct.sites.cases import Case
+from edlab.ct.sites.harness import checked
+from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.shadow import Order, Turn
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.twins import public_anywhere
+from edlab.ct.sites.wire import Place
+
+_MOST_PASSES, _NEAR = 256, 2048
+# One turn may open thousands of decisions, as a C++ exception does. The rest wait for other turns.
+_AT_A_TIME = 24
+
+Stack = tuple[Place, ...]
+
+
+class _Detour(NamedTuple):
+    """Each of its turns is in code that the one before opens. The lowest rank is taken first."""
+
+    rank: tuple[int, ...]
+    case: Case
+    turns: tuple[Turn, ...]
+
+
+class _Usual(NamedTuple):
+    """A case with no turn: what it costs, and what secrets other than A, R and S reach in it."""
+
+    work: int
+    places: set[Place]
+
+
+@dataclass
+class Decisions:
+    """`sides` has the ways that each has gone. Its length is that of the detours still to take."""
+
+    study: SiteStudy
+    usual: dict[Case, _Usual] = field(default_factory=dict)
+    sides: dict[Stack, set[Note]] = field(default_factory=lambda: defaultdict(set))
+    _waiting: list[_Detour] = field(default_factory=list)
+    _ways: set[tuple[Place, Note]] = field(default_factory=set)
+    _sizes: Counter[Path] = field(default_factory=Counter)
+    _opened: Counter[Turn] = field(default_factory=Counter)
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def pop(self) -> tuple[Case, tuple[Turn, ...]]:
+        return heapq.heappop(self._waiting)[1:]
+
+    @property
+    def _twice(self) -> Case:
+        return self.study.case_set.case(sequences.TWICE)
+
+    def find(self) -> None:
+        """A way that only a new process takes does not count, since a refill may take it again."""
+        study, tracer = self.study, self.study.tracer
+        short = (case for case in study.cases if case.sequence.is_all_watched)
+        cases = [*sorted(short, key=tracer.events.__getitem__), self._twice]
+        found, warm = {}, dict[Stack, set[Note]]()
+        for case in sorted(cases, key=lambda one: one.sequence.is_cold):
+            order = Order(public_anywhere(tracer, case), extras=Extra.LISTS_DECISIONS)
+            checked(case, shadow.follow(tracer, case, order))
+            places = {one.place for one in tracer.sightings()}
+            self.usual[case] = _Usual(tracer.buffer.head.work, places)
+            found[case] = self.note_new(lambda *_: True)
+            if not case.sequence.is_cold:
+                warm = {stack: set(sides) for stack, sides in self.sides.items()}
+        self.sides.update(warm)
+        self._ways = {(stack[0], side) for stack, sides in self.sides.items() for side in sides}
+        self._sizes.update(stack[0].module for stack in self.sides)
+        for case, stacks in found.items():
+            self.plan(case, (), stacks)
+
+    def note_new(self, is_wanted: Callable[[Note, Stack], bool]) -> list[Stack]:
+        """Those of the last run that no other run came to."""
+        known = len(self.sides)
+        for side, stack in self.study.tracer.stacks(Note.FALSE, Note.TRUE, Note.SWITCH):
+            context = stack[: 1 + GATE_CALLERS]
+            if runtime.is_targets(stack[0]) and (context in self.sides or is_wanted(side, stack)):
+                self.sides[context].add(side)
+                self._ways.add((stack[0], side))
+        return list(self.sides)[known:]
+
+    def plan(self, case: Case, before: tuple[Turn, ...], stacks: Iterable[Stack]) -> None:
+        for stack in stacks:
+            for turn, is_known in self._turns_at(stack):
+                # What a new way leaves behind may show only in the next signature, or load.
+                run = self._twice if case.sequence is BASIC and not (is_known or before) else case
+                self._opened[first := before[0] if before else turn] += 1
+                nearness = self._sizes[stack[0].module], _from_the_seam(stack[0], first.stack)
+                rank = self._opened[first] // _AT_A_TIME, *nearness, is_known, len(before)
+                order = self.usual[run].work, next(self._numbers)
+                heapq.heappush(self._waiting, _Detour((*rank, *order), run, (*before, turn)))
+
+    def _turns_at(self, stack: Stack) -> Iterator[tuple[Turn, bool]]:
+        place, (side, *others) = stack[0], self.sides[stack]
+        if side is Note.SWITCH:
+            for start in code.switch_cases(place):
+                yield Turn(stack, _MOST_PASSES, start), start in self.study.tracer.first_runs
+        elif not others:
+            one, way = code.instruction_at(place), (place, Note(Note.FALSE + Note.TRUE - side))
+            is_loop = one and one.target is not None and one.target <= place.offset
+            yield Turn(stack, 1 if is_loop else _MOST_PASSES), way in self._ways
+            self._ways.add(way)
+
+
+def _from_the_seam(place: Place, first_turn: Stack) -> int:
+    """A linker puts the user's own objects side by side, before any library that it takes in.
+
+    In a shared library, only the calls on the way can tell.
+    """
+    if seam := _seam_in(place.module):
+        return (abs(place.offset - seam.address) // _NEAR).bit_length()
+    return all(map(runtime.is_targets, first_turn))
+
+
+@lru_cache(maxsize=256)
+def _seam_in(module: Path) -> symbols.Symbol | None:
+    return symbols.load(module).symbol("edlab_target_sign")
