@@ -202,7 +202,7 @@ def test_a_site_with_no_taint_shares_the_alibi_of_the_branch_before_it(tmp_path,
 
 
 def test_a_points_x_on_wei25519_is_public():
-    # The generator's, from draft-ietf-lwig-curve-representations.
+    # The generator's, as Bouncy Castle's Curve25519 has it.
     x = 0x2AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAD245A
     assert x in slices._numbers(base_times(1).encode(), b"")
 
