@@ -51,8 +51,9 @@ def test_a_caller_may_end_the_process_on_a_guards_error(tmp_path, then, is_guard
     [
         ("for (int i = 0; i < 64; i++) ((volatile uint8_t *)signature)[i] = 0;", True),
         ("for (int i = 0; i < 64; i++) if (table[i]) return sink++, EDLAB_OK;", False),
+        ("for (int i = 0; i < 32; i++) if (secret[i] & 1) sink++;", False),
     ],
-    ids=["wipes", "may recover"],
+    ids=["wipes", "may recover", "looks at the data"],
 )
 def test_a_refusal_may_first_run_a_loop_that_has_one_way_out(tmp_path, then, is_guard):
     sign = f"if (!*(uint64_t *)secret) {{ {then} return EDLAB_ERROR; }}"

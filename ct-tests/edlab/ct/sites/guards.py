@@ -128,8 +128,8 @@ def _is_blind(tracer: Tracer, place: Place, path: list[Place], suspects: Collect
     """Whether the path from a forced branch takes no further look at the data.
 
     It then has no decision that the data could sway: none in new code, and none that a secret
-    reaches in the usual code. A loop, as in a wipe, hides nothing once it has gone both ways. With
-    several callers, another might go on otherwise.
+    reaches in the usual code. The branch that closes a loop, as in a wipe, does not count once it
+    has gone both ways. With several callers, another might go on otherwise.
     """
     if len(set(tracer.stacks_at(place))) > 1:
         return False
@@ -139,7 +139,8 @@ def _is_blind(tracer: Tracer, place: Place, path: list[Place], suspects: Collect
         if at in suspects or not one:
             return False
         is_new = at not in tracer.first_runs and not runtime.is_library(at.module)
-        if is_new and one.flow is Flow.BRANCH and ways[at] < 2:
+        is_ended_loop = ways[at] > 1 and one.target is not None and one.target <= at.offset
+        if is_new and one.flow is Flow.BRANCH and not is_ended_loop:
             return False
     return True
 
