@@ -124,6 +124,11 @@ def test_one_turn_that_opens_many_decisions_leaves_work_for_others(tmp_path, mon
     assert [place.module.name for place in detours.doubts] == ["libown.so"]
 
 
+def test_inversions_that_cannot_be_taken_together_count_as_left_out(tmp_path):
+    sign = "volatile int n = 1; if (table[0]) n += 1; if (table[1]) n += 1; *signature ^= n / 3;"
+    assert any("together" in cause for cause in taken(tmp_path, sign=sign).study.left_out)
+
+
 def test_a_helper_that_is_turned_into_nonsense_casts_no_doubt_on_its_caller(tmp_path):
     sign = "uint8_t d[32]; crypto_hash_sha256(d, signature, 64); sink = table[*d];"
     assert not taken(tmp_path, sign=sign).doubts

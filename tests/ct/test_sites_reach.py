@@ -162,6 +162,19 @@ def test_a_build_that_valgrind_cannot_run_gets_the_native_taint(tmp_path, mark):
     assert (taint.status, taint.data["coverage"]["paths"]) == ("pass", ["default, on this CPU"])
 
 
+@slow
+def test_the_native_taint_alone_cannot_clear_a_constructors_draws(tmp_path):
+    if "avx512f" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("this processor has no avx512f")
+    top = """
+        static uint8_t mask;
+        __attribute__((constructor)) static void start(void) { sink = getrandom(&mask, 1, 0); }
+    """
+    sign = 'sink = table[mask]; __asm__("vpxord %zmm17, %zmm17, %zmm17");'
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"])
+    assert taint.status == "inconclusive"
+
+
 @pytest.mark.parametrize(
     ("sign", "said"),
     [

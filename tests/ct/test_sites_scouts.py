@@ -301,6 +301,15 @@ def test_an_index_that_a_rare_signature_takes_to_a_secret_is_a_doubt(tmp_path, s
     assert [one.circumstance.removeprefix("once ") for one in doubts] == doubted
 
 
+@pytest.mark.parametrize(("check", "left_out"), [("0", 0), ("*(uint64_t *)signature + 1 < 2", 2)])
+def test_an_extreme_signature_that_is_refused_counts_as_left_out(tmp_path, check, left_out):
+    sign = f"look(signature); if ({check}) return EDLAB_ERROR;"
+    with studied(signer(tmp_path, top=LOOK % "look", sign=sign), keys=4) as study:
+        study.run(lambda _: None)
+        assert not scouting.run(study, (), [])
+    assert study.left_out.total() == left_out
+
+
 def test_work_on_much_earlier_signatures_is_not_called_a_leak(tmp_path):
     top = LOOK % "journal" + LOOK % "check" + "static uint8_t kept[40]; static unsigned used;"
     sign = "kept[used++] = *signature; if (used == 40) journal(kept + 9), check(secret), used = 0;"

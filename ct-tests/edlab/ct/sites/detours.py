@@ -88,6 +88,7 @@ class Detours:
         joined = tuple(dict.fromkeys((*turns, *self._harmless.get(module, ()))))[:MAX_GATES]
         if joined != turns:
             if not self._is_unchanged(case, outcome := self._try(case, joined)):
+                self.study.left_out["inversions that spoil a run when taken together"] += 1
                 return
             if self._reached(case, turns[0]):
                 self._judge(case, joined, outcome)

@@ -362,7 +362,10 @@ class _Examiner:
             result.sites.note_taint(result.memcheck.sightings)
 
     def _run_shadow(self, study: SiteStudy) -> None:
-        """It stands in for memcheck on a build that has an instruction which valgrind lacks."""
+        """It stands in for memcheck on a build that has an instruction which valgrind lacks.
+
+        It cannot for a constructor's draws, which only memcheck taints.
+        """
         result = self.result
         if study.tracer.engine.is_emulated or not (result.memcheck or self.lacks_instruction):
             return
@@ -371,5 +374,5 @@ class _Examiner:
         except BreakdownError as error:
             result.no_shadow = f"Under the native taint, the harness {error}."
         else:
-            if self.lacks_instruction:
+            if self.lacks_instruction and not study.tracer.engine.draws_early:
                 result.gaps.pop(TAINT, None)

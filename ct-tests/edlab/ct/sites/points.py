@@ -35,8 +35,8 @@ def with_points(tracer: Tracer, cases: Sequence[Case], leaks: set[Place]) -> dic
         if is_point([dump[address] for dump in dumps])
     ]
     # With a scalar behind it, a point may be a signature that the target made for itself.
-    behind = (address + _SIZE for address in found if address + _SIZE in shared)
-    found += [at for at in list(behind) if all(to_int(dump[at]) < L for dump in dumps)]
+    behind = [address + _SIZE for address in found if address + _SIZE in shared]
+    found += [at for at in behind if all(to_int(dump[at]) < L for dump in dumps)]
     return {
         case: _adding(public_anywhere(tracer, case), [dump[at] for at in found[:_MOST_POINTS]])
         for case, dump in zip(cases, dumps, strict=False)

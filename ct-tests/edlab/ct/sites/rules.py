@@ -100,10 +100,10 @@ def rule_of(code: bytes) -> bytes:
         return _RULE.pack(0, b"", b"", 0, 0, 0, _Kind.MIXES, 0)
     info = iced.InstructionInfoFactory().info(one)
     is_string = one.is_string_instruction and bool(_STRINGS.fullmatch(name))
-    kind = _kind(one, name, is_string=is_string)
+    piece = _piece(one, name)
+    kind = _Kind.MOVES if piece else _kind(one, name, is_string=is_string)
     parts = list(dict.fromkeys(_parts(one, info, name, kind)))
-    if piece := _piece(one, name):
-        kind, parts = _Kind.MOVES, list(_narrowed(one, _parts(one, info, name, _Kind.MOVES), piece))
+    parts = list(_narrowed(one, parts, piece)) if piece else parts
     accesses = [_access(one, use, name) for use in info.used_memory()]
     if len(parts) > _MAX_PARTS or len(accesses) > _MAX_ACCESSES:
         kind = _Kind.UNKNOWN

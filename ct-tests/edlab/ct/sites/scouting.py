@@ -54,7 +54,10 @@ def _at_extreme_publics(study: SiteStudy, public: set[Place]) -> Iterator[Doubt]
     for number, (name, fill) in product(forms.ENCODINGS, _FILLS.items()):
         patterns, results = with_public(case, tracer.outcome(case), number, fill * 32)
         outcome = shadow.follow(tracer, case, Order(patterns._replace(stores=stores)))
-        for one in _sightings(study) if outcome.publics(case) == results else ():
+        if outcome.publics(case) != results:
+            study.left_out["extreme values of A, R or S that the signer would not take"] += 1
+            continue
+        for one in _sightings(study):
             if one.place in public:
                 yield Doubt(one.place, None, one, f"once {'ARS'[number]} is made all {name}")
 

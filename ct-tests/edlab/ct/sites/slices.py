@@ -49,8 +49,9 @@ def cleared(study: SiteStudy, witness: Pair, leaks: set[Place]) -> tuple[set[Pla
         return set(), set()
     # What no taint reaches may follow the way that a tainted branch went, as in Euclid's algorithm.
     tainted = {at for at in before & study.sites.keys() if study.sites[at].witness}
-    untainted = leaks - before if tainted and tainted <= sliced | of_points else set()
-    return leaks & sliced | (untainted if sliced else set()), leaks & of_points | untainted
+    if tainted and tainted <= sliced | of_points:
+        (sliced or of_points).update(leaks - before)
+    return leaks & sliced, leaks & of_points
 
 
 def _reached(
