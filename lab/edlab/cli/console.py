@@ -86,5 +86,9 @@ def _log(bars: Progress, stop: Event) -> None:
     while not stop.wait(_LOG_SECONDS):
         for task in bars.tasks[-1:]:
             done = f": {task.percentage:.0f}%" if task.total else ""
-            left = f", about {task.time_remaining:.0f} s left" if task.time_remaining else ""
+            # Rich's own estimate goes by the last few steps, which may have ended all at once.
+            seconds = (
+                task.completed and (task.elapsed or 0) * (task.remaining or 0) / task.completed
+            )
+            left = f", about {seconds:.0f} s left" if seconds >= 1 else ""
             say(f"[{time.monotonic() - started:4.0f} s] {task.description}{done}{left}")
