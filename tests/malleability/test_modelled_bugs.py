@@ -9,9 +9,10 @@ from modelled import CONTEXT, HANG, Modelled, corpus, policy_with
 
 from edlab.core import curve
 from edlab.core.curve import KeyPair, L
+from edlab.corpus import records
 from edlab.malleability import blocklist, limits, state, suite, values
 from edlab.malleability.probes import Examination
-from edlab.vectors import extremes, model, rule
+from edlab.vectors import model, rule
 from edlab.vectors.cases import Scheme
 from edlab.vectors.points import SMALL_ORDER
 
@@ -48,8 +49,8 @@ class Loops(Sound):
 
 
 def test_a_hang_on_a_huge_quotient_is_found():
-    records = [record for record in extremes.records() if record.value == "h/L"]
-    check = values.check(Examination(Loops(), CONTEXT), None, records)
+    fractions = [record for record in records() if record.value == "h/L"]
+    check = values.check(Examination(Loops(), CONTEXT), None, fractions)
     (finding,) = check.findings
     assert (check.status, finding.kind, finding.data["follows"]) == ("fail", "hang", "h/L")
     assert "a quotient of" in finding.summary
@@ -172,7 +173,7 @@ def test_stale_state_is_not_put_down_to_a_rare_value():
             self.kept = not valid
             return valid and not spoilt
 
-    check = values.check(Examination(KeepsRefusal(), CONTEXT), None, extremes.records()[:5])
+    check = values.check(Examination(KeepsRefusal(), CONTEXT), None, records()[:5])
     assert (check.status, keys(check)) == ("fail", {"verify:refused:not-alone"})
 
 

@@ -6,25 +6,30 @@ import subprocess
 
 import pytest
 
+from edlab import corpus
 from edlab.build.assets import asset
 from edlab.core import curve
 from edlab.core.curve import L
+from edlab.corpus import Record
 from edlab.vectors import extremes
-from edlab.vectors.extremes import Record
 
 SEARCHES = {"secret", "key", "nonce", "signature", "challenge", "fraction", "point"}
 
 
 def value_of(record):
     """The value, and the bits of it that vary."""
-    facts, name = record.case.facts, record.value
+    facts, name = extremes.case_of(record).facts, record.value
     signed = facts.signed
     if name[-1] in "xy":
         point = (facts.r if name[0] == "R" else facts.a).point
         return point.affine()["xy".index(name[-1])], 0, 255
     if name in "aS":
-        return (record.keys.scalar, 3, 254) if name == "a" else (facts.s, 0, 252)
-    head = record.keys.prefix if name[0] == "r" else signed.signature[:32] + signed.public_key
+        return (extremes.keys_of(record).scalar, 3, 254) if name == "a" else (facts.s, 0, 252)
+    head = (
+        extremes.keys_of(record).prefix
+        if name[0] == "r"
+        else signed.signature[:32] + signed.public_key
+    )
     wide = curve.hash_to_int(head, signed.message)
     halves = {".low": (wide % 2**256, 0, 256), ".high": (wide >> 256, 0, 256)}
     return halves.get(name[1:], (wide % L, 0, 252))
@@ -56,14 +61,14 @@ def measure(record):
 
 
 def test_each_record_has_what_it_says():
-    assert [r for r in extremes.records() if measure(r) != r.measure] == []
+    assert [r for r in corpus.records() if measure(r) != r.measure] == []
 
 
 def test_the_cases_are_the_signatures_of_rfc_8032():
-    for record in extremes.records()[::97]:
-        signed = record.case.signed
+    for record in corpus.records()[::97]:
+        signed, keys = extremes.case_of(record).signed, extremes.keys_of(record)
         assert curve.verify(signed.public_key, signed.signature, signed.message)
-        assert record.keys is None or record.keys.sign(signed.message) == signed.signature
+        assert keys is None or keys.sign(signed.message) == signed.signature
 
 
 @pytest.mark.parametrize(
@@ -76,7 +81,7 @@ def test_the_cases_are_the_signatures_of_rfc_8032():
 def test_every_limb_edge_has_long_runs(values, searches, least):
     radices = (8, 16, 21, 25.5, 32, 51, 52, 64)
     edges = {-int(-radix * i // 1) for radix in radices for i in range(1, 32)} & {*range(40, 216)}
-    runs = {(r.value, r.trait, r.at): r.measure for r in extremes.records() if r.search in searches}
+    runs = {(r.value, r.trait, r.at): r.measure for r in corpus.records() if r.search in searches}
     traits = ("zeros-up", "ones-up", "zeros-down", "ones-down")
     assert min(runs[key] for key in itertools.product(values, traits, edges)) >= least
 
@@ -85,7 +90,7 @@ def test_the_corpus_reaches_the_depths_that_make_corpus_states():
     recipe = (asset("vectors") / "corpus.mk").read_text()
     stated = {name: int(depth) for name, depth in re.findall(r" ([a-z]+)-(\d\d)\b", recipe)}
     reached = dict.fromkeys(SEARCHES, 0)
-    for record in extremes.records():
+    for record in corpus.records():
         reached[record.search] = max(reached[record.search], record.counter.bit_length())
     assert reached == stated
 
@@ -94,7 +99,7 @@ def test_the_corpus_reaches_the_depths_that_make_corpus_states():
 def test_a_quotient_overflows_32_bits_early_and_late_in_each_fraction(fraction):
     bands = {
         r.at
-        for r in extremes.records()
+        for r in corpus.records()
         if r.value == fraction and r.trait == "quotient-bits" and r.measure > 32
     }
     assert bands >= {*range(128, 209, 16)}

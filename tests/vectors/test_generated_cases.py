@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from edlab import corpus
 from edlab.core import curve
 from edlab.core.curve import BASE, IDENTITY, L, P
 from edlab.vectors import export, extremes, generator, model, policies, readers
@@ -98,7 +99,7 @@ def test_the_export_reads_back_and_gives_each_policys_verdict(cases, tmp_path):
     path = tmp_path / "cases.json"
     path.write_text(export.to_wycheproof(cases, policy=None, version="1", command="edlab generate"))
     document, vectors = json.loads(path.read_text()), readers.read(path).vectors
-    exported = (*cases, *(record.case for record in extremes.records()))
+    exported = (*cases, *(extremes.case_of(record) for record in corpus.records()))
     by_input = {case.signed: case for case in exported if len(case.signed.public_key) == 32}
     assert {vector.signed for vector in vectors} == set(by_input)
     assert [vector.id for vector in vectors] == list(range(1, document["numberOfTests"] + 1))

@@ -1,8 +1,8 @@
 /* Search for honest inputs whose intermediate values are extreme: `search NAME DEPTH PART`.
  *
  * A search tries the counters below 2^DEPTH, in 16 parts. A part prints a line for each record: the
- * search, the counter, the value, the property, its place and its measure. `edlab.vectors.extremes`
- * turns the counters into inputs again, and has the same constants. */
+ * search, the counter, the value, the property, its place and its measure. `edlab.corpus` and
+ * `edlab.vectors.extremes` turn the counters into inputs again, and have the same constants. */
 #include "curve/point.h"
 #include "protocol/sha512.h"
 #include "records.h"

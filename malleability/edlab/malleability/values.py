@@ -7,8 +7,10 @@ case, and random inputs come there once in millions. The corpus has such inputs 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from edlab import corpus
 from edlab.core import curve
 from edlab.core.curve import L
+from edlab.corpus import Record
 from edlab.malleability import blocklist, probes
 from edlab.malleability.comparison import Verifier
 from edlab.malleability.probes import Examination, Mistake, Probe
@@ -17,7 +19,6 @@ from edlab.report.model import Check
 from edlab.report.verdict import count
 from edlab.target.protocol import Signed
 from edlab.vectors import chosen_points, extremes
-from edlab.vectors.extremes import Record
 
 _BATCH_SIZES = (8, 256)
 # Mistakes that are spread over more values than this follow none of them.
@@ -36,8 +37,8 @@ def check(
     exam: Examination, verifier: Verifier | None, records: Sequence[Record] | None = None
 ) -> Check:
     """`verifier` is the target's rule, whose treatment of small-order points is probed too."""
-    records = extremes.most_telling_first() if records is None else records
-    ordinary = [extremes.ordinary(search) for search in sorted({r.search for r in records})]
+    records = corpus.most_telling_first() if records is None else records
+    ordinary = [corpus.ordinary(search) for search in sorted({r.search for r in records})]
     # What accepts S + L on ordinary signatures has failed SUF-CMA, and not for its arithmetic.
     bounds_s = verifier is not None and verifier.fit.name_of("s") == "below L"
     mistakes: _Mistakes = {}
@@ -71,7 +72,8 @@ def check(
 
 def _probes(exam: Examination, record: Record, bounds_s: bool) -> Iterator[Probe]:
     """S is not hashed, so a signature with another S keeps every other extreme value."""
-    signed, s = record.case.signed, record.case.facts.s
+    case, keys = extremes.case_of(record), extremes.keys_of(record)
+    signed, s = case.signed, case.facts.s
     where = f" in which {record}" if record.measure else ""
 
     def with_s(other: int) -> Signed:
@@ -82,13 +84,13 @@ def _probes(exam: Examination, record: Record, bounds_s: bool) -> Iterator[Probe
     if record.value == "S" and bounds_s:
         probe = probes.verifying(f"a signature{where}, but with S + L", with_s(s + L), False)
         yield replace(probe, malleated=True)
-    if record.keys and not (exam.hedges.get("sign") and not record.is_of_a_key):
-        yield probes.signing_of(f"a message{where}", record.keys, signed)
+    if keys and not (exam.hedges.get("sign") and not record.is_of_a_key):
+        yield probes.signing_of(f"a message{where}", keys, signed)
 
 
 def _batches(exam: Examination, records: list[Record], mistakes: _Mistakes) -> None:
     def attempt(members: list[Record]) -> Mistake | None:
-        signed = [record.case.signed for record in members]
+        signed = [extremes.case_of(record).signed for record in members]
         what = f"in which {members[0]}" if len(members) == 1 else "honest signatures"
         return exam.attempt(probes.batching(what, signed, True))
 
@@ -103,7 +105,7 @@ def _batches(exam: Examination, records: list[Record], mistakes: _Mistakes) -> N
                 if smaller is None:
                     break
                 members, mistake = smaller
-            record = members[0] if len(members) == 1 else extremes.ordinary(members[0].search)
+            record = members[0] if len(members) == 1 else corpus.ordinary(members[0].search)
             mistakes.setdefault(mistake.key, []).append((record, mistake))
 
 
@@ -137,7 +139,7 @@ def _chosen_points(exam: Examination) -> int:
 
     Arithmetic that collapses tends to leave zeros or the identity, so those are offered too.
     """
-    honest = extremes.ordinary("point").case.signed
+    honest = extremes.case_of(corpus.ordinary("point")).signed
     commitment, s = honest.signature[:32], honest.signature[32:]
     tried = 0
     for number, (encoding, limbs) in enumerate(chosen_points.with_extreme_limbs()):

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from edlab import corpus
 from edlab.core.authorship import seal
 from edlab.vectors import extremes, model, policies
 from edlab.vectors.cases import Expected
@@ -55,12 +56,12 @@ def _group(key: bytes, source: dict[str, str]) -> dict[str, Any]:
 
 def _corpus() -> dict[Case, str]:
     """Each case of the corpus, with a comment."""
-    by_case: dict[Case, list[extremes.Record]] = {}
-    for record in extremes.records():
-        by_case.setdefault(record.case, []).append(record)
+    by_case: dict[Case, list[corpus.Record]] = {}
+    for record in corpus.records():
+        by_case.setdefault(extremes.case_of(record), []).append(record)
     return {
         case: "; ".join(map(str, records))
-        + (f"; seed {records[0].keys.seed.hex()}" if records[0].keys else "")
+        + (f"; seed {records[0].seed.hex()}" if records[0].seed else "")
         for case, records in by_case.items()
     }
 
@@ -81,16 +82,16 @@ def _test(number: int, case: Case, policy: str | None, rarity: str | None) -> di
 
 def to_wycheproof(cases: Iterable[Case], *, policy: str | None, version: str, command: str) -> str:
     """The cases and then the corpus. The format has no way to state a key of a wrong length."""
-    corpus = _corpus()
+    rarities = _corpus()
     by_key: dict[bytes, list[Case]] = {}
-    for case in (*cases, *corpus):
+    for case in (*cases, *rarities):
         if len(case.signed.public_key) == 32:
             by_key.setdefault(case.signed.public_key, []).append(case)
     groups, total = [], 0
     for key, members in by_key.items():
         groups.append(_group(key, {"name": "edlab", "version": version}))
         groups[-1]["tests"] = [
-            _test(n, case, policy, corpus.get(case)) for n, case in enumerate(members, total + 1)
+            _test(n, case, policy, rarities.get(case)) for n, case in enumerate(members, total + 1)
         ]
         total += len(members)
     results = f"those of the {policy} policy" if policy else "'acceptable' where policies differ"

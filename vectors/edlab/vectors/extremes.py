@@ -1,129 +1,35 @@
-"""The corpus: honest inputs whose intermediate values are extreme, found once by `make corpus`.
+"""The signatures of the corpus. The constants here are those of `vectors/corpus/search.c`."""
 
-`vectors/data/corpus.txt` has a line for each record, which names its input by a search and a
-counter. The constants here are those of `vectors/corpus/search.c`.
-"""
+from functools import cache
 
-from dataclasses import dataclass
-from functools import cache, cached_property
-
-from edlab.build.assets import asset
 from edlab.core import curve
 from edlab.core.curve import KeyPair, L
+from edlab.corpus import STEM, Record
 from edlab.vectors import making
 from edlab.vectors.making import Case
 from edlab.vectors.points import Element
 
-_STEM = b"edlab corpus of extremes"
 _SHORT_SECRET = 0x5A3C96D
-_FIXED_NONCE = curve.hash_to_int(_STEM) % L
+_FIXED_NONCE = curve.hash_to_int(STEM) % L
 
-_KEY_SEARCHES = ("secret", "key")
-# The edges of the widest limbs, and the ends of the values.
-_TELLING_EDGES = {0, 3, 51, 64, 102, 128, 153, 192, 204, 252, 254, 255, 256}
-
-_VALUES = {
-    "a": "the secret scalar",
-    "r": "the nonce",
-    "r.low": "the low half of the nonce's hash",
-    "r.high": "the high half of the nonce's hash",
-    "h.low": "the low half of h before its reduction",
-    "h.high": "the high half of h before its reduction",
-    **{f"{point}.{axis}": f"the {axis} of {point}" for point in "AR" for axis in "xy"},
-    **{axis: f"the {axis} of A and of R" for axis in "xy"},
-    **{name: f"the continued fraction of {name}" for name in ("h/L", "h/8L")},
-}
-_PROPERTIES = {
-    "zeros-up": "{measure} zeros from bit {at} up",
-    "ones-up": "{measure} ones from bit {at} up",
-    "zeros-down": "{measure} zeros below bit {at}",
-    "ones-down": "{measure} ones below bit {at}",
-    "zero-bits": "{measure} bits clear",
-    "one-bits": "{measure} bits set",
-    "equal-pairs": "{measure} bits equal to the next",
-    "unequal-pairs": "{measure} bits unlike the next",
-    "quotient-bits": "a quotient of {measure} bits",
-    "most-steps": "as many as {measure} steps in its first half",
-    "fewest-steps": "only {measure} steps in its first half",
-    "unit-quotients": "{measure} quotients of 1 in a row",
-}
+_element, _signer = cache(Element.make), cache(making.key_pair)
 
 
-@dataclass(frozen=True)
-class Record:
-    """One line of the corpus: no other counter of the search gave `value` more of `trait`."""
+def keys_of(record: Record) -> KeyPair | None:
+    return _signer(record.seed)[0] if record.seed else None
 
-    search: str
-    counter: int
-    value: str
-    trait: str
-    at: int
-    measure: int
 
-    @classmethod
-    def parse(cls, line: str) -> "Record":
-        search, counter, value, trait, at, measure = line.split()
-        return cls(search, int(counter), value, trait, int(at), int(measure))
-
-    @property
-    def subject(self) -> str:
-        return _VALUES.get(self.value, self.value)
-
-    def __str__(self) -> str:
-        trait = _PROPERTIES[self.trait].format(measure=self.measure, at=self.at)
-        return f"{self.subject} has {trait}"
-
-    @property
-    def is_of_a_key(self) -> bool:
-        return self.search in _KEY_SEARCHES
-
-    @cached_property
-    def keys(self) -> KeyPair | None:
-        """The signer, unless the case has a chosen nonce and so is only for verifiers."""
-        if self.is_of_a_key:
-            return _signer(self.counter)[0]
-        return _signer(0)[0] if self.search in ("nonce", "signature") else None
-
-    @cached_property
-    def case(self) -> Case:
-        return _case(self.search, self.counter)
+def case_of(record: Record) -> Case:
+    return _case(record.search, record.seed, record.message)
 
 
 @cache
-def _element(log: int) -> Element:
-    return Element.make(log)
-
-
-@cache
-def _signer(counter: int) -> tuple[KeyPair, Element]:
-    return making.key_pair(_STEM + counter.to_bytes(8))
-
-
-@cache
-def _case(search: str, counter: int) -> Case:
-    message = counter.to_bytes(8)
-    if search in ("challenge", "fraction"):
-        a, r = _element(_SHORT_SECRET), _element(_FIXED_NONCE)
-    elif search == "point":
-        a = r = _element(_FIXED_NONCE + counter)
-    else:
-        keys, a = _signer(counter if search in _KEY_SEARCHES else 0)
+def _case(search: str, seed: bytes | None, message: bytes) -> Case:
+    if seed:
+        keys, a = _signer(seed)
         r = Element.make(keys.nonce(message))
+    elif search == "point":
+        a = r = _element(_FIXED_NONCE + int.from_bytes(message))
+    else:
+        a, r = _element(_SHORT_SECRET), _element(_FIXED_NONCE)
     return making.sign("extreme", a, r, message)
-
-
-@cache
-def records() -> tuple[Record, ...]:
-    return tuple(map(Record.parse, asset("vectors/data/corpus.txt").read_text().splitlines()))
-
-
-def most_telling_first() -> list[Record]:
-    """Weights, quotients, ends and wide limbs come first, with every value in turn."""
-    return sorted(
-        records(), key=lambda r: (r.at not in _TELLING_EDGES and "/" not in r.value, r.at)
-    )
-
-
-def ordinary(search: str) -> Record:
-    """A case that is made as those of a search are, and has nothing extreme."""
-    return Record(search, 1, "", "", 0, 0)
