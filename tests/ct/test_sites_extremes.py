@@ -22,7 +22,7 @@ def doubted(folder, checks, uses, **snippets):
     top = "".join(f"{APART} void {name}(const uint8_t *s) {{ assert({c}); }}" for name, c in checks)
     with studied(signer(folder, top=top, sign=uses, **snippets)) as study:
         study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
-        guards.find(study.tracer, study.sites)
+        guards.find(study)
         before = {at for at, site in study.sites.items() if site.guard}
         extremes.doubt_guards(study)
     assert set(map(code.function_name, before)) >= {name for name, _ in checks}
@@ -72,7 +72,7 @@ def test_a_guard_is_tried_in_each_signing_call(tmp_path):
     """
     with studied(signer(tmp_path, top=top, sign="note(*(uint64_t *)secret);")) as study:
         study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
-        guards.find(study.tracer, study.sites)
+        guards.find(study)
         (site,) = study.sites.values()
         for calls, is_guard in (([Call.SIGN], True), ([Call.SIGN, Call.SIGN_WITH_KEY], False)):
             study.case_set = study.case_set.offering(calls)

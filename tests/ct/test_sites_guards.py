@@ -1,18 +1,24 @@
 """Guards whose decision is taken apart from their test."""
 
+import shutil
+import subprocess
+
 import pytest
 from sites_helpers import APART, needs_native, signer, studied
 
-from edlab.ct.sites import code, guards, shadow
+from edlab.ct.sites import code, guards, sequences, shadow
+from edlab.ct.sites.steps import Call, Manner
 
 pytestmark = needs_native
 
 
-def guarded(folder, **snippets):
+def guarded(folder, calls=(), **snippets):
     """Each function with a tainted site, and whether all of its sites are guards."""
     with studied(signer(folder, **snippets)) as study:
+        for call in calls:
+            study.take_on(sequences.in_manner(call, Manner.USUAL))
         study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
-        guards.find(study.tracer, study.sites)
+        guards.find(study)
     others = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
     return {name: name not in others for name in map(code.function_name, study.sites)}
 
@@ -52,12 +58,48 @@ def test_a_caller_may_end_the_process_on_a_guards_error(tmp_path, then, is_guard
         ("for (int i = 0; i < 64; i++) ((volatile uint8_t *)signature)[i] = 0;", True),
         ("for (int i = 0; i < 64; i++) if (table[i]) return sink++, EDLAB_OK;", False),
         ("for (int i = 0; i < 32; i++) if (secret[i] & 1) sink++;", False),
+        ('if (table[0]) { fputs("fault", stderr); if (table[1]) abort(); }', True),
+        ("if (table[0]) { sink++; if (table[1]) return sink = 2, EDLAB_OK; }", False),
+        ("return !secret[9] ? EDLAB_OK : EDLAB_ERROR;", False),
     ],
-    ids=["wipes", "may recover", "looks at the data"],
+    ids=["wipes", "may recover", "looks at the data", "may log", "deep", "with no branch"],
 )
-def test_a_refusal_may_first_run_a_loop_that_has_one_way_out(tmp_path, then, is_guard):
+def test_nothing_on_the_way_to_a_refusal_may_lead_to_a_signature(tmp_path, then, is_guard):
     sign = f"if (!*(uint64_t *)secret) {{ {then} return EDLAB_ERROR; }}"
     assert guarded(tmp_path, sign=sign) == {"edlab_target_sign": is_guard}
+
+
+@pytest.mark.parametrize(("then", "is_guard"), [("return EDLAB_ERROR;", True), ("sink++;", False)])
+def test_each_caller_of_a_guard_must_refuse(tmp_path, then, is_guard):
+    top = f"""
+        {APART} int is_zero(void) {{ return *(uint64_t *)secret ? 0 : (sink = 7, 1); }}
+        edlab_status edlab_target_sign_with_key(uint8_t *signature, const uint8_t *key,
+                                                const uint8_t *message, size_t length) {{
+            if (is_zero()) {{ {then} }}
+            return crypto_sign_detached(signature, NULL, message, length, secret), EDLAB_OK;
+        }}
+    """
+    refuses = "if (is_zero()) return EDLAB_ERROR;"
+    found = guarded(tmp_path, [Call.SIGN, Call.SIGN_WITH_KEY], top=top, load=refuses, sign=refuses)
+    assert found == {"is_zero": is_guard}
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+@pytest.mark.parametrize(("status", "is_guard"), [("1", True), ("0", False), ("!!s[9]", False)])
+def test_a_check_may_throw_if_its_handler_refuses(tmp_path, status, is_guard):
+    (tmp_path / "check.cpp").write_text(f"""
+        #include <stdexcept>
+        extern "C" __attribute__((noipa)) void check(const unsigned char *s) {{
+            if (!*(const long *)s) throw std::runtime_error("a fault came to light");
+        }}
+        extern "C" int fails(const unsigned char *s) {{
+            try {{ return check(s), 0; }} catch (const std::exception &) {{ return {status}; }}
+        }}
+    """)
+    subprocess.run(["g++", "-O2", "-c", "check.cpp"], cwd=tmp_path, check=True)
+    top, sign = "int fails(const uint8_t *);", "if (fails(secret)) return EDLAB_ERROR;"
+    found = guarded(tmp_path, top=top, sign=sign, libs='"check.o", "-lsodium", "-lstdc++"')
+    assert found == {"check": is_guard}
 
 
 def test_a_first_test_that_a_zero_word_fails_is_no_guard(tmp_path):

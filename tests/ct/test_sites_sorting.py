@@ -31,7 +31,7 @@ URANDOM = 'FILE *f = fopen("/dev/urandom", "rb"); fread(noise, 32, 1, f); fclose
             f"test((signature[0] & 1) | ({RARE}));", id="a rare secret in a public branch"
         ),
         pytest.param(
-            f"sink = 0; if ({RARE}) sink = 1; if (sink) abort();",
+            f"sink = 0; if ({RARE}) sink = 1; if (sink && secret[9]) abort();",
             id="an abort further on",
             marks=pytest.mark.slow,
         ),

@@ -68,7 +68,8 @@ enum {
     CLEARS_VALUES = 8,   /* It takes the taint from those that the lab has left in that log. */
     FINDS_ROAMERS = 16,  /* It flags the reads that roam near a secret. */
     TAINTS_DRAWS = 32,   /* It takes randomness that comes straight from the kernel as secret. */
-    DUMPS_TAINT = 64     /* As the taint comes to `focus`, it keeps each tainted byte, and ends. */
+    DUMPS_TAINT = 64,    /* As the taint comes to `focus`, it keeps each tainted byte, and ends. */
+    TURNS_SITES = 128    /* It lists and turns the decisions that secrets steer, too. */
 };
 
 /* In place of callers, a store's note has its step, its pattern and its offset in that. A note of
@@ -82,7 +83,9 @@ enum {
     NOTE_STORE,
     NOTE_FALSE, /* A decision's condition did not hold. */
     NOTE_TRUE,
-    NOTE_SWITCH /* A jump went where a register said. */
+    NOTE_SWITCH,       /* A jump went where a register said. */
+    NOTE_SECRET_FALSE, /* As NOTE_FALSE, of a decision that a secret steers. */
+    NOTE_SECRET_TRUE
 };
 
 /* Instructions are known by their index in the trace buffer; 0 is none. */

@@ -5,6 +5,7 @@
 #include "probe.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,7 +18,9 @@ typedef struct {
 } progress;
 
 static bool passes(volatile progress *shared, const search_request *request) {
-    edlab_ct_input.secrets = request->trials[shared->passed];
+    const search_trial *trial = &request->trials[shared->passed];
+    edlab_ct_input.secrets = trial->secrets;
+    memcpy(edlab_ct_input.message, trial->head, sizeof trial->head);
     edlab_ct_draws = 0;
     alarm(request->seconds);
     edlab_ct_operate();

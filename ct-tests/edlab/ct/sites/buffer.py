@@ -73,6 +73,7 @@ class Extra(IntFlag):
     FINDS_ROAMERS = 16
     TAINTS_DRAWS = 32
     DUMPS_TAINT = 64
+    TURNS_SITES = 128
 
 
 class Note(IntEnum):
@@ -83,6 +84,8 @@ class Note(IntEnum):
     FALSE = 6
     TRUE = 7
     SWITCH = 8
+    SECRET_FALSE = 9
+    SECRET_TRUE = 10
 
 
 class Trouble(IntFlag):

@@ -16,6 +16,8 @@ from edlab.report.verdict import count
 from edlab.target.targetfile import AcceptedSite
 
 _SIGNATURE_BYTES = 64
+_WHY_A_CRASH = "A signer that stops for some secrets tells of them, and gives no signature."
+_WHY_A_GAP = "A run that the tool did not see through shows no leaks either."
 _CHECKS = {TAINT: checks.TAINT, TRACE: checks.TRACE}
 _NAMES = {"native": "This CPU", TAINT: "Valgrind", TRACE: "The tracer"}
 _NOUNS = {
@@ -139,7 +141,7 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
             status=status,
             key=f"{key} {build.label}".strip(),
             summary=f"Built as {build.label}: {text}" if build.label else text,
-            why="A run that the tool did not see through shows no leaks either.",
+            why=_WHY_A_CRASH if status is Status.FAIL else _WHY_A_GAP,
             fix=fix,
             repeat=repeat,
         )
@@ -147,6 +149,8 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
     for gap in filter(None, (build.crash, build.gaps.get(tool))):
         status = Status.INCONCLUSIVE if gap.status is Status.SKIPPED else gap.status
         fix = "See that `edlab vectors` passes on the target."
+        if status is Status.FAIL and gap.case:
+            fix = "Make these calls with this input in a debugger, and mend what stops them."
         if build.label and (build.needs_another_cpu or not build.processors):
             fix = "Examine it on a machine that it is for, or name the builds for this one in turn."
         finding = doubt("harness", gap.reason, fix, status)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, guards, shadow
+from edlab.ct.sites import code, guards, runtime, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.decisions import Decisions, Stack
@@ -242,7 +242,7 @@ def _context(one: Sighting) -> Stack:
 
 def _is_ended(outcome: RunResult | None) -> bool:
     """By the target's own choice."""
-    return bool(outcome and outcome.ending is not None and guards.is_deliberate(outcome.ending))
+    return bool(outcome and outcome.ending is not None and runtime.is_deliberate(outcome.ending))
 
 
 def _is_valid(case: Case, outcome: RunResult) -> bool:

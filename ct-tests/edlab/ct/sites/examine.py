@@ -311,7 +311,7 @@ class _Examiner:
             with _attempt(result, TAINT):
                 declassifying.run(result, self.memcheck, main, paths)
         for study in filter(None, (paths.study, main)):
-            guards.find(study.tracer, study.sites)
+            guards.find(study)
         if any(site.tainted for site in result.sites.values()):
             with self._natively() as harness:
                 harness.warm_up(self.case_set.warm_up)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, guards, runtime, sequences, shadow
+from edlab.ct.sites import code, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Patterns, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting
@@ -148,7 +148,7 @@ class Gates:
         if ending is not None and not forced:
             raise BreakdownError("did not come to the end of its calls")
         is_cut_short = tracer.buffer.head.trouble & Trouble.ABANDONED
-        is_whole = not is_cut_short and (ending is None or guards.is_deliberate(ending))
+        is_whole = not is_cut_short and (ending is None or runtime.is_deliberate(ending))
         # A run that the target ends is judged as a guard is: it gives no signature.
         return [] if is_whole and ending is not None else tracer.sightings(), is_whole
 

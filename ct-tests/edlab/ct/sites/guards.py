@@ -2,25 +2,22 @@
 
 Forcing the branch cannot show that alone. It leaves the data wrong, so a slow path that checks its
 input would abort too. So the other side is read from the control-flow graph, and the forced run
-only confirms it.
+only confirms it. One that returns or throws is left to refusals.py.
 """
 
 import re
-import signal
-from collections import Counter
-from collections.abc import Collection
 from functools import cache
-from itertools import islice, pairwise
 
 from edlab.binary import flow
 from edlab.binary.flow import Flow, Instruction
 from edlab.ct.sites import code, runtime
 from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind, Sites
+from edlab.ct.sites.refusals import Refusals
+from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import Twins
 from edlab.ct.sites.wire import Place
 
-_DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
 _NEVER_RETURN = re.compile(
     r"abort|_?exit|_Exit|quick_exit|v?errx?|__assert(_fail|_perror_fail)?|__(stack_)?chk_fail"
 )
@@ -28,7 +25,6 @@ _NEVER_RETURN = re.compile(
 _UNWIND = re.compile(r"\w*longjmp\w*|__cxa_(re)?throw|_Unwind_\w+|_ZSt\d+__throw\w+|\w+context")
 _IS_CAUGHT = re.compile(r"longjmp|etcontext|__cxa_(re)?throw|rust_panic_cleanup|gorecover")
 _COMPARISONS = ("memcmp", "bcmp", "__memcmpeq")
-_MOST_STRETCHES = 64
 _MOST_INSTRUCTIONS, _MOST_CALLS, _MOST_DECISIONS, _LONGEST_TEST = 400, 4, 8, 24
 # What may stand between a passed test and the usual code: no arithmetic, which could be a repair.
 _TIDYING = re.compile(
@@ -38,22 +34,23 @@ _ZERO_WORD = re.compile(r"test (e\w\w|r\d+d), \1|cmp (e\w\w|r\d+d|dword .*), 0")
 _STORE = re.compile(r"(?!cmp|test|bt |nop)\w+ [^,]*\[.*|(st[rpmu]|rep|syscall|svc).*")
 
 
-def find(tracer: Tracer, sites: Sites) -> None:
+def find(study: SiteStudy) -> None:
     """Mark the guards among the tainted branches, and calls of the runtime, that never varied."""
-    for place, site in sites.items():
+    tracer, refusals = study.tracer, Refusals(study.tracer, study.cases)
+    for place, site in study.sites.items():
         if site.guard or site.differs_in or site.twin_differs_in or not site.tainted:
             continue
         if not site.sighting.inner and site.effects == {Effect.BRANCH}:
-            site.guard = _guard_at(tracer, place, site, sites)
+            site.guard = _guard_at(refusals, place, site)
         elif site.sighting.inner and (test := _test_of_equality(tracer, place)):
             # It stops early only at a difference, so that must give no signature.
-            guard, site.test = _guard_at(tracer, test, site, sites), test
+            guard, site.test = _guard_at(refusals, test, site), test
             site.guard = None if guard is Guard.TESTS else guard
         elif site.effects == {Effect.BRANCH} and len(site.instructions) == 1:
             (site.test,) = site.instructions  # In a helper that traps, as those of -ftrapv do.
             side = tracer.untaken_side(site.test)
             if side and Graph(tracer).never_returns(side):
-                site.guard = _guard_at(tracer, site.test, site, sites)
+                site.guard = _guard_at(refusals, site.test, site)
 
 
 def doubt_corrections(tracer: Tracer, twins: Twins, sites: Sites) -> None:
@@ -68,10 +65,6 @@ def doubt_corrections(tracer: Tracer, twins: Twins, sites: Sites) -> None:
                 site.obstacle = "no input took its other side, which may be a rare correction"
 
 
-def is_deliberate(ending: int) -> bool:
-    return ending >= 0 or ending in _DELIBERATE_ENDINGS
-
-
 def _test_of_equality(tracer: Tracer, call: Place) -> Place | None:
     """The branch on what `memcmp` returns, if it has always found its operands equal."""
     if runtime.callee(call, tracer.engine.paths) not in _COMPARISONS:
@@ -83,27 +76,27 @@ def _test_of_equality(tracer: Tracer, call: Place) -> Place | None:
     return place if tracer.untaken_side(place) == Place(call.module, unequal) else None
 
 
-def _guard_at(tracer: Tracer, place: Place, site: Site, sites: Sites) -> Guard | None:
+def _guard_at(refusals: Refusals, place: Place, site: Site) -> Guard | None:
+    tracer = refusals.tracer
     if (side := tracer.untaken_side(place)) is None:
         return None
     graph = Graph(tracer)
-    ends = graph.never_returns(side)
-    if not ends and site.tainted_after_declassifying is False:
+    if graph.never_returns(side) and _is_seen_to_end(tracer, place):
+        return Guard.ENDS
+    if site.tainted_after_declassifying is False:
         return None
-    if not ends and graph.only_tests(side, _MOST_DECISIONS):
+    if graph.only_tests(side, _MOST_DECISIONS) and not graph.never_returns(side):
         # Forced, it may pass the next test.
         return None if _is_for_a_zero_word(place, side) else Guard.TESTS
-    if not (forced := tracer.force(place)):
-        return None
-    suspects = {at for at, one in sites.items() if one.tainted_after_declassifying is not False}
-    if forced.ending is None:
-        is_refused = forced.was_refused and _is_blind(tracer, place, forced.path, suspects)
-        return Guard.REFUSES if is_refused else None
-    if any(_IS_CAUGHT.search(code.function_name(at)) for at in set(forced.path)):
-        return None  # A function that never returns may still hand over to one that goes on.
-    passed_up = [] if ends else _up_to_an_end(tracer, graph, forced.path)
-    is_shown = ends or (passed_up and _is_blind(tracer, place, passed_up, suspects))
-    return Guard.ENDS if is_shown and is_deliberate(forced.ending) else None
+    return refusals.guard_at(place)
+
+
+def _is_seen_to_end(tracer: Tracer, place: Place) -> bool:
+    """A function that never returns may still hand over to one that goes on."""
+    forced = tracer.force(place)
+    if not forced or forced.ending is None or not runtime.is_deliberate(forced.ending):
+        return False
+    return not any(_IS_CAUGHT.search(code.function_name(at)) for at in set(forced.path))
 
 
 def _is_for_a_zero_word(place: Place, side: Place) -> bool:
@@ -114,35 +107,6 @@ def _is_for_a_zero_word(place: Place, side: Place) -> bool:
     tests = (at for at in code.before(place)[::-1] if not at.mnemonic.startswith(("mov", "lea")))
     is_zero_test = _ZERO_WORD.fullmatch(_text(next(tests, one)))
     return bool(is_zero_test) and side.offset == one.successors[one.mnemonic == "je"]
-
-
-def _up_to_an_end(tracer: Tracer, graph: "Graph", path: list[Place]) -> list[Place]:
-    """The start of a forced path, if it returns to a caller that then cannot return."""
-    new = (number for number, at in enumerate(path) if at not in tracer.first_runs)
-    end = next((n for n in islice(new, _MOST_STRETCHES) if graph.never_returns(path[n])), 0)
-    flows = [one.flow for at in path[:end] if (one := code.instruction_at(at))]
-    return path[:end] if flows.count(Flow.RETURN) > flows.count(Flow.CALL) else []
-
-
-def _is_blind(tracer: Tracer, place: Place, path: list[Place], suspects: Collection[Place]) -> bool:
-    """Whether the path from a forced branch takes no further look at the data.
-
-    It then has no decision that the data could sway: none in new code, and none that a secret
-    reaches in the usual code. The branch that closes a loop, as in a wipe, does not count once it
-    has gone both ways. With several callers, another might go on otherwise.
-    """
-    if len(set(tracer.stacks_at(place))) > 1:
-        return False
-    ways = Counter(at for at, _ in set(pairwise(path)))
-    for at in path:
-        one = code.instruction_at(at)
-        if at in suspects or not one:
-            return False
-        is_new = at not in tracer.first_runs and not runtime.is_library(at.module)
-        is_ended_loop = ways[at] > 1 and one.target is not None and one.target <= at.offset
-        if is_new and one.flow is Flow.BRANCH and not is_ended_loop:
-            return False
-    return True
 
 
 class Graph:

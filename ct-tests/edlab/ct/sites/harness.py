@@ -15,7 +15,7 @@ from edlab.ct.sites.cases import Case, Signing
 from edlab.ct.sites.cells import Cell
 from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.steps import Call, Manner
-from edlab.ct.sites.wire import Draws, Patch, Place, Probe, RunResult
+from edlab.ct.sites.wire import Draws, Patch, Place, Probe, RunResult, Trial
 from edlab.target.seam import SeamStatus
 from edlab.target.target import Target
 
@@ -246,12 +246,13 @@ class HarnessProcess(Harness):
         self._child.send(self._pack(probes), self._seconds)
 
     def search(
-        self, usual: Case, probes: Sequence[Probe], seeds: Sequence[bytes], per_process: int
+        self, usual: Case, probes: Sequence[Probe], trials: Sequence[Trial], per_process: int
     ) -> int:
-        """How many of the seeds go as the usual case does, before one stands out. See search.h."""
+        """How many trials go as the usual case does, before one stands out. See search.h."""
         self._enter(is_cold=usual.sequence.is_cold)
-        trials = wire.pack_search([usual.seed, *seeds], per_process, self._trial_seconds)
-        request = b"F" + self._pack(probes) + self._input(usual) + trials
+        every = [Trial(usual.seed, usual.message), *trials]
+        request = b"F" + self._pack(probes) + self._input(usual)
+        request += wire.pack_search(every, per_process, self._trial_seconds)
         reply = self._ask(request, "searched", "ended", seconds=SLOWDOWN * self._trial_seconds)
         if reply[0] == "ended" or not int(reply[1], 16):
             raise BreakdownError("could not sign with the probes of a search in place")

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from edlab.binary import flow, symbols
 from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, guards, runtime, sequences
+from edlab.ct.sites import code, runtime, sequences
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import CaseError, Harness, checked
 from edlab.ct.sites.steps import DARING_MANNERS, CallSequence, Manner, Step
@@ -168,7 +168,7 @@ def _survived(
         if not last or not ends(shortest):
             raise
         is_defence = swept.steps[last].manner is Manner.WITH_WRONG_KEY
-        if is_defence and error.ending is not None and guards.is_deliberate(error.ending):
+        if is_defence and error.ending is not None and runtime.is_deliberate(error.ending):
             others = CallSequence((*swept.steps[:last], *swept.steps[last + 1 :]))
             return _survived(harness, replace(case, sequence=others), probes, crashes)
         crashes.append(error)

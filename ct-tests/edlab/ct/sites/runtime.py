@@ -1,6 +1,7 @@
 """Which code is the runtime's or the harness's, and whose call led into the runtime."""
 
 import re
+import signal
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -24,6 +25,7 @@ _LIBRARIES = {
 _FUNCTION = re.compile(r"__(aeabi|gnu)_|__\w+[sdt]i[234]$|(mem(cmp|cpy|move|set)|bcmp)$")
 _HARNESS_PREFIX = "edlab_ct_"
 _MOST_TAIL_CALLS = 4
+_DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
 
 
 @lru_cache(maxsize=256)
@@ -40,6 +42,17 @@ def is_library(path: Path) -> bool:
 
 def is_loader(path: Path) -> bool:
     return path.name.startswith("ld") and is_library(path)
+
+
+@lru_cache(maxsize=256)
+def is_of_cpp(path: Path) -> bool:
+    """Whether it is the shared library that throws and catches for C++."""
+    return ".so" in path.suffixes and bool(symbols.load(path).symbol("__cxa_begin_catch"))
+
+
+def is_deliberate(ending: int) -> bool:
+    """Whether a process that ended so did by its own choice."""
+    return ending >= 0 or ending in _DELIBERATE_ENDINGS
 
 
 def holds(place: Place) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, chain, islice, permutations, product, repeat, zip_longest
 
+from edlab import corpus
 from edlab.ct.nonces import INPUT_BYTES
 from edlab.ct.sites.steps import (
     MAX_WATCHED_STEPS,
@@ -37,6 +38,7 @@ _LOAD, _OTHER_LOAD, _SIGN = Step(Call.LOAD), Step(Call.LOAD, key=1), Step(Call.S
 PLANTED = CallSequence((Step(Call.PLANTED),), is_cold=True)
 PLANTED_GATES = CallSequence((Step(Call.PLANTED, 1),) * 3)
 BASIC = CallSequence((_LOAD, _SIGN))
+OF_THE_CORPUS = CallSequence((_LOAD, Step(Call.SIGN, corpus.MESSAGE_BYTES)))
 FIRST_CALLS = CallSequence((_LOAD, _SIGN, _OTHER_LOAD), is_cold=True)
 TWICE = CallSequence((_LOAD, _SIGN, _SIGN._replace(start=1), _OTHER_LOAD))
 

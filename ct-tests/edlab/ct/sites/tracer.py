@@ -10,7 +10,6 @@ import numpy as np
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, runtime
 from edlab.ct.sites.buffer import (
-    MAX_NOTES,
     WAS_RUN,
     WAS_UNEQUAL,
     Mode,
@@ -66,7 +65,6 @@ class ForcedRun:
     """
 
     ending: int | None
-    was_refused: bool
     was_altered: bool
     path: list[Place]
 
@@ -157,10 +155,10 @@ class Tracer:
         step = case.sequence.watched[notes[0][2]]
         path = [self.place(note[1]) for note in notes if note[2] == notes[0][2]]
         if outcome.ending is not None:
-            return ForcedRun(outcome.ending, was_refused=False, was_altered=False, path=path)
+            return ForcedRun(outcome.ending, was_altered=False, path=path)
         result = outcome.steps[step]
         was_altered = result.is_ok and result != self.outcomes[case].steps[step]
-        return ForcedRun(None, not result.is_ok and len(path) < MAX_NOTES, was_altered, path)
+        return ForcedRun(None, was_altered, path)
 
     def turned(self, case: Case, patterns: Patterns | None) -> tuple[set[Place], RunResult]:
         """The branches that go a new way in a run that is tampered with."""

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +26,7 @@ _STEP = struct.Struct("<IIBBBB")
 _VALUE = struct.Struct("<III128s")
 _OPERAND = struct.Struct("<qiiBBB?4x")
 _PROBE = struct.Struct(f"<QQBB?BI{3 * _OPERAND.size}s")
+_TRIAL = struct.Struct("<96s8s")
 _PATCH = struct.Struct("<QI20s")
 
 
@@ -125,9 +126,20 @@ def pack_time_limit(seconds: int) -> bytes:
     return b"T" + struct.pack("<I", seconds)
 
 
-def pack_search(seeds: Sequence[bytes], per_process: int, seconds: int) -> bytes:
-    head = struct.pack("<III", len(seeds), per_process, seconds)
-    return b"S" + head + b"".join(map(secrets_of, seeds))
+class Trial(NamedTuple):
+    """A search's usual case with another seed, and with its message beginning with `head`."""
+
+    seed: bytes
+    head: bytes
+
+    def of(self, usual: Case) -> Case:
+        message = self.head + usual.message[len(self.head) :]
+        return replace(usual, seed=self.seed, message=message)
+
+
+def pack_search(trials: Sequence[Trial], per_process: int, seconds: int) -> bytes:
+    packed = (_TRIAL.pack(secrets_of(seed), head) for seed, head in trials)
+    return b"S" + struct.pack("<III", len(trials), per_process, seconds) + b"".join(packed)
 
 
 class StepResult(NamedTuple):

@@ -76,7 +76,7 @@ static void set_flags(unsigned condition, bool side) {
     }
 }
 
-/* A decision that a secret steers is a site, and is left alone. */
+/* A decision that a secret steers is a site, and as a rule is left alone. */
 void decide(const stretch *now) {
     const unsigned condition = (unsigned)now->condition, operand = now->lead.rm;
     const unsigned sign = sign_bit(&now->lead);
@@ -84,7 +84,8 @@ void decide(const stretch *now) {
     const bool is_tainted =
         is_shift ? tainted_registers.bytes[operand] >> sign / 8 & 1
                  : tainted_registers.flags & self.buffer->rules[now->first].flags_read;
-    if (is_tainted && self.buffer->source == SOURCE_SECRETS) {
+    const bool is_site = is_tainted && self.buffer->source == SOURCE_SECRETS;
+    if (is_site && !(self.buffer->extras & TURNS_SITES)) {
         return;
     }
     const bool holds = is_shift ? target_registers[operand] >> sign & 1
@@ -92,7 +93,7 @@ void decide(const stretch *now) {
     const int number = gate_here();
     const bool is_constant = self.buffer->source == SOURCE_VARIABLES && !is_tainted;
     if (self.buffer->extras & LISTS_DECISIONS && !is_constant) {
-        report(holds ? NOTE_TRUE : NOTE_FALSE, now->first);
+        report((is_site ? NOTE_SECRET_FALSE : NOTE_FALSE) + holds, now->first);
     }
     if (number != NONE) {
         holding *held = &holdings[number];

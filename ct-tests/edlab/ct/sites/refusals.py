@@ -1,0 +1,120 @@
+"""Does a branch's other side lead to no signature, though it returns or throws?
+
+The control-flow graph cannot show what a caller makes of an error. A run with the branch inverted
+can, but its data does not fit the branch, so a slow path that checks its input would refuse too.
+That run is therefore made under the native taint, and no secret may steer anything new in it. Each
+other decision on its way, such as whether to log, is inverted in turn.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from edlab.core.process import BreakdownError
+from edlab.ct.sites import code, runtime, shadow
+from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note, Trouble
+from edlab.ct.sites.cases import Case
+from edlab.ct.sites.evidence import Guard
+from edlab.ct.sites.shadow import Order, Turn
+from edlab.ct.sites.tracer import Tracer
+from edlab.ct.sites.wire import Place, RunResult
+
+_MOST_RUNS = 48
+_OPEN = (Note.FALSE, Note.TRUE, Note.SWITCH)
+_SECRET = (Note.SECRET_FALSE, Note.SECRET_TRUE)
+
+_Stack = tuple[Place, ...]
+
+
+class _Run(NamedTuple):
+    """`ways` has each side that a decision took, with its place and all its callers.
+
+    `secret` has all that secrets steered, with the nearest callers alone.
+    """
+
+    outcome: RunResult
+    ways: set[tuple[Note, _Stack]]
+    secret: set[tuple[object, _Stack]]
+
+
+@dataclass
+class Refusals:
+    tracer: Tracer
+    cases: Sequence[Case]
+
+    def guard_at(self, place: Place) -> Guard | None:
+        """Each caller must refuse. One that lies beyond the nearest cannot be turned by itself."""
+        if self.tracer.engine.is_emulated:
+            return None
+        try:
+            turns = self._turns_at(place)
+            if len({turn for _, turn in turns}) < len(turns):
+                return None
+            guards = {self._guard(case, turn) for case, turn in turns}
+        except BreakdownError:
+            return None
+        return None if None in guards else max(filter(None, guards), default=None)
+
+    @cached_property
+    def _usual(self) -> dict[Case, _Run]:
+        return {case: self._run(case, ()) for case in self.cases}
+
+    def _turns_at(self, place: Place) -> list[tuple[Case, Turn]]:
+        """One for each way from the seam to a branch, with the first case that takes it."""
+        found: dict[_Stack, tuple[Case, Turn]] = {}
+        for case, run in self._usual.items():
+            for stack in sorted(stack for _, stack in run.ways if stack[0] == place):
+                own = tuple(filter(runtime.is_targets, stack))
+                found.setdefault(own, (case, Turn(_nearest(stack))))
+        return list(found.values())
+
+    def _guard(self, case: Case, first: Turn) -> Guard | None:
+        usual, plans, endings = self._usual[case], [[first]], []
+        known = {_nearest(stack) for _, stack in usual.ways}
+        for turns in plans:
+            run = self._run(case, turns)
+            if _signs(run.outcome, usual.outcome) or run.secret - usual.secret:
+                return None
+            plans += ([*turns, turn] for turn in _turns(run, known))
+            known.update(_nearest(stack) for _, stack in run.ways)
+            endings.append(run.outcome.ending)
+            if len(plans) > _MOST_RUNS:
+                return None
+        if endings[0] is None:
+            return Guard.REFUSES
+        return Guard.ENDS if runtime.is_deliberate(endings[0]) else None
+
+    def _run(self, case: Case, turns: Sequence[Turn]) -> _Run:
+        tracer, extras = self.tracer, Extra.LISTS_DECISIONS | Extra.TURNS_SITES
+        outcome = shadow.follow(tracer, case, Order(turns=turns, extras=extras))
+        if tracer.buffer.head.trouble & Trouble.ABANDONED:
+            raise BreakdownError("did not come to an end")
+        ways = {way for way in tracer.stacks(*_OPEN, *_SECRET) if runtime.is_targets(way[1][0])}
+        secret: set[tuple[object, _Stack]] = {
+            *((side, _nearest(stack)) for side, stack in ways if side in _SECRET),
+            *((one.effect, _nearest((one.place, *one.callers))) for one in tracer.sightings()),
+        }
+        return _Run(outcome, ways, secret)
+
+
+def _nearest(stack: _Stack) -> _Stack:
+    return stack[: 1 + GATE_CALLERS]
+
+
+def _signs(outcome: RunResult, usual: RunResult) -> bool:
+    """Whether each call that succeeds as a rule still does."""
+    steps = zip(outcome.steps, usual.steps, strict=False)
+    return outcome.ending is None and all(now.is_ok for now, before in steps if before.is_ok)
+
+
+def _turns(run: _Run, known: set[_Stack]) -> Iterator[Turn]:
+    """For the new decisions that went one way. C++'s runtime makes hundreds for an exception."""
+    ways = {(side, _nearest(stack)) for side, stack in run.ways}
+    for side, stack in sorted(ways):
+        if stack in known or runtime.is_of_cpp(stack[0].module):
+            continue
+        if side is Note.SWITCH:
+            yield from (Turn(stack, 1, start) for start in code.switch_cases(stack[0]))
+        elif not {(Note.FALSE, stack), (Note.TRUE, stack)} <= ways:
+            yield Turn(stack, 1)
