@@ -3,7 +3,8 @@
 import pytest
 from sites_helpers import APART, HEDGED, examine, functions, needs_native, signer, studied
 
-from edlab.ct.sites import code, extremes, guards, search, shadow
+from edlab.ct.sites import code, coverage, extremes, guards, search, shadow
+from edlab.ct.sites.examination import TRACE, Examination
 from edlab.ct.sites.steps import Call
 
 pytestmark = needs_native
@@ -102,3 +103,14 @@ def test_a_rare_refusal_leaves_the_check_inconclusive(tmp_path, monkeypatch):
     (taint,) = examine(signer(tmp_path, sign=sign), ["taint"], keys=2, thorough=True)
     assert functions("unresolved", taint) == {"edlab_target_sign"}
     assert "bits in a row of the seed were made zero" in taint.findings[0].summary
+
+
+def test_a_run_that_an_extreme_value_keeps_from_its_end_is_counted(tmp_path):
+    sign = "assert(*(uint64_t *)secret); while (!*(volatile uint32_t *)r) sink++;"
+    with studied(signer(tmp_path, signer=PLAIN, sign=sign)) as study:
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        guards.find(study)
+        assert not study.tracer.cut_short
+        extremes.doubt_guards(study)
+    covered = coverage.of(TRACE, [Examination(study=study)])
+    assert any("did not come to an end" in cause for cause in covered.declined)

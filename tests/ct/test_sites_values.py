@@ -84,6 +84,32 @@ def test_a_signature_that_a_load_makes_for_itself_is_not_called_a_leak(tmp_path)
     assert (functions("unresolved", trace), functions("leak", trace)) == ({"of_s"}, {"of_seed"})
 
 
+@pytest.mark.parametrize("message", ["", "PCT"])
+def test_the_signature_of_a_self_test_is_public_and_its_nonce_is_not(tmp_path, message):
+    load = f"""
+        uint8_t own[64], a[64], nonce[64];
+        crypto_sign_detached(own, NULL, (const uint8_t *)"{message}", {len(message)}, secret);
+        crypto_hash_sha512(a, seed, 32), memcpy(a, a + 32, 32), strcpy((char *)a + 32, "{message}");
+        crypto_hash_sha512(nonce, a, 32 + {len(message)});
+        of_r(own + 3), of_s(own + 35), of_nonce(nonce);
+    """
+    top = "".join(LOOK % name for name in ("of_r", "of_s", "of_nonce"))
+    for check in examine(signer(tmp_path, top=top, load=load), keys=3):
+        assert functions("public", check) == {"of_r", "of_s"}
+        assert functions("leak", check) == {"of_nonce"}
+        assert f"a fixed message of {len(message)} bytes" in check.summary
+
+
+def test_a_load_may_verify_a_signature_of_its_own(tmp_path):
+    load = """
+        uint8_t own[64], text[16] = {16};
+        crypto_sign_detached(own, NULL, text, sizeof text, secret);
+        if (crypto_sign_verify_detached(own, text, sizeof text, public_key)) return EDLAB_ERROR;
+    """
+    for check in examine(signer(tmp_path, load=load), keys=4, thorough=True):
+        assert (check.status, kinds(check)) == ("pass", {"public"})
+
+
 def test_a_branch_on_how_a_coordinate_is_held_is_not_public(tmp_path):
     top = f"""
         {APART} void carries(uint32_t *y) {{ if (y[1] >> 16) y[2]++, y[1] &= 0xffff; }}

@@ -6,7 +6,7 @@
  * write that part of the value repairs it. */
 #include "recorder.h"
 
-enum { SMALLEST_PAGE = 4096, SIGN = 0x80 };
+enum { SMALLEST_PAGE = 4096, SIGN = 0x80, PADDING = 0x80 };
 
 typedef enum { HOLDS_OTHER, HOLDS_OLD, HOLDS_NEW, HOLDS_MIXTURE } contents;
 
@@ -83,12 +83,31 @@ static bool replace(recorder *self, const pattern *one, uint64_t start, bool rep
     return found == HOLDS_NEW;
 }
 
+/* The padding of a hash may begin at `end`, in a block that opens with the first pattern. */
+static void glean(recorder *self, uint64_t end) {
+    trace_buffer *buffer = self->buffer;
+    const pattern *one = &self->patterns[0];
+    for (uint32_t length = 0; one->size && one->size + length < MAX_PATTERN_SIZE; length++) {
+        const uint64_t start = end - length - one->size;
+        if (self->is_readable(start) && contents_at(self, start, one) == HOLDS_NEW) {
+            uint8_t *kept = buffer->gleaned[buffer->gleaned_count++ % MAX_GLEANED];
+            kept[0] = (uint8_t)length;
+            for (uint32_t at = 0; at < length; at++) {
+                kept[1 + at] = *(const uint8_t *)(self->memory + end - length + at);
+            }
+        }
+    }
+}
+
 /* Of two patterns that match, the first counts. Where nothing is replaced, a pattern's two values
  * are equal. */
 void recorder_stored(recorder *self, uint32_t index, uint64_t address) {
     trace_buffer *buffer = self->buffer;
     const instruction *store = &buffer->instructions[index];
     const uint8_t byte = *(const uint8_t *)(self->memory + address);
+    if (self->mode == MODE_GLEAN && self->pattern_count && byte == PADDING) {
+        glean(self, address);
+    }
     const uint64_t wanted =
         self->mode == MODE_FIND ? UINT64_MAX : store->replaces | buffer->replace_anywhere;
     uint64_t numbers = self->pattern_count ? self->holders[byte] & wanted : 0;
@@ -101,6 +120,7 @@ void recorder_stored(recorder *self, uint32_t index, uint64_t address) {
             if (self->mode == MODE_SHADOW) {
                 if (replace(self, one, start, false)) {
                     self->declassify(start, one->size);
+                    buffer->declassified[buffer->finished % MAX_WATCHED_STEPS] |= 1ull << number;
                 }
             } else if (self->mode != MODE_FIND) {
                 const bool repairs = store->replaces >> number & store->offsets >> offset & 1;

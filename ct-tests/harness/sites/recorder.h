@@ -23,6 +23,7 @@ enum {
     MAX_DEPTH = 256,
     CALLERS = 10,
     MAX_GATES = 64,
+    MAX_GLEANED = 64,
     GATE_CALLERS = 2
 };
 
@@ -35,7 +36,8 @@ enum {
     MODE_PATCHED,   /* Note the blocks that follow `focus` in its step, and the step. */
     MODE_LOCATE,    /* Note the calls that lead to `focus`. */
     MODE_FIND,      /* Note the stores that complete a pattern, and replace none. */
-    MODE_SHADOW     /* Note what the taint reaches. A new value has no taint. Native only. */
+    MODE_SHADOW,    /* Note what the taint reaches. A new value has no taint. Native only. */
+    MODE_GLEAN      /* Keep in `gleaned` what SHA-512 may be given behind the first pattern. */
 };
 
 enum {
@@ -136,6 +138,9 @@ typedef struct {
     uint64_t stopped_at, work;
     uint64_t tainted_output; /* A bit for each byte of a key or signature that the taint reached. */
     uint32_t trouble, finished, event_count, reference_count, note_count, instruction_count;
+    uint64_t declassified[MAX_WATCHED_STEPS]; /* A bit for each pattern. */
+    uint64_t gleaned_count;
+    uint8_t gleaned[MAX_GLEANED][MAX_PATTERN_SIZE]; /* Each has its length, and then its bytes. */
     /* Orders again, for each watched step. */
     pattern patterns[MAX_WATCHED_STEPS][MAX_PATTERNS];
     note notes[MAX_NOTES];

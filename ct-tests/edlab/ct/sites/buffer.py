@@ -20,7 +20,7 @@ from edlab.ct.sites.harness import source
 from edlab.ct.sites.steps import MAX_WATCHED_STEPS
 
 _MAX_INSTRUCTIONS = 1 << 20
-_MAX_PATTERNS = 64
+_MAX_PATTERNS = _MAX_GLEANED = 64
 _MAX_EVENTS = 1 << 27
 MAX_NOTES = 1 << 15
 MAX_GATES, GATE_CALLERS = 64, 2
@@ -48,6 +48,7 @@ class Mode(IntEnum):
     LOCATE = 4
     FIND = 5
     SHADOW = 6
+    GLEAN = 7
 
 
 class Source(IntEnum):
@@ -155,6 +156,9 @@ class _Head(ctypes.Structure):
             (name, ctypes.c_uint32)
             for name in ("reference_count", "note_count", "instruction_count")
         ),
+        ("declassified", ctypes.c_uint64 * MAX_WATCHED_STEPS),
+        ("gleaned_count", ctypes.c_uint64),
+        ("gleaned", ctypes.c_uint8 * 128 * _MAX_GLEANED),
         ("patterns", ctypes.c_uint8 * _PATTERN.size * _MAX_PATTERNS * MAX_WATCHED_STEPS),
     )
 
@@ -231,6 +235,13 @@ class TraceBuffer:
     def with_flag(self, flag: int) -> list[int]:
         return [int(index) for index in np.flatnonzero(self.instructions["flags"] & flag)]
 
+    def gleaned(self) -> list[bytes]:
+        return [bytes(row[1 : 1 + row[0]]) for row in self.head.gleaned[: self.head.gleaned_count]]
+
+    def steps_with(self, number: int) -> set[int]:
+        """The watched steps of the last run in which the taint met this pattern."""
+        return {step for step, met in enumerate(self.head.declassified) if met >> number & 1}
+
     def forget_coverage(self) -> None:
         self.instructions["flags"] &= _IS_CALL
         self.instructions["successors"] = 0
@@ -241,7 +252,8 @@ class TraceBuffer:
         steps, stores, anywhere = patterns or Patterns()
         head.mode, head.focus, head.pattern_count = mode, focus, len(steps[0]) if steps else 0
         head.trouble = head.finished = head.note_count = head.source = head.gate_count = 0
-        head.extras = head.most_work = head.work = head.tainted_output = 0
+        head.extras = head.most_work = head.work = head.tainted_output = head.gleaned_count = 0
+        head.declassified[:] = [0] * MAX_WATCHED_STEPS
         head.anywhere = sum(1 << number for number in anywhere)
         table["replaces"] = table["offsets"] = 0
         table["flags"] &= _KEPT_FLAGS

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from edlab.core.context import Context
@@ -21,6 +21,7 @@ PATTERNED_SEEDS = (bytes(31) + b"\x01", b"\xff" * 32)
 _KEYS_OF_A_SEQUENCE = ((2, 4), (4, 16))
 
 _keys_of = lru_cache(maxsize=1024)(KeyPair.from_seed)
+_signed = lru_cache(maxsize=1024)(KeyPair.sign)
 
 
 class Signing(NamedTuple):
@@ -35,13 +36,15 @@ class Signing(NamedTuple):
 class Case:
     """Its steps take their messages from `message`. All its secrets follow from `seed`.
 
-    Another `draw` gives the signer other randomness, with the same keys.
+    Another `draw` gives the signer other randomness, with the same keys. `self_test` is a message
+    that each load is known to sign for itself.
     """
 
     seed: bytes
     message: bytes
     sequence: CallSequence = BASIC
     draw: int = 0
+    self_test: bytes | None = None
 
     @property
     def secrets(self) -> bytes:
@@ -57,10 +60,18 @@ class Case:
             for length in (step.length, step.context_length)
         )
         keys = _keys_of(self._seed_of(key))
+        if step.call is Call.LOAD:
+            return Signing(keys, self.self_test or b"", b"")
         if step.call is Call.SIGN_PH:
             return Signing(keys, hashlib.sha512(message).digest(), domain(context, prehashed=True))
         has_domain = step.call is Call.SIGN_CTX
         return Signing(keys, message, domain(context, prehashed=False) if has_domain else b"")
+
+    def own_signature(self, number: int) -> bytes:
+        """That which a step makes for itself, if any."""
+        if self.self_test is None or self.sequence.steps[number].call is not Call.LOAD:
+            return b""
+        return _signed(self.signing(number).keys, self.self_test)
 
     def _seed_of(self, key: int) -> bytes:
         """As in operation.h."""
@@ -112,7 +123,7 @@ class CaseSet:
         """The first case of a cold sequence is the warm-up itself."""
         seed = self.warm_up.seed if sequence.is_cold and not number else self.seeds[number]
         text = sequence.text or _text(self.context.derive("ct.text"), sequence.text_length)
-        return Case(seed, text, sequence)
+        return Case(seed, text, sequence, self_test=self.base.self_test)
 
     @property
     def samples(self) -> list[Case]:
@@ -123,6 +134,11 @@ class CaseSet:
         """More if it runs code that is new."""
         numbers = range(1, min(self.keys, _KEYS_OF_A_SEQUENCE[self.is_thorough][is_new]))
         return [(self.case(sequence), self.case(sequence, number)) for number in numbers]
+
+    def with_self_test(self, message: bytes | None) -> "CaseSet":
+        known = partial(replace, self_test=message)
+        pairs = [(known(first), known(second)) for first, second in self.pairs]
+        return replace(self, warm_up=known(self.warm_up), pairs=pairs)
 
     def offering(self, calls: Collection[Call]) -> "CaseSet":
         """With the sequences for a target that has these signing calls."""

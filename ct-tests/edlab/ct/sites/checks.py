@@ -92,8 +92,9 @@ def _tally(found: Sequence[Finding], *, has_doubts: bool) -> str:
 def _method(tool: str, build: Examination, case_set: CaseSet) -> str:
     if tool == TAINT:
         return "among the branches and addresses that it saw in key generation and signing"
-    outcome = build.study and build.study.tracer.outcomes.get(case_set.base)
-    hedged = outcome and is_hedged(case_set.base, outcome)
+    base = (build.study.case_set if build.study else case_set).base
+    outcome = build.study and build.study.tracer.outcomes.get(base)
+    hedged = outcome and is_hedged(base, outcome)
     chosen = (
         "; its nonces could not be chosen" if hedged else f" and {case_set.chosen} chosen nonces"
     )

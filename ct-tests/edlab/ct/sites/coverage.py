@@ -12,6 +12,8 @@ from edlab.report.model import Coverage
 from edlab.report.verdict import count
 from edlab.target.protocol import TOO_LONG
 
+_NO_END = "the rest of runs with extreme values that did not come to an end"
+
 
 def runs_of(tool: str, build: Examination) -> Mapping[Case, RunResult]:
     """The leading cases that the tool saw through."""
@@ -51,7 +53,9 @@ def of(tool: str, builds: Sequence[Examination]) -> Coverage:
 
 
 def _left_out(build: Examination) -> Counter[str]:
-    return +build.study.left_out if build.study else Counter()
+    if not (study := build.study):
+        return Counter()
+    return study.left_out + Counter({_NO_END: study.tracer.cut_short})
 
 
 def _paths(tool: str, build: Examination) -> Iterator[str]:
@@ -89,6 +93,9 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
         some = f" ({cut_short:,} of those runs cut short)" if cut_short else ""
         rest = f", and left out {left:,}" if left else ""
         yield f"It inverted {count(tried, 'decision')}{some}{rest}."
+    if build.study and (own := build.study.case_set.base.self_test) is not None:
+        size = count(len(own), "byte")
+        yield f"A load signs a fixed message of {size}, and that signature counts as public."
     if build.has_noise:
         yield "Its randomness reaches no key or signature, and was not taken as a secret."
     if causes := dict.fromkeys(cause for one in builds for cause in _left_out(one)):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edlab.binary import symbols
-from edlab.ct.sites import code, runtime, sequences, shadow
+from edlab.ct.sites import code, forms, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import checked
@@ -41,10 +41,12 @@ class _Detour(NamedTuple):
 
 
 class _Usual(NamedTuple):
-    """A case with no turn: what it costs, and what secrets other than A, R and S reach in it."""
+    """A case with no turn: what it costs, what secrets other than A, R and S reach in it, and
+    the steps in which it comes to an S."""
 
     work: int
     places: set[Place]
+    signing: set[int]
 
 
 @dataclass
@@ -80,7 +82,8 @@ class Decisions:
             order = Order(public_anywhere(tracer, case), extras=Extra.LISTS_DECISIONS)
             checked(case, shadow.follow(tracer, case, order))
             places = {one.place for one in tracer.sightings()}
-            self.usual[case] = _Usual(tracer.buffer.head.work, places)
+            signing = tracer.buffer.steps_with(forms.RESPONSE)
+            self.usual[case] = _Usual(tracer.buffer.head.work, places, signing)
             found[case] = self.note_new(lambda *_: True)
             if not case.sequence.is_cold:
                 warm = {stack: set(sides) for stack, sides in self.sides.items()}

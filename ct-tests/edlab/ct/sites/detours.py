@@ -13,7 +13,7 @@ from pathlib import Path
 
 from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, guards, runtime, shadow
+from edlab.ct.sites import code, forms, guards, runtime, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.decisions import Decisions, Stack
@@ -163,7 +163,7 @@ class Detours:
         is_known = self._is_unchanged(case, outcome)
         if found and outcome and not is_known and self._signs_otherwise(case, outcome):
             again = self._run(case, turns, outcome)
-            if is_known := bool(again and again.steps == outcome.steps):
+            if is_known := self._is_as(case, again, outcome):
                 found = self._reached(case, turns[0])
         if found and not is_known:
             # Its public values may not be the known ones, and would then look like secrets.
@@ -189,7 +189,15 @@ class Detours:
         return [one for one in found if not any(map(self._graph.never_returns, _stack_of(one)))]
 
     def _is_unchanged(self, case: Case, outcome: RunResult | None) -> bool:
-        return bool(outcome and outcome.steps == self.study.tracer.outcome(case).steps)
+        return self._is_as(case, outcome, self.study.tracer.outcome(case))
+
+    def _is_as(self, case: Case, last: RunResult | None, known: RunResult) -> bool:
+        """A self-test's signature is no result, so it must have been met in memory."""
+        buffer, usual = self.study.tracer.buffer, self._decisions.usual[case]
+        if not last or last.steps != known.steps:
+            return False
+        is_sought = case.self_test is not None and buffer.head.pattern_count
+        return not is_sought or buffer.steps_with(forms.RESPONSE) >= usual.signing
 
     def _signs_otherwise(self, case: Case, outcome: RunResult) -> bool:
         """Whether every call succeeds as ever, as a hedged signer's may with other nonces."""

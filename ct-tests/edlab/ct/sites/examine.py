@@ -213,6 +213,7 @@ class _Examiner:
         result.sites.is_taint_judged = self.wants_taint
         result.study = SiteStudy(Tracer(engine), self.case_set, result.sites)
         result.study.begin()
+        self.case_set = result.study.case_set
         return result.study
 
     def _trace_with(self, start: Callable[[Target, Path], Engine]) -> None:

@@ -54,7 +54,7 @@ def _at_extreme_publics(study: SiteStudy, public: set[Place]) -> Iterator[Doubt]
     for number, (name, fill) in product(forms.ENCODINGS, _FILLS.items()):
         patterns, results = with_public(case, tracer.outcome(case), number, fill * 32)
         outcome = shadow.follow(tracer, case, Order(patterns._replace(stores=stores)))
-        if outcome.publics(case) != results:
+        if outcome.results(case) != results:
             study.left_out["extreme values of A, R or S that the signer would not take"] += 1
             continue
         for one in _sightings(study):

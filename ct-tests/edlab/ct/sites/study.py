@@ -7,7 +7,7 @@ from functools import cached_property
 
 from edlab.core.context import Advance
 from edlab.core.curve import to_int
-from edlab.ct.sites import code, runtime
+from edlab.ct.sites import code, runtime, self_tests
 from edlab.ct.sites.cases import PATTERNED_SEEDS, Case, CaseSet, Pair
 from edlab.ct.sites.evidence import Effect, Site, Sites
 from edlab.ct.sites.harness import CaseError
@@ -85,6 +85,8 @@ class SiteStudy:
         """Prove that the tracer can see, and take on these sequences or else the usual."""
         self.tracer.see_planted()
         self.tracer.engine.warm_up(self.case_set.warm_up)
+        self_test = self_tests.message(self.tracer, self.case_set.pairs[0])
+        self.case_set = self.case_set.with_self_test(self_test)
         for _ in range(2):
             self._control(self.case_set.base)
         self.pairs[BASIC] = list(self.case_set.pairs)

@@ -74,7 +74,8 @@ class Tracer:
 
     `events` is the length of each case's trace, and `tainted_divisions` the ways in which the
     native taint came to each division. `ways` has each case that was the first to run some of the
-    target's code, or to take one of its branches another way, with such a place.
+    target's code, or to take one of its branches another way, with such a place. `cut_short`
+    counts the runs with tampered values that had no end.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -85,6 +86,7 @@ class Tracer:
         self.events: dict[Case, int] = {}
         self.tainted_divisions: dict[Place, list[Sighting]] = {}
         self.ways: dict[Case, Place] = {}
+        self.cut_short = 0
         self._indices: dict[Place, int] = {}
         self._forks: set[int] = set()
         self._reference: Case | None = None
@@ -161,10 +163,11 @@ class Tracer:
         return ForcedRun(None, was_altered, path)
 
     def turned(self, case: Case, patterns: Patterns | None) -> tuple[set[Place], RunResult]:
-        """The branches that go a new way in a run that is tampered with."""
+        """The branches that go a new way in a run that is tampered with, as far as it came."""
         self.buffer.order(Mode.COMPARE, patterns)
         with self._coverage_kept():
             outcome, turned = self.engine.run(case), self._two_sided()
+        self.cut_short += bool(self.buffer.head.trouble & Trouble.ABANDONED)
         return set(map(self.place, turned - self._two_sided())), outcome
 
     def untaken_side(self, place: Place) -> Place | None:

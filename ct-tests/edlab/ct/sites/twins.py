@@ -133,7 +133,7 @@ class Twins:
 
     def took(self, pair: Pair, outcome: RunResult) -> bool:
         """Whether the twin really came out with the first run's public values."""
-        return outcome.publics(pair[1]) == self._tracer.outcome(pair[0]).publics(pair[0])
+        return outcome.results(pair[1]) == self._tracer.outcome(pair[0]).results(pair[0])
 
     def compare(self, pair: Pair, same: Collection[str] = ()) -> TraceDiff | None:
         """None if the replacement did not take."""

@@ -170,6 +170,11 @@ class RunResult:
     ending: int | None = None
 
     def publics(self, case: Case) -> list[tuple[bytes, bytes]]:
+        """Its results, with the signatures that its loads make for themselves."""
+        steps = zip(case.sequence.watched, self.results(case), strict=False)
+        return [(key, signed or case.own_signature(number)) for number, (key, signed) in steps]
+
+    def results(self, case: Case) -> list[tuple[bytes, bytes]]:
         """The public key and the signature of each watched step. It may have no signature."""
         sequence, found = case.sequence, []
         for number in sequence.watched if self.steps else ():

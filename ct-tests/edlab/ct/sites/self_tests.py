@@ -1,0 +1,32 @@
+"""Find the fixed message that a load signs for itself, as in FIPS 140-3's pairwise test of a key.
+
+Anyone who may ask for signatures could get that one too. So it is as public as the others, and
+may be verified in variable time. It never leaves the target, and is found by its nonce's hash,
+whose block holds the key's prefix and then the message.
+"""
+
+from dataclasses import replace
+
+from edlab.ct.sites.buffer import Mode, Pattern, Patterns
+from edlab.ct.sites.cases import Case, Pair
+from edlab.ct.sites.tracer import Tracer
+
+
+def message(tracer: Tracer, pair: Pair) -> bytes | None:
+    """The pair loads a key and signs. Both of its loads must come to the message's S."""
+    _run(tracer, pair[0], Mode.GLEAN, pair[0].signing(0).keys.prefix)
+    for text in dict.fromkeys(tracer.buffer.gleaned()):
+        if all(_is_signed(tracer, replace(case, self_test=text)) for case in pair):
+            return text
+    return None
+
+
+def _is_signed(tracer: Tracer, case: Case) -> bool:
+    _run(tracer, case, Mode.FIND, case.own_signature(0)[32:])
+    return bool(tracer.buffer.notes())
+
+
+def _run(tracer: Tracer, case: Case, mode: Mode, value: bytes) -> None:
+    """Look for a value in the load alone."""
+    tracer.buffer.order(mode, Patterns([[Pattern(value, value)], [Pattern(b"", b"")]]))
+    tracer.engine.run(case)
