@@ -97,6 +97,47 @@ def test_a_detour_that_changes_a_hedged_nonce_is_judged_by_its_own_results(
     assert list(map(code.function_name, detours.doubts)) == doubted
 
 
+START = "__attribute__((constructor)) static void start(void) { %s; }"
+CHOICES = {
+    "a pointer": "static void (*pick)(const uint8_t *);"
+    + START % "pick = table[0] ? other : usual",
+    "a default": "static void (*pick)(const uint8_t *) = other;"
+    + START % "if (!table[0]) pick = usual",
+    "an override": "static void (*pick)(const uint8_t *) = usual;"
+    + START % "if (table[0]) pick = other",
+    "an ifunc": """
+        static void *choose(void) { return table[0] ? other : usual; }
+        void pick(const uint8_t *) __attribute__((ifunc("choose")));
+    """,
+    "a table": """
+        typedef const struct { long id; void (*use)(const uint8_t *); } methods;
+        static methods one = {1, usual}, two = {2, other}, *volatile backend;
+        #define pick backend->use
+    """
+    + START % "backend = table[0] ? &two : &one",
+}
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+@pytest.mark.parametrize(
+    ("other", "doubted"),
+    [("sink = table[*s];", ["other"]), ("sink = *s;", []), ("sink = table[*s], abort();", [])],
+    ids=["leaks", "is clean", "does not sign"],
+)
+def test_a_function_that_the_start_did_not_choose_is_tried_too(tmp_path, choice, other, doubted):
+    top = f"{APART} void usual(const uint8_t *s) {{ sink++; }}"
+    top += f"{APART} void other(const uint8_t *s) {{ {other} }}"
+    detours = taken(tmp_path, top=top + CHOICES[choice], sign="pick(secret);")
+    assert list(map(code.function_name, detours.doubts)) == doubted
+
+
+def test_functions_that_go_to_different_pointers_are_no_rivals(tmp_path):
+    top = LOOK % "other" + f"{APART} void usual(const uint8_t *s) {{ sink++; }}"
+    top += "static void (*volatile pick)(const uint8_t *), (*volatile spare)(const uint8_t *);"
+    top += START % "pick = usual, spare = other"
+    assert not taken(tmp_path, top=top, sign="pick(secret);").doubts
+
+
 def test_a_decision_in_a_shared_library_is_inverted(tmp_path):
     source = "volatile int cells[256], mode; void look(char *s) { if (mode) cells[*s & 255]; }"
     libs = shared_library(tmp_path, source)

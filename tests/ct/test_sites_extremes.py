@@ -81,6 +81,15 @@ def test_a_guard_is_tried_in_each_signing_call(tmp_path):
             assert bool(site.guard) is is_guard
 
 
+def test_a_guard_may_compare_a_few_bits_of_one_call_with_the_last(tmp_path):
+    repeats = "({ static %s last; int is_same = *(%s *)s == last; last = *(%s *)s; !is_same; })"
+    checks = [
+        (name, repeats % ((kind,) * 3)) for name, kind in (("narrow", "int"), ("broad", "long"))
+    ]
+    uses = "narrow(r), broad(r);"
+    assert doubted(tmp_path, checks, uses, signer=PLAIN) == {"narrow"}
+
+
 def test_a_check_that_any_tampering_sets_off_stays_a_guard(tmp_path):
     checks = [
         ("untouched", "!sodium_memcmp(s, s + 32, 32)"),

@@ -45,6 +45,17 @@ def test_a_call_that_signs_nothing_may_still_use_the_key(tmp_path, used, found):
         assert (len(study.pairs) > known, leaks(study)) == (bool(found), found)
 
 
+def test_memcheck_watches_a_long_message_after_a_failed_verification(tmp_path):
+    top = LOOK % "look" + "static int has_verified;" + IN_VERIFY % "has_verified = 1"
+    sign = """
+        const uint8_t *volatile staged[] = {message, message, message, secret};
+        look(staged[2 * has_verified + (length > 4096)]);
+    """
+    path = signer(tmp_path, top=top, load="has_verified = 0;", sign=sign)
+    (taint,) = examine(path, ["taint"], keys=3, thorough=True)
+    assert functions("leak", taint) == {"look"}
+
+
 def test_the_sweep_signs_after_a_large_batch_and_a_failed_prehash(tmp_path):
     top = LOOK % "after_batch" + LOOK % "after_prehash" + "static int is_large, has_failed;"
     top += """

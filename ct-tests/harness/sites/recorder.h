@@ -116,7 +116,8 @@ typedef struct {
 } event;
 
 /* A decision that is held to the side that it did not first want, when these calls led to it; or an
- * indirect jump that is sent to `destination`. In each step, that goes for the first `passes`. */
+ * indirect jump or call that is sent to `destination`. In each step, that goes for the first
+ * `passes`. */
 typedef struct {
     uint64_t address, callers[GATE_CALLERS], destination, passes;
 } gate;

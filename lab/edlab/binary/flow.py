@@ -67,6 +67,12 @@ class Instruction(NamedTuple):
         return int(found[1], 0) if found else None
 
     @property
+    def named_address(self) -> int | None:
+        """That of an operand which x86-64 gives relative to the instruction."""
+        found = _SLOT.search(self.operands)
+        return self.end + int(found[1] + found[2], 0) if found else None
+
+    @property
     def successors(self) -> list[int]:
         """Within its function, as far as they are known. A call is taken to return."""
         jumps = self.flow in (Flow.BRANCH, Flow.JUMP) and self.target is not None
@@ -119,8 +125,7 @@ def destination(binary: Binary, one: Instruction) -> int | str | None:
     Imports are followed on x86-64 only. None is for a pointer that the program computes.
     """
     if (target := one.target) is None:
-        slot = _SLOT.search(one.operands)
-        return _slots(binary).get(one.end + int(slot[1] + slot[2], 0)) if slot else None
+        return _slots(binary).get(one.named_address or 0)
     stubs = (section for section in binary.sections if section.name.startswith(".plt"))
     if not any(0 <= target - section.address < section.size for section in stubs):
         return target
@@ -129,15 +134,25 @@ def destination(binary: Binary, one: Instruction) -> int | str | None:
 
 
 @lru_cache(maxsize=32)
-def _slots(binary: Binary) -> dict[int, int | str]:
-    """What the loader writes into each entry of the global offset table."""
+def pointers(binary: Binary) -> dict[int, int | str]:
+    """What the loader of an x86-64 file writes to each place: an address in it, or a symbol's."""
     table, names = binary.section(".dynsym"), binary.section(".dynstr")
-    tables = [section for section in binary.sections if section.name.startswith(".got")]
     found: dict[int, int | str] = {}
     for section in filter(None, map(binary.section, (".rela.dyn", ".rela.plt"))):
         for slot, _, symbol, addend in struct.iter_unpack("<QIIq", section.content):
-            if table and names and any(0 <= slot - got.address < got.size for got in tables):
+            if table and names:
                 (at,) = struct.unpack_from("<I", table.content, 24 * symbol)
                 name = names.content[at : names.content.find(b"\0", at)]
                 found[slot] = name.decode(errors="replace") or addend
     return found
+
+
+@lru_cache(maxsize=32)
+def _slots(binary: Binary) -> dict[int, int | str]:
+    """Those of the global offset table, which the program never changes."""
+    tables = [section for section in binary.sections if section.name.startswith(".got")]
+    return {
+        slot: value
+        for slot, value in pointers(binary).items()
+        if any(0 <= slot - got.address < got.size for got in tables)
+    }

@@ -10,11 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import NamedTuple
 
-from edlab.binary import symbols
+from edlab.binary import rivals, symbols
+from edlab.binary.flow import Flow
 from edlab.ct.sites import code, forms, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note
 from edlab.ct.sites.cases import Case
@@ -51,11 +52,15 @@ class _Usual(NamedTuple):
 
 @dataclass
 class Decisions:
-    """`sides` has the ways that each has gone. Its length is that of the detours still to take."""
+    """`sides` has the ways that each has gone. Its length is that of the detours still to take.
+
+    `swaps` are the turns that call another function in the place of the usual one.
+    """
 
     study: SiteStudy
     usual: dict[Case, _Usual] = field(default_factory=dict)
     sides: dict[Stack, set[Note]] = field(default_factory=lambda: defaultdict(set))
+    swaps: set[Turn] = field(default_factory=set)
     _waiting: list[_Detour] = field(default_factory=list)
     _ways: set[tuple[Place, Note]] = field(default_factory=set)
     _sizes: Counter[Path] = field(default_factory=Counter)
@@ -92,6 +97,9 @@ class Decisions:
         self._sizes.update(stack[0].module for stack in self.sides)
         for case, stacks in found.items():
             self.plan(case, (), stacks)
+        for case, turn in self._swaps():
+            self.swaps.add(turn)
+            self._add(case, (), turn, is_known=False)
 
     def note_new(self, is_wanted: Callable[[Note, Stack], bool]) -> list[Stack]:
         """Those of the last run that no other run came to."""
@@ -106,13 +114,33 @@ class Decisions:
     def plan(self, case: Case, before: tuple[Turn, ...], stacks: Iterable[Stack]) -> None:
         for stack in stacks:
             for turn, is_known in self._turns_at(stack):
-                # What a new way leaves behind may show only in the next signature, or load.
-                run = self._twice if case.sequence is BASIC and not (is_known or before) else case
-                self._opened[first := before[0] if before else turn] += 1
-                nearness = self._sizes[stack[0].module], _from_the_seam(stack[0], first.stack)
-                rank = self._opened[first] // _AT_A_TIME, *nearness, is_known, len(before)
-                order = self.usual[run].work, next(self._numbers)
-                heapq.heappush(self._waiting, _Detour((*rank, *order), run, (*before, turn)))
+                self._add(case, before, turn, is_known=is_known)
+
+    def _add(self, case: Case, before: tuple[Turn, ...], turn: Turn, *, is_known: bool) -> None:
+        # What a new way leaves behind may show only in the next signature, or load.
+        run = self._twice if case.sequence is BASIC and not (is_known or before) else case
+        self._opened[first := before[0] if before else turn] += 1
+        nearness = self._sizes[turn.stack[0].module], _from_the_seam(turn.stack[0], first.stack)
+        rank = self._opened[first] // _AT_A_TIME, *nearness, is_known, len(before)
+        order = self.usual[run].work, next(self._numbers)
+        heapq.heappush(self._waiting, _Detour((*rank, *order), run, (*before, turn)))
+
+    def _swaps(self) -> Iterator[tuple[Case, Turn]]:
+        """A constructor or the loader may choose a function, and no decision of theirs is seen."""
+        tracer, ran = self.study.tracer, self.study.tracer.first_runs
+        own = (at for at, case in ran.items() if case in self.usual and runtime.is_targets(at))
+        for module, one in code.instructions(own):
+            if one.flow not in (Flow.CALL, Flow.JUMP) or one.target is not None:
+                continue
+            called = filter(
+                runtime.is_targets, tracer.destinations(place := Place(module, one.address))
+            )
+            if others := [at for to in called for at in _rivals_of(to) if at not in ran]:
+                stacks = dict.fromkeys(
+                    stack[: 1 + GATE_CALLERS] for stack in tracer.stacks_at(place)
+                )
+                for stack, other in product(stacks, others):
+                    yield ran[place], Turn(stack, destination=other)
 
     def _turns_at(self, stack: Stack) -> Iterator[tuple[Turn, bool]]:
         place, (side, *others) = stack[0], self.sides[stack]
@@ -124,6 +152,11 @@ class Decisions:
             is_loop = one and one.target is not None and one.target <= place.offset
             yield Turn(stack, 1 if is_loop else _MOST_PASSES), way in self._ways
             self._ways.add(way)
+
+
+def _rivals_of(function: Place) -> Iterator[Place]:
+    starts = rivals.of(symbols.load(function.module), function.offset)
+    return (function._replace(offset=start) for start in starts)
 
 
 def _from_the_seam(place: Place, first_turn: Stack) -> int:

@@ -71,6 +71,8 @@ class Detours:
             has_returned = outcome and outcome.ending is None
             if not has_returned and self._is_dead_end(turns[-1].stack):
                 continue
+            if turns[-1] in self._decisions.swaps and not (outcome and _is_valid(case, outcome)):
+                continue  # That function does another job, or is for another processor.
             self.cut_short += outcome is None
             opened = self._decisions.note_new(self._worth_turning(case, turns, outcome))
             if self._is_unchanged(case, outcome) and not self._reached(case, turns[0]):
@@ -208,7 +210,7 @@ class Detours:
     def _is_callers_choice(self, case: Case, stack: Stack) -> bool:
         """Whether a helper that goes both ways got a constant, as a flag for variable time is."""
         tracer = self.study.tracer
-        if not tracer.is_two_sided(stack[0]) or Note.SWITCH in self._decisions.sides[stack]:
+        if not tracer.is_two_sided(stack[0]) or self._decisions.sides[stack] <= {Note.SWITCH}:
             return False
         order = Order(source=Source.VARIABLES, extras=Extra.LISTS_DECISIONS)
         checked(case, shadow.follow(tracer, case, order))

@@ -16,6 +16,7 @@ from edlab.ct.sites import code, sequences
 from edlab.ct.sites.buffer import Pattern, Patterns
 from edlab.ct.sites.cases import Case, Signing
 from edlab.ct.sites.evidence import Guard, Site, SiteKind
+from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.steps import Call, Manner
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
@@ -25,7 +26,6 @@ from edlab.ct.sites.wire import Place
 _WIDTH, _STRIDE, _STRIPES = 48, 16, 4
 _RAREST_SEARCHED, _WIDEST = 2**16, 64
 _FILLS = {"zero": 0, "one": -1}
-_ORDINARY = to_int(hashlib.sha512(b"ordinary bits").digest())
 
 
 class _Secret(StrEnum):
@@ -57,15 +57,18 @@ def doubt_guards(study: SiteStudy) -> None:
     first_tests = {at for at, (site, *_) in guards.items() if site.guard is Guard.TESTS}
     constants = {one for at in guards for one in code.constants_before(at) if _is_rare(one)}
 
-    def fired(case: Case, secret: _Secret, mask: int, bits: int) -> set[Place]:
+    def fired(case: Case, secret: _Secret, mask: int, bits: int | None) -> set[Place]:
         places, outcome = tracer.turned(*_with_bits(tracer, case, secret, mask, bits))
         is_whole = outcome.ending is None and all(step.is_ok for step in outcome.steps)
         return places & first_tests if is_whole else places
 
-    # A helper's other callers may give it fewer bits.
+    # A helper's other callers may give it fewer bits, and a guard may compare two calls.
     others = (call for call in study.case_set.calls if call is not Call.SIGN)
-    calls = (sequences.in_manner(call, Manner.USUAL) for call in others)
-    cases = [*filter(None, map(tracer.first_runs.get, guards)), *map(study.case_set.case, calls)]
+    calls = [sequences.TWICE, *(sequences.in_manner(call, Manner.USUAL) for call in others)]
+    firsts = (
+        one for one in map(tracer.first_runs.get, guards) if one and one.sequence is not BASIC
+    )
+    cases = [*map(study.case_set.case, calls), *firsts]
     for case in dict.fromkeys(cases if guards else ()):
         for secret in _Secret:
             for place, what in _set_off(partial(fired, case, secret), secret, sorted(constants)):
@@ -86,7 +89,7 @@ def _is_rare(constant: int) -> bool:
 
 
 def _set_off(
-    fired: Callable[[int, int], set[Place]], secret: _Secret, constants: Sequence[int]
+    fired: Callable[[int, int | None], set[Place]], secret: _Secret, constants: Sequence[int]
 ) -> Iterator[tuple[Place, str]]:
     """Ordinary bits are the control: a check for faults may fire at any tampering."""
     windows, tries = secret.windows(), list[tuple[int, int, str]]()
@@ -99,11 +102,11 @@ def _set_off(
         tries += [(2**width - 1 << at, constant << at, hex(constant)) for at in starts]
     for mask, bits, name in tries:
         if places := fired(mask, bits):
-            yield from product(places - fired(mask, _ORDINARY), [name])
+            yield from product(places - fired(mask, None), [name])
 
 
 def _with_bits(
-    tracer: Tracer, case: Case, secret: _Secret, mask: int, bits: int
+    tracer: Tracer, case: Case, secret: _Secret, mask: int, bits: int | None
 ) -> tuple[Case, Patterns | None]:
     if secret is _Secret.SEED:
         return replace(case, seed=_filled(case.seed, mask, bits)), None
@@ -116,7 +119,7 @@ def _with_bits(
 
 
 def _patterns(
-    signing: Signing, signature: bytes, secret: _Secret, mask: int, bits: int
+    signing: Signing, signature: bytes, secret: _Secret, mask: int, bits: int | None
 ) -> list[Pattern]:
     """Two for the halves of a hash, one for the nonce and one for R. Some may be empty.
 
@@ -146,5 +149,8 @@ def _halves(old: bytes, new: bytes) -> list[Pattern]:
     return [Pattern(old[:32], new[:32]), Pattern(old[32:], new[32:])]
 
 
-def _filled(value: bytes, mask: int, bits: int) -> bytes:
+def _filled(value: bytes, mask: int, bits: int | None) -> bytes:
+    """With no `bits`, they are ordinary ones, which differ from value to value."""
+    if bits is None:
+        bits = to_int(hashlib.sha512(value).digest())
     return (to_int(value) & ~mask | bits & mask).to_bytes(len(value), "little")

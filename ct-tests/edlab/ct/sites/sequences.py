@@ -178,7 +178,8 @@ def _reloads() -> Iterator[Step]:
 
 def _around(interlude: Interlude, calls: Collection[Call], first: Call = Call.SIGN) -> list[Step]:
     """A verification matches the call before it, even one that the target does not have."""
-    after = (_signing(call, INPUT_BYTES) for call in calls)
+    after = [_signing(call, INPUT_BYTES) for call in calls]
+    after += (_signing(Call.SIGN, length) for length in (0, LENGTHS[-1]))
     return [_signing(first, INPUT_BYTES)._replace(then=interlude), *after, _LOAD]
 
 

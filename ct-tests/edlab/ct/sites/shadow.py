@@ -23,7 +23,7 @@ _ATTEMPTS = 3
 
 class Turn(NamedTuple):
     """A decision and its nearest callers. For so many passes in each step, it goes the way that it
-    did not first want; or, if it is an indirect jump, to `destination`."""
+    did not first want; or, if it is an indirect jump or call, to `destination`."""
 
     stack: tuple[Place, ...]
     passes: int = 2**64 - 1

@@ -179,6 +179,11 @@ class Tracer:
         sides = [place._replace(offset=offset) for offset in one.successors]
         return sides[1 - sides.index(taken)] if len(sides) == 2 and taken in sides else None
 
+    def destinations(self, place: Place) -> list[Place]:
+        """The first two places that a jump or a call went to."""
+        successors = self.buffer.instructions["successors"][self._indices[place]]
+        return [self.place(int(index)) for index in successors if index]
+
     def passes(self, case: Case, branches: Iterable[Place]) -> dict[Place, int]:
         """How often a case comes to each branch."""
         self.record(case)

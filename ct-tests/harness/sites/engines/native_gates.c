@@ -108,10 +108,11 @@ void decide(const stretch *now) {
 }
 
 uint64_t redirect(const stretch *now, uint64_t destination) {
-    if (now->lead.flow != JUMPS || !now->lead.has_modrm || now->lead.is_relative) {
+    if (!now->lead.has_modrm) {
         return destination;
     }
-    if (self.buffer->extras & LISTS_DECISIONS) {
+    const bool may_be_switch = now->lead.flow == JUMPS && !now->lead.is_relative;
+    if (may_be_switch && self.buffer->extras & LISTS_DECISIONS) {
         report(NOTE_SWITCH, now->first);
     }
     const int number = gate_here();
