@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import signal
+import threading
 
 import unicorn
 from unicorn import UcError
@@ -51,9 +52,18 @@ class Emulator:
         self.uc.emu_stop()
 
     def reaches(self, start: int, stop: int, seconds: float = 0) -> bool:
-        """Run from one address until the other, or until the program ends or a hook stops it."""
+        """Run from one address until the other, or until the program ends or a hook stops it.
+
+        Unicorn's own time limit can expire at once if another thread makes a processor meanwhile:
+        that switches the whole library, for a moment, to a clock with another origin.
+        """
+        limit = threading.Timer(seconds, self.uc.emu_stop)
+        if seconds:
+            limit.start()
         try:
-            self.uc.emu_start(start, stop, timeout=round(seconds * 1e6))
+            self.uc.emu_start(start, stop)
         except UcError as error:
             self.ending = -_SIGNALS.get(error.errno, signal.SIGSEGV)
+        finally:
+            limit.cancel()
         return self.ending is None and self.uc.reg_read(self.cpu.counter) == stop
