@@ -46,3 +46,11 @@ def test_a_target_may_refuse_the_corpus_for_its_seeds(tmp_path):
     (taint,) = examine(signer(tmp_path, load=load), ["taint"], keys=2)
     assert (taint.status, kinds(taint)) == ("pass", {"guard"})
     assert "It left out the corpus of rare values" in taint.summary
+
+
+@pytest.mark.parametrize(("width", "status", "kind"), [(4, "fail", "crash"), (32, "pass", "guard")])
+def test_a_status_that_a_secret_steers_with_no_branch_is_a_site(tmp_path, width, status, kind):
+    sign = f"return EDLAB_OK + sodium_is_zero(r, {width}) * (EDLAB_ERROR - EDLAB_OK);"
+    (taint,) = examine(signer(tmp_path, signer=PLAIN, sign=sign), ["taint"], keys=2)
+    assert (taint.status, taint.findings[0].kind) == (status, kind)
+    assert "caller_tests_status" in functions("guard", taint) | functions("unresolved", taint)

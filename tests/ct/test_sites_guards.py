@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from sites_helpers import APART, needs_native, signer, studied
 
-from edlab.ct.sites import code, guards, sequences, shadow
+from edlab.ct.sites import code, coincidences, guards, sequences, shadow
 from edlab.ct.sites.steps import Call, Manner
 
 pytestmark = needs_native
@@ -102,18 +102,30 @@ def test_a_check_may_throw_if_its_handler_refuses(tmp_path, status, is_guard):
     assert found == {"check": is_guard}
 
 
-def test_a_first_test_that_a_zero_word_fails_is_no_guard(tmp_path):
-    tests = {"narrow": "*(uint32_t *)s", "wide": "*(uint64_t *)s", "clear": "!((int *)s)[8]"}
-    second = "((volatile uint64_t *)s)[2]"
+def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
+    word, long = "((const volatile uint32_t *)s)", "((const volatile uint64_t *)s)"
+    checks = {
+        "narrow": f"{word}[0]",
+        "first_test": f"{word}[0] || {long}[2]",
+        "neighbours": f"{word}[0] != {word}[1]",
+        "broad": f"{long}[0]",
+        "same": f"{word}[0] == {word}[8]",
+        "flag": "!sodium_is_zero(s, 32)",
+        "all_words": "({ volatile uint32_t any = 0; for (int i = 0; i < 8; i++) any |= %s[i]; any; })"
+        % word,
+    }
     top = "".join(
-        f"{APART} void {name}(const uint8_t *s) {{ assert({first} || {second}); }}"
-        for name, first in tests.items()
+        f"{APART} void {name}(const uint8_t *s) {{ assert({c}); }}" for name, c in checks.items()
     )
-    sign = (
-        "uint8_t b[64]; for (int i = 0; i < 64; i++) b[i] = secret[i & 31] & (table[0] - (i < 32));"
-    )
-    found = guarded(tmp_path, top=top, sign=sign + "narrow(b), wide(b), clear(b);")
-    assert found == {"narrow": False, "wide": True, "clear": True}
+    sign = "uint8_t b[64]; crypto_hash_sha256(b, secret, 32), memcpy(b + 32, b, 32);"
+    sign += "".join(f"{name}(b);" for name in checks)
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        guards.find(study)
+        assert all(site.guard for site in study.sites.values())
+        coincidences.doubt_guards(study)
+    doubted = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
+    assert doubted == {"narrow", "first_test", "neighbours"}
 
 
 def test_a_runtime_helper_is_a_guard_only_if_its_other_side_traps(tmp_path):

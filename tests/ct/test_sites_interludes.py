@@ -45,6 +45,26 @@ def test_a_call_that_signs_nothing_may_still_use_the_key(tmp_path, used, found):
         assert (len(study.pairs) > known, leaks(study)) == (bool(found), found)
 
 
+@pytest.mark.parametrize(
+    ("load", "sign", "read"),
+    [
+        ("*stale = (uintptr_t)seed & 1 ? *seed : 0;", "", "stale"),
+        ("", "*stale = 0; if (length > 4096) sink++, *stale = *secret;", "stale"),
+        ("", "*stale = 0; if (!length) sink++, *stale = *secret;", "stale"),
+        ("stale[1] = *seed;", "", "stale + (size > 64)"),
+    ],
+    ids=["an odd address", "a long message", "an empty one", "a long signature"],
+)
+def test_a_verification_may_read_what_only_an_unusual_call_brings_it(tmp_path, load, sign, read):
+    top = LOOK % "look" + "static uint8_t stale[2];" + IN_VERIFY % f"look({read})"
+    top = top.replace("*key) {", "*key, size_t size) {").replace(
+        "verify_detached noting", "verify_detached(...) noting(__VA_ARGS__, signature_length)"
+    )
+    with studied(signer(tmp_path, top=top, load=load, sign=sign), keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == {"look"}
+
+
 def test_memcheck_watches_a_long_message_after_a_failed_verification(tmp_path):
     top = LOOK % "look" + "static int has_verified;" + IN_VERIFY % "has_verified = 1"
     sign = """

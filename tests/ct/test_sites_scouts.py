@@ -271,6 +271,16 @@ def test_the_sweep_signs_after_a_reseed(tmp_path):
     }
 
 
+@pytest.mark.parametrize(("gap", "doubted"), [(0, {"look"}), (512, set())])
+def test_what_a_call_has_staged_itself_roams_only_beside_a_secret(tmp_path, gap, doubted):
+    sign = f"""
+        volatile struct {{ uint8_t key[32], gap[{gap}], text[1000], end[512]; }} stage = {{0}};
+        for (int i = 0; i < 32; i++) stage.key[i] = secret[i];
+        look((const uint8_t *)stage.text + length % 977 - 4 * (length > 4));
+    """
+    assert roamed(tmp_path, top=LOOK % "look", sign=sign) == doubted
+
+
 def test_a_comparison_with_the_last_signature_does_not_roam(tmp_path):
     sign = "static uint8_t last[32]; sink = memcmp(last, signature, 32 + table[0]);"
     assert not roamed(tmp_path, sign=sign + "memcpy(last, signature, 32);")

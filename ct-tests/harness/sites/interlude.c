@@ -14,8 +14,10 @@
 #pragma weak edlab_target_verify
 
 enum { FORGERY_COUNT = 32, WATCHED_BATCH = 16, BATCH_SIZE = 64, LARGE_BATCH_SIZE = 1024 };
+enum { SIGNATURE_SIZE = 64, LONG_SIGNATURE_SIZE = 1023 };
 
-static uint8_t key[32], signature[64];
+/* Zeros follow the signature, for when it is given as too long. */
+static uint8_t key[32], signature[LONG_SIGNATURE_SIZE];
 static edlab_target_item item = {
     .public_key = key, .public_key_length = sizeof key, .signature = signature};
 static const operation_step *signing; /* The last step that signed. */
@@ -110,9 +112,10 @@ void edlab_ct_prepare_interlude(const uint8_t public_key[32]) {
     }
     item.message = edlab_ct_input.message + signing->start;
     item.length = signing->length;
-    item.signature_length = sizeof signature - (kind == SHORT_SIGNATURE);
+    item.signature_length =
+        kind == LONG_SIGNATURE ? sizeof signature : SIGNATURE_SIZE - (kind == SHORT_SIGNATURE);
     memcpy(key, kind == BAD_POINT ? OFF_CURVE : public_key, sizeof key);
-    memcpy(signature, edlab_ct_output[signing - edlab_ct_input.steps].value, sizeof signature);
+    memcpy(signature, edlab_ct_output[signing - edlab_ct_input.steps].value, SIGNATURE_SIZE);
     ct_unpoison(signature, sizeof signature);
     if (edlab_ct_set_taint) {
         edlab_ct_set_taint(key, sizeof key, SOURCE_NONE);

@@ -45,7 +45,17 @@ __attribute__((always_inline)) static inline unsigned manner_of(const operation_
     return step->flags >> MANNER_SHIFT & MANNER_MASK;
 }
 
-/* A status is public, even where a signer computes it from secrets. So is a key that it gave out.
+/* Any caller branches on a status, so one that secrets steer makes a site here. Each call has a
+ * branch of its own, which the `asm` keeps apart: one may be declined while another never is. */
+__attribute__((always_inline)) static inline edlab_status caller_tests_status(edlab_status status) {
+    if (status != EDLAB_OK) {
+        edlab_ct_state.was_refused = true;
+        __asm__ volatile("/* %= */" ::);
+    }
+    return status;
+}
+
+/* Once it has been tested, a status is public. So is a key that the target gave out.
  * The stack is aligned alike under every tool, since code may choose its path by that. */
 NOINLINE void edlab_ct_call(void) {
     _Alignas(256) volatile uint8_t anchor = 0;
@@ -71,20 +81,22 @@ NOINLINE void edlab_ct_call(void) {
         if (edlab_ct_state.step == 0 && edlab_target_reseed) {
             edlab_target_reseed(secrets->entropy);
         }
-        result->status = edlab_target_load(value, seed);
+        result->status = caller_tests_status(edlab_target_load(value, seed));
         public_key = result->value;
         edlab_ct_state.has_loaded = true;
     } else if (step->call == CALL_SIGN) {
-        result->status = edlab_target_sign(value, text, step->length);
+        result->status = caller_tests_status(edlab_target_sign(value, text, step->length));
     } else if (step->call == CALL_CTX && edlab_target_sign_ctx) {
-        result->status =
-            edlab_target_sign_ctx(value, text, step->context_length, text, step->length);
+        result->status = caller_tests_status(
+            edlab_target_sign_ctx(value, text, step->context_length, text, step->length));
     } else if (step->call == CALL_PH && edlab_target_sign_ph) {
-        result->status =
-            edlab_target_sign_ph(value, text, step->context_length, text, step->length);
+        result->status = caller_tests_status(
+            edlab_target_sign_ph(value, text, step->context_length, text, step->length));
     } else if (step->call == CALL_WITH_KEY && edlab_target_sign_with_key) {
-        const uint8_t *key = manner == WITH_WRONG_KEY ? WRONG_KEY : public_key;
-        result->status = edlab_target_sign_with_key(value, key, text, step->length);
+        result->status = manner == WITH_WRONG_KEY
+                             ? edlab_target_sign_with_key(value, WRONG_KEY, text, step->length)
+                             : caller_tests_status(edlab_target_sign_with_key(value, public_key,
+                                                                              text, step->length));
     } else if (step->call == CALL_INTERLUDE && edlab_ct_interlude_call) {
         edlab_ct_interlude_call();
         result->status = EDLAB_OK;
@@ -158,8 +170,12 @@ void edlab_ct_operate(void) {
             edlab_ct_prepare_interlude(public_key);
         }
         vary_second_seed(step);
+        edlab_ct_state.was_refused = false;
         edlab_ct_take(call, is_watched);
         vary_second_seed(step);
+        if (edlab_ct_state.was_refused && edlab_ct_output[i].status == EDLAB_OK) {
+            edlab_ct_output[i].status = EDLAB_ERROR; /* The lab has inverted the test. */
+        }
         if (has_interlude && step->call != CALL_INTERLUDE) {
             edlab_ct_prepare_interlude(public_key);
             edlab_ct_interlude();

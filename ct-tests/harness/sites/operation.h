@@ -48,7 +48,7 @@ enum {
 enum { IS_WATCHED = 1, MANNER_SHIFT = 1, MANNER_MASK = 7, INTERLUDE_SHIFT = 4 };
 enum { JOINED = 1, IN_PLACE, UNALIGNED, WITH_WRONG_KEY, ON_THREAD };
 enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES };
-enum { STEADY = PREPARES + 1, LONE, RESEEDS, BAD_BATCH, VERSION, LARGE_BATCH };
+enum { STEADY = PREPARES + 1, LONE, RESEEDS, BAD_BATCH, VERSION, LONG_SIGNATURE, LARGE_BATCH };
 /* Which of the process's randomness is a secret. A later draw is one after the first load. */
 enum { LATER_DRAWS, ALL_DRAWS, NO_DRAWS };
 /* The longest message that can be moved to lie in or behind its signature. */
@@ -81,9 +81,10 @@ typedef struct {
 
 typedef struct {
     uint32_t step, watched_steps;
-    bool is_running; /* A step is under way. */
-    bool is_inside;  /* So is one that is watched. */
-    bool has_loaded; /* This process has been through a load. */
+    bool is_running;  /* A step is under way. */
+    bool is_inside;   /* So is one that is watched. */
+    bool was_refused; /* As its caller saw it. */
+    bool has_loaded;  /* This process has been through a load. */
 } operation_state;
 
 extern operation_input edlab_ct_input;

@@ -103,4 +103,4 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
     if tool == TAINT and build.searched:
         yield f"A native search tried {count(build.searched, 'more key')}."
     if refused := sum(n for cause, n in coverage.declined.items() if "target refused" in cause):
-        yield f"The target refused {count(refused, 'call')}."
+        yield f"The target refused {count(refused, 'watched call')}."

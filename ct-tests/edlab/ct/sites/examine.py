@@ -14,6 +14,7 @@ from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
 from edlab.ct.sites import (
     alibis,
+    coincidences,
     declassifying,
     draws,
     extremes,
@@ -236,6 +237,7 @@ class _Examiner:
                 self.advance(0.55)
             if self.case_set.is_thorough and not result.sites.has_leak:
                 extremes.doubt_guards(main)
+                coincidences.doubt_guards(main)
             for study in filter(None, (paths.study, main)):
                 alibis.find(study)
                 study.explain_leaks()

@@ -168,7 +168,7 @@ def _gated_sentence(doubt: Doubt, location: Location, branch: Location) -> str:
     )
     if doubt.source is Source.ROAMING:
         return (
-            f"{subject} follows what an earlier call left in memory, at a place that changes with "
+            f"{subject} follows what lies near a secret in memory, at a place that changes with "
             "the length or from call to call. The lab cannot tell whether it comes to a secret."
         )
     if doubt.circumstance:

@@ -30,7 +30,6 @@ _MOST_INSTRUCTIONS, _MOST_CALLS, _MOST_DECISIONS, _LONGEST_TEST = 400, 4, 8, 24
 _TIDYING = re.compile(
     r"(nop|endbr|pop|leave|vzeroupper|ldp).*|(add|lea) r?sp,.*|xor (\w+), \3|mov\w* \w+, [^\[]+"
 )
-_ZERO_WORD = re.compile(r"test (e\w\w|r\d+d), \1|cmp (e\w\w|r\d+d|dword .*), 0")
 _STORE = re.compile(r"(?!cmp|test|bt |nop)\w+ [^,]*\[.*|(st[rpmu]|rep|syscall|svc).*")
 
 
@@ -86,8 +85,7 @@ def _guard_at(refusals: Refusals, place: Place, site: Site) -> Guard | None:
     if site.tainted_after_declassifying is False:
         return None
     if graph.only_tests(side, _MOST_DECISIONS) and not graph.never_returns(side):
-        # Forced, it may pass the next test.
-        return None if _is_for_a_zero_word(place, side) else Guard.TESTS
+        return Guard.TESTS  # Forced, it may pass the next test.
     return refusals.guard_at(place)
 
 
@@ -97,16 +95,6 @@ def _is_seen_to_end(tracer: Tracer, place: Place) -> bool:
     if not forced or forced.ending is None or not runtime.is_deliberate(forced.ending):
         return False
     return not any(_IS_CAUGHT.search(code.function_name(at)) for at in set(forced.path))
-
-
-def _is_for_a_zero_word(place: Place, side: Place) -> bool:
-    """Whether 32 zero bits send a branch to this side. They are too rare to search for."""
-    one = code.instruction_at(place)
-    if not one or one.mnemonic not in ("je", "jne"):
-        return False
-    tests = (at for at in code.before(place)[::-1] if not at.mnemonic.startswith(("mov", "lea")))
-    is_zero_test = _ZERO_WORD.fullmatch(_text(next(tests, one)))
-    return bool(is_zero_test) and side.offset == one.successors[one.mnemonic == "je"]
 
 
 class Graph:

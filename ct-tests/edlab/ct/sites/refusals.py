@@ -90,7 +90,8 @@ class Refusals:
         outcome = shadow.follow(tracer, case, Order(turns=turns, extras=extras))
         if tracer.buffer.head.trouble & Trouble.ABANDONED:
             raise BreakdownError("did not come to an end")
-        ways = {way for way in tracer.stacks(*_OPEN, *_SECRET) if runtime.is_targets(way[1][0])}
+        listed = tracer.stacks(*_OPEN, *_SECRET)
+        ways = {(side, stack) for side, stack in listed if not runtime.is_library(stack[0].module)}
         secret: set[tuple[object, _Stack]] = {
             *((side, _nearest(stack)) for side, stack in ways if side in _SECRET),
             *((one.effect, _nearest((one.place, *one.callers))) for one in tracer.sightings()),
@@ -112,7 +113,7 @@ def _turns(run: _Run, known: set[_Stack]) -> Iterator[Turn]:
     """For the new decisions that went one way. C++'s runtime makes hundreds for an exception."""
     ways = {(side, _nearest(stack)) for side, stack in run.ways}
     for side, stack in sorted(ways):
-        if stack in known or runtime.is_of_cpp(stack[0].module):
+        if stack in known or not runtime.is_targets(stack[0]) or runtime.is_of_cpp(stack[0].module):
             continue
         if side is Note.SWITCH:
             yield from (Turn(stack, 1, start) for start in code.switch_cases(stack[0]))

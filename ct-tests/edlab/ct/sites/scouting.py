@@ -92,6 +92,6 @@ def _cases(
     more += sequences.in_pairs(case_set.calls) if scouts else []
     most = max(_SCOUTED_EVENTS // study.tracer.events[case_set.base], 2)
     more = [one if len(one.steps) <= most else CallSequence(one.steps[:most]) for one in more]
-    more += [sequences.WATCHED_INTERLUDES] * bool(scouts)
+    more += sequences.WATCHED_INTERLUDES * bool(scouts)
     more += [sequences.WRONG_KEY] * (Call.SIGN_WITH_KEY in case_set.calls)
     return [*map(case_set.case, more), *again]

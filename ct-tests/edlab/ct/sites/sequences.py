@@ -1,6 +1,7 @@
 """The sequences of calls that taint and trace run. Each mirrors what some real program does."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, chain, islice, permutations, product, repeat, zip_longest
 
 from edlab import corpus
@@ -27,7 +28,9 @@ _SWEPT_VERIFICATIONS = 1100
 _MEBIBYTE = 1 << 20
 # The first still fits on the usual stack, to which glue for NaCl's interface may copy a message.
 LONGEST_SWEPT, _LONGEST = 4 * _MEBIBYTE + 1, 16 * _MEBIBYTE + 1
-_SCOUTED_SIGNATURES = 260
+_SCOUTED_SIGNATURES, _A_FEW_PAGES = 260, 8200
+# What a packet holds, with and without the usual headers.
+_PACKETS = (1200, 1280, 1400, 1448, 1460, 1472, 1500)
 _BYTES_FOR_A_CALL = 2048  # To hash so many takes about as long as to sign.
 # A text is random, but for a run of each byte value from here on.
 RUNS_AT, RUN_LENGTH = 1 << 18, 128
@@ -61,8 +64,13 @@ def _own_step(interlude: Interlude) -> Step:
 # A target may use its key in these too.
 _VERIFIED = [_own_step(Interlude.VERIFY_IT), _own_step(Interlude.VERIFY_FORGERIES)]
 _WITH_THEIR_OWN = (s for call in _WITH_CONTEXT for s in (_signing(call, INPUT_BYTES), *_VERIFIED))
-WATCHED_INTERLUDES = CallSequence(
-    (_LOAD, _SIGN, *map(_own_step, _BRIEF_INTERLUDES), *_WITH_THEIR_OWN)
+_ODD = partial(Step._replace, manner=Manner.AT_ODD_ADDRESSES)
+_OWN_STEPS = list(map(_own_step, _BRIEF_INTERLUDES))
+# An unusual call may leave a secret in a buffer that they use.
+WATCHED_INTERLUDES = (
+    CallSequence((_LOAD, _SIGN, *_OWN_STEPS, *_WITH_THEIR_OWN)),
+    CallSequence((_ODD(_LOAD), _ODD(_signing(Call.SIGN, 0)), *_OWN_STEPS)),
+    CallSequence((_LOAD, _signing(Call.SIGN, _A_FEW_PAGES), *_OWN_STEPS)),
 )
 # They come often enough to show what they count.
 VERIFICATIONS = CallSequence((_LOAD, _SIGN, *[_own_step(Interlude.VERIFY_IT)] * 4, _SIGN))
@@ -136,6 +144,7 @@ def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
     runs = [steps[at : at + size] for at in range(0, len(steps), size)]
     if (count := min(most // 4, _SCOUTED_SIGNATURES)) > size:
         runs += ([_signing(call, length)] for call in calls for length in (0, LENGTHS[-1]))
+        runs += ([step] for step in list(_long_steps(most))[-1:])
         runs += [*daring, *_odd_steps(calls)], list(_in_pairs(calls)), list(_with_contexts(calls))
         runs += (_around(interlude, calls) for interlude in _BRIEF_INTERLUDES)
         runs += ([_signing(Call.SIGN, n, at) for at in range(count)] for n in (0, INPUT_BYTES))
@@ -238,9 +247,10 @@ def _long_steps(most: int) -> Iterator[Step]:
 
 def _swept_lengths() -> list[int]:
     """Those that code most often singles out come first."""
-    powers = [2**power + side for power in range(8, 18) for side in (-1, 0, 1)]
+    sizes = (*(2**power for power in range(8, 18)), *_PACKETS)
+    edges = [size + side for size in sizes for side in (-1, 0, 1)]
     rounds = [digit * 10**power for power in (3, 4) for digit in range(1, 10)]
-    return [*powers, *rounds, *range(_SWEPT_LENGTHS)]
+    return [*edges, *rounds, *range(_SWEPT_LENGTHS)]
 
 
 def _swept_steps(call: Call) -> Iterator[Step]:

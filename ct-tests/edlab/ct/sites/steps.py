@@ -58,7 +58,8 @@ class Interlude(IntEnum):
     RESEED = 10
     VERIFY_A_BATCH_WITH_A_FORGERY = 11
     ASK_FOR_THE_VERSION = 12
-    VERIFY_A_LARGE_BATCH = 13
+    VERIFY_A_LONG_SIGNATURE = 13
+    VERIFY_A_LARGE_BATCH = 14
 
 
 class Step(NamedTuple):

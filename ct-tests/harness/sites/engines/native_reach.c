@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 
 enum { MOST_WORDS = 1 << 23, WORD = 8, SMALLEST_CHUNK = 32, CHUNK_FLAGS = 15, FOLLOWS_USED = 1 };
-enum { LONGEST_TABLE = 1 << 17, WORDS_POINTED_TO = 8, ADDRESS_BITS = 47 };
+enum { LONGEST_TABLE = 1 << 17, WORDS_POINTED_TO = 8, WORDS_BESIDE = 8, ADDRESS_BITS = 47 };
 
 uint64_t program_end;
 
@@ -44,8 +44,10 @@ static bool comes_to(uint64_t goal, uint64_t start, int64_t stride, int words) {
     return false;
 }
 
+/* What a call has written itself mostly lies on the stack, where some secret is never far. */
 bool is_near_secret(uint64_t address) {
-    return comes_to(0, address, WORD, MOST_WORDS) || comes_to(0, address, -WORD, MOST_WORDS);
+    const int words = is_fresh(address) ? WORDS_BESIDE : MOST_WORDS;
+    return comes_to(0, address, WORD, words) || comes_to(0, address, -WORD, words);
 }
 
 bool is_in_one_block(uint64_t one, uint64_t other) {

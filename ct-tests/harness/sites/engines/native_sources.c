@@ -79,10 +79,11 @@ static bool is_further(uint32_t index, uint64_t address) {
            is_in_one_block(address, edge);
 }
 
-/* A read of what an earlier call left in memory, at a place that changes from call to call. */
+/* A read at a place that changes from call to call. Unless the lab has seen what steers it, it must
+ * be of what an earlier call left. */
 bool is_roaming(uint32_t index, uint64_t address) {
     const uint8_t flags = self.buffer->instructions[index].flags;
     return self.inside && flags & MAY_ROAM && address - message_start >= message_size &&
-           !is_fresh(address) &&
-           (flags & IS_STEERED ? is_writable(address) : is_further(index, address));
+           (flags & IS_STEERED ? is_writable(address)
+                               : !is_fresh(address) && is_further(index, address));
 }
