@@ -104,6 +104,7 @@ def test_a_check_may_throw_if_its_handler_refuses(tmp_path, status, is_guard):
 
 def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
     word, long = "((const volatile uint32_t *)s)", "((const volatile uint64_t *)s)"
+    every = " | ".join(f"{word}[{at}]" for at in range(8))
     checks = {
         "narrow": f"{word}[0]",
         "first_test": f"{word}[0] || {long}[2]",
@@ -111,8 +112,7 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "broad": f"{long}[0]",
         "same": f"{word}[0] == {word}[8]",
         "flag": "!sodium_is_zero(s, 32)",
-        "all_words": "({ volatile uint32_t any = 0; for (int i = 0; i < 8; i++) any |= %s[i]; any; })"
-        % word,
+        "all_words": f"({{ volatile uint32_t any = {every}; any; }})",
     }
     top = "".join(
         f"{APART} void {name}(const uint8_t *s) {{ assert({c}); }}" for name, c in checks.items()

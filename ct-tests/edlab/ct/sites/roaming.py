@@ -3,8 +3,9 @@
 An index into a ring, or a count of bytes, may come to a secret that lies beside the usual data. No
 sweep can try each. So the native taint is started from each read that roams: one of what an earlier
 call left in a block of memory that holds a secret too, at a place that changes with the length or
-from call to call. What the same call has written counts within 64 bytes of a secret. It is also started from what a pointer leads to, if that is picked from a table
-which has a pointer to a secret too.
+from call to call. What the same call has written counts within 64 bytes of a secret. It is also
+started from what a pointer leads to, if that is picked from a table which has a pointer to a secret
+too.
 """
 
 import re

@@ -46,8 +46,8 @@ def run(study: SiteStudy, harness: HarnessProcess) -> int:
     alike, tried = Counter(is_public for _, is_public in groups), 0
     for (sequence, is_public), sites in groups.items():
         share = alike[is_public] * (_BRIEF if is_brief or is_public else 1)
-        search = _Search(study, harness, sites, share)
-        search.try_inputs(study.pairs[sequence][0][0])
+        search = _Search(study, harness, study.pairs[sequence][0][0], sites, share)
+        search.try_inputs()
         for site in search.sites:
             site.searched = search.tried
         tried += search.tried
@@ -60,34 +60,38 @@ class _Search:
 
     study: SiteStudy
     harness: HarnessProcess
+    usual: Case
     sites: list[Site]
     share: int
     tried: int = 0
     _work: int = 0
 
-    def try_inputs(self, usual: Case) -> None:
+    def try_inputs(self) -> None:
         """The corpus chose its nonces for one plain signature, of a message of its own."""
-        head = usual.message[: corpus.MESSAGE_BYTES]
-        rng = self.study.case_set.context.random("ct.search")
-        events = self.study.tracer.events[usual] * len(usual.sequence.steps)
-        events //= len(usual.sequence.watched)
-        if self._takes_the_corpus(usual):
+        usual, head = self.usual, self.usual.message[: corpus.MESSAGE_BYTES]
+        if self._takes_the_corpus():
             seeds, signed = _from_the_corpus()
-            self._try(usual, (Trial(seed, head) for seed in seeds), events)
+            self._try(usual, (Trial(seed, head) for seed in seeds))
             if usual.sequence is BASIC:
-                self._try(replace(usual, message=head, sequence=OF_THE_CORPUS), signed, events)
-        self._try(usual, (Trial(rng.randbytes(32), head) for _ in count()), events)
+                self._try(replace(usual, message=head, sequence=OF_THE_CORPUS), signed)
+        rng = self.study.case_set.context.random("ct.search")
+        self._try(usual, (Trial(rng.randbytes(32), head) for _ in count()))
 
-    def _takes_the_corpus(self, usual: Case) -> bool:
+    @property
+    def _events(self) -> int:
+        sequence = self.usual.sequence
+        return self.study.tracer.events[self.usual] * len(sequence.steps) // len(sequence.watched)
+
+    def _takes_the_corpus(self) -> bool:
         """Its seeds are text and a counter, and a library may have its reasons to refuse those."""
         try:
-            checked(case := replace(usual, seed=corpus.FIRST_SEED), self.harness.run(case))
+            checked(case := replace(self.usual, seed=corpus.FIRST_SEED), self.harness.run(case))
         except CaseError:
             self.study.left_out["the corpus of rare values, whose seeds the target refuses"] += 1
             return False
         return True
 
-    def _try(self, usual: Case, trials: Iterable[Trial], events: int) -> None:
+    def _try(self, usual: Case, trials: Iterable[Trial]) -> None:
         # A key in a fork of its own meets the very state that the tracer will give it.
         per_process = MAX_TRIALS if usual.sequence in (BASIC, OF_THE_CORPUS) else 1
         rest, batch, most_work = iter(trials), list[Trial](), _MOST_WORK // self.share
@@ -95,7 +99,7 @@ class _Search:
             probes = [probe for site in self.sites for probe in _probes(self.study.tracer, site)]
             if not (probes or any(site.guard for site in self.sites)):
                 return
-            cost = events + self._traps(usual, probes) * _WORK_OF_A_TRAP
+            cost = self._events + self._traps(probes) * _WORK_OF_A_TRAP
             cost += _WORK_OF_A_FORK // per_process
             size = min(MAX_TRIALS - 1, (most_work - self._work) // cost + 1)
             if not (batch := batch or list(islice(rest, size))):
@@ -110,25 +114,25 @@ class _Search:
             self.tried, self._work = self.tried + made, self._work + made * cost
             if not odd:
                 continue
-            self._work += events * _WORK_OF_A_PAIR
-            if varied := self._set_off_by(odd[0].of(usual), usual.seed):
+            self._work += self._events * _WORK_OF_A_PAIR
+            if varied := self._set_off_by(odd[0].of(usual)):
                 self._close(varied, "")
             elif per_process > 1 and passed < 2:
                 per_process = 1
             else:
                 self._close(self.sites, _ONLY_IN_A_RUN)
 
-    def _traps(self, usual: Case, probes: Sequence[Probe]) -> int:
-        traps = sum(hits for hits, _ in self.harness.run(usual, probes).probes.values())
+    def _traps(self, probes: Sequence[Probe]) -> int:
+        traps = sum(hits for hits, _ in self.harness.run(self.usual, probes).probes.values())
         branches = (probe.place for probe in probes if probe.kind is ProbeKind.BRANCH)
-        return traps + sum(self.study.tracer.passes(usual, branches).values())
+        return traps + sum(self.study.tracer.passes(self.usual, branches).values())
 
-    def _set_off_by(self, case: Case, usual_seed: bytes) -> list[Site]:
+    def _set_off_by(self, case: Case) -> list[Site]:
         study, tracer = self.study, self.study.tracer
         if case.sequence not in study.pairs:
             study.take_on(case.sequence)
         try:
-            study.add((replace(case, seed=usual_seed), case))
+            study.add((replace(case, seed=self.usual.seed), case))
         except CaseError:
             fired = [site for site in self.sites if tracer.is_two_sided(site.sighting.place)]
             self._close(fired, "it went the other way for an input that gave no signature")
