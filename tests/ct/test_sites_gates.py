@@ -7,6 +7,7 @@ from sites_helpers import examine, functions, needs_native, signer, studied
 
 from edlab.ct.sites import code, prefixes
 from edlab.ct.sites.gates import Gates
+from edlab.ct.sites.steps import Call, CallSequence, Step
 
 pytestmark = needs_native
 slow = pytest.mark.slow
@@ -59,6 +60,25 @@ def test_two_counters_are_forced_together(tmp_path, kept, doubts):
         if (--left == 10000) *hot = *{kept}, sink++;
     """
     with gates_of(tmp_path, sign=sign) as gates:
+        assert doubted(gates) == doubts
+
+
+@slow
+@pytest.mark.parametrize(("kept", "doubts"), [("secret", ["look"]), ("message", [])])
+def test_a_counter_is_forced_in_each_sequence(tmp_path, kept, doubts):
+    sign = f"""
+        uint8_t arena[1] = {{0}};
+        if (++calls % 50000 == 0) *arena = *{kept}, sink++;
+        if (length == 300) look(arena);
+    """
+    with gates_of(tmp_path, sign=sign) as gates:
+        gates.study.take_on(CallSequence((Step(Call.LOAD), Step(Call.SIGN, 300))))
+        assert doubted(gates) == doubts
+
+
+@pytest.mark.parametrize(("kept", "doubts"), [("secret", ["look"]), ("message", [])])
+def test_a_secret_on_the_way_to_an_orderly_exit_is_noticed(tmp_path, kept, doubts):
+    with gates_of(tmp_path, sign=f"if (++calls > 100000) look({kept}), exit(75);") as gates:
         assert doubted(gates) == doubts
 
 

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from sites_helpers import APART, needs_native, signer, studied
+from sites_helpers import APART, examine, functions, needs_native, signer, studied
 
 from edlab.ct.sites import code, coincidences, guards, sequences, shadow
 from edlab.ct.sites.steps import Call, Manner
@@ -102,6 +102,7 @@ def test_a_check_may_throw_if_its_handler_refuses(tmp_path, status, is_guard):
     assert found == {"check": is_guard}
 
 
+@pytest.mark.slow
 def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
     word, long = "((const volatile uint32_t *)s)", "((const volatile uint64_t *)s)"
     every = " | ".join(f"{word}[{at}]" for at in range(8))
@@ -109,6 +110,9 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "narrow": f"{word}[0]",
         "first_test": f"{word}[0] || {long}[2]",
         "neighbours": f"{word}[0] != {word}[1]",
+        "range": f"{word}[0] >= 256",
+        "widened": f"({{ volatile uint64_t wider = {word}[0]; wider; }})",
+        "three_bytes": 'sodium_memcmp(s, "abc", 3)',
         "broad": f"{long}[0]",
         "same": f"{word}[0] == {word}[8]",
         "flag": "!sodium_is_zero(s, 32)",
@@ -125,7 +129,19 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         assert all(site.guard for site in study.sites.values())
         coincidences.doubt_guards(study)
     doubted = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
-    assert doubted == {"narrow", "first_test", "neighbours"}
+    assert doubted == {"narrow", "first_test", "neighbours", "range", "widened", "three_bytes"}
+
+
+@pytest.mark.slow
+def test_a_public_value_that_is_rarely_zero_may_not_stop_the_signer(tmp_path):
+    uses = {"aborts": "assert(x)", "divides": "sink = 9 / x", "counts": "if (!x) sink++"}
+    top = "".join(f"{APART} void {name}(uint32_t x) {{ {use}; }}" for name, use in uses.items())
+    sign = "".join(
+        f"{name}(*(uint32_t *)(signature + 4 * {at}) * 77 >> 4);" for at, name in enumerate(uses)
+    )
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=3, thorough=True)
+    assert functions("unresolved", taint) == {"aborts", "divides"}
+    assert functions("public", taint) == {"counts"}
 
 
 def test_a_runtime_helper_is_a_guard_only_if_its_other_side_traps(tmp_path):

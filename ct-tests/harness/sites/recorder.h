@@ -71,7 +71,10 @@ enum {
     FINDS_ROAMERS = 16,  /* It flags the reads that roam near a secret. */
     TAINTS_DRAWS = 32,   /* It takes randomness that comes straight from the kernel as secret. */
     DUMPS_TAINT = 64,    /* As the taint comes to `focus`, it keeps each tainted byte, and ends. */
-    TURNS_SITES = 128    /* It lists and turns the decisions that secrets steer, too. */
+    TURNS_SITES = 128,   /* It lists and turns the decisions that secrets steer, too. */
+    LOGS_SHORT = 256,    /* It keeps in `compared` each tainted value of up to 32 bits. */
+    SETS_SHORT = 512,    /* It puts `set_value` in the place of that log's row `set_row`. */
+    WATCHES_VALUES = LOGS_VALUES | CLEARS_VALUES | LOGS_SHORT | SETS_SHORT
 };
 
 /* In place of callers, a store's note has its step, its pattern and its offset in that. A note of
@@ -133,6 +136,7 @@ typedef struct {
     /* These are for MODE_SHADOW. Work is counted in stretches, and in the elements of strings. */
     uint16_t source, extras;
     uint32_t gate_count;
+    uint32_t set_row, set_value;
     uint64_t most_work;
     gate gates[MAX_GATES];
     /* Results. `finished` counts the watched steps. */

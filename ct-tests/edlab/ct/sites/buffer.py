@@ -75,6 +75,8 @@ class Extra(IntFlag):
     TAINTS_DRAWS = 32
     DUMPS_TAINT = 64
     TURNS_SITES = 128
+    LOGS_SHORT = 256
+    SETS_SHORT = 512
 
 
 class Note(IntEnum):
@@ -147,7 +149,7 @@ class _Head(ctypes.Structure):
         *((name, ctypes.c_uint64) for name in ("begin", "end", "focus", "anywhere")),
         *((name, ctypes.c_uint32) for name in ("family", "mode", "pattern_count", "usual_events")),
         *((name, ctypes.c_uint16) for name in ("source", "extras")),
-        ("gate_count", ctypes.c_uint32),
+        *((name, ctypes.c_uint32) for name in ("gate_count", "set_row", "set_value")),
         ("most_work", ctypes.c_uint64),
         ("gates", ctypes.c_uint64 * (3 + GATE_CALLERS) * MAX_GATES),
         *((name, ctypes.c_uint64) for name in ("stopped_at", "work", "tainted_output")),

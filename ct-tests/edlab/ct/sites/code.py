@@ -273,26 +273,6 @@ def value_probe(place: Place) -> Probe | None:
         return None
 
 
-def equality_probe(place: Place, side: Place) -> Probe | None:
-    """For what a branch of x86 compares, if it goes to this side when the two are equal."""
-    branch, family = instruction_at(place), symbols.load(place.module).architecture
-    if not branch or branch.mnemonic not in ("je", "jne"):
-        return None
-    tests = (at for at in before(place)[::-1] if not at.mnemonic.startswith(("mov", "lea")))
-    test = next(tests, branch)
-    is_comparison = test.mnemonic == "cmp" or (
-        test.mnemonic == "test" and len(set(test.operands.split(", "))) == 1
-    )
-    if not is_comparison or side.offset != branch.successors[branch.mnemonic == "je"]:
-        return None
-    one = decode(at := place._replace(offset=test.address))
-    sources = (source for source in one.operands if source.type != x86_const.X86_OP_IMM)
-    try:
-        return _probe(at, ProbeKind.OPERANDS, one, [_x86_operand(family, one, s) for s in sources])
-    except KeyError:
-        return None
-
-
 def branch_probe(place: Place, side: Place) -> Probe | None:
     """For the first time that a branch of x86 goes to this side."""
     if symbols.load(place.module).architecture not in _X86 or not inverted(place):

@@ -237,6 +237,7 @@ class _Examiner:
                 self.advance(0.55)
             if self.case_set.is_thorough and not result.sites.has_leak:
                 extremes.doubt_guards(main)
+            if is_native and not result.sites.has_leak:
                 coincidences.doubt_guards(main)
             for study in filter(None, (paths.study, main)):
                 alibis.find(study)

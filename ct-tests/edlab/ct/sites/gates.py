@@ -98,17 +98,22 @@ class Gates:
             doubts.setdefault(doubt.place, doubt)
         return list(doubts.values())
 
-    def _force_counters(self, usual: Callable[[Case], set[Place]]) -> list[Doubt]:
-        """All at once, since one may put a secret where another looks much later."""
-        two_sided = self.study.tracer.is_two_sided
-        counted = (gate for gate in self.found if gate.source is Source.PROGRESS)
-        gates = tuple(gate for gate in counted if not two_sided(gate.place))[:MAX_GATES]
-        if len(gates) < 2:
-            return []
-        case = self.found[gates[0]][0]
-        sightings, _ = self._follow(case, gates, patterns=self._patterns(case))
-        new = (one for one in sightings if one.place not in usual(case))
-        return [Doubt(gates[0].place, Source.PROGRESS, one) for one in new]
+    def _force_counters(self, usual: Callable[[Case], set[Place]]) -> Iterator[Doubt]:
+        """One may put a secret where another looks much later, or where some message does."""
+        two_sided, cases = self.study.tracer.is_two_sided, self.study.cases
+        counted = [gate for gate in self.found if gate.source is Source.PROGRESS][:MAX_GATES]
+        unmet = tuple(gate for gate in counted if not two_sided(gate.place))
+        tries = [(self.found[unmet[0]][0], unmet)] if len(unmet) > 1 else []
+        tries += (
+            (case, (gate,)) for gate in counted for case in cases if case.sequence.is_all_watched
+        )
+        for number, (case, gates) in enumerate(tries):
+            if number >= _MOST_FORCED or self._work > _MOST_WORK:
+                self.study.left_out["some counters' gates in the other sequences"] += 1
+                continue
+            sightings, _ = self._follow(case, gates, patterns=self._patterns(case))
+            new = (one for one in sightings if one.place not in usual(case))
+            yield from (Doubt(gates[0].place, Source.PROGRESS, one) for one in new)
 
     def _find(self, case: Case, source: Source, forced: tuple[Gate, ...] = ()) -> None:
         """What a secret reaches too is a site, and has been judged as one."""
@@ -149,8 +154,8 @@ class Gates:
             raise BreakdownError("did not come to the end of its calls")
         is_cut_short = tracer.buffer.head.trouble & Trouble.ABANDONED
         is_whole = not is_cut_short and (ending is None or runtime.is_deliberate(ending))
-        # A run that the target ends is judged as a guard is: it gives no signature.
-        return [] if is_whole and ending is not None else tracer.sightings(), is_whole
+        # A run that the target aborts is judged as a guard is: it gives no signature.
+        return [] if is_whole and (ending or 0) < 0 else tracer.sightings(), is_whole
 
 
 def _gates_at(one: Sighting, source: Source) -> Iterator[Gate]:

@@ -74,7 +74,7 @@ class Refusals:
         known = {_nearest(stack) for _, stack in usual.ways}
         for turns in plans:
             run = self._run(case, turns)
-            if _signs(run.outcome, usual.outcome) or run.secret - usual.secret:
+            if run.outcome.signs_as(usual.outcome) or run.secret - usual.secret:
                 return None
             plans += ([*turns, turn] for turn in _turns(run, known))
             known.update(_nearest(stack) for _, stack in run.ways)
@@ -101,12 +101,6 @@ class Refusals:
 
 def _nearest(stack: _Stack) -> _Stack:
     return stack[: 1 + GATE_CALLERS]
-
-
-def _signs(outcome: RunResult, usual: RunResult) -> bool:
-    """Whether each call that succeeds as a rule still does."""
-    steps = zip(outcome.steps, usual.steps, strict=False)
-    return outcome.ending is None and all(now.is_ok for now, before in steps if before.is_ok)
 
 
 def _turns(run: _Run, known: set[_Stack]) -> Iterator[Turn]:

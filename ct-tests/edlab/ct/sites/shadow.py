@@ -40,6 +40,7 @@ class Order(NamedTuple):
     most_work: int = 0
     flags: Mapping[int, list[int]] = {}
     focus: Place | None = None
+    setting: tuple[int, int] = (0, 0)
 
 
 class Values(NamedTuple):
@@ -86,6 +87,7 @@ def follow(tracer: Tracer, case: Case, order: Order) -> RunResult:
             table["rule"][at] = rule_of(table["code"][at].tobytes())
         buffer.order(Mode.SHADOW, order.patterns, tracer.address(order.focus) if order.focus else 0)
         head.source, head.extras, head.most_work = order.source, order.extras, order.most_work
+        head.set_row, head.set_value = order.setting
         if order.source is Source.DRAWS or (
             order.source is Source.SECRETS
             and not (case.sequence.is_cold or tracer.engine.draws is Draws.NONE)

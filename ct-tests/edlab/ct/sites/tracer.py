@@ -193,6 +193,9 @@ class Tracer:
     def is_two_sided(self, place: Place) -> bool:
         return bool(self.buffer.instructions["successors"][self._indices.get(place, 0)][1])
 
+    def index(self, place: Place) -> int:
+        return self._indices[place]
+
     def address(self, place: Place) -> int:
         return place.offset + (self.engine.bias(place.module) or 0)
 

@@ -169,6 +169,11 @@ class RunResult:
     probes: Mapping[Place, tuple[int, int]] = field(default_factory=dict)
     ending: int | None = None
 
+    def signs_as(self, usual: "RunResult") -> bool:
+        """Whether each call that succeeds in that run does in this one."""
+        steps = zip(self.steps, usual.steps, strict=False)
+        return self.ending is None and all(now.is_ok for now, before in steps if before.is_ok)
+
     def publics(self, case: Case) -> list[tuple[bytes, bytes]]:
         """Its results, with the signatures that its loads make for themselves."""
         steps = zip(case.sequence.watched, self.results(case), strict=False)

@@ -153,7 +153,7 @@ static void observe(const stretch *now, bool continues) {
 }
 
 static void run_with_taint(const stretch *now) {
-    const bool watches_values = self.buffer->extras & (LOGS_VALUES | CLEARS_VALUES);
+    const bool watches_values = self.buffer->extras & WATCHES_VALUES;
     if (!affords(now)) {
         return;
     }

@@ -84,7 +84,7 @@ static void append_instruction(arena *room, uint64_t address, const x86_instruct
 static bool needs_watching(const x86_instruction *one) {
     return one->flow != GOES_ON || one->memory.count ||
            (self.buffer->mode == MODE_SHADOW &&
-            (condition_of(one) != NONE || self.buffer->extras & (LOGS_VALUES | CLEARS_VALUES)));
+            (condition_of(one) != NONE || self.buffer->extras & WATCHES_VALUES));
 }
 
 static void make_copy(stretch *made, uint64_t address) {

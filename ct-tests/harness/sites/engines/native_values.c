@@ -1,5 +1,6 @@
-/* Log a digest of each value that a run reads from memory or leaves in a general register; or,
- * in a second run, take the taint from some of them. See edlab/ct/sites/slices.py. */
+/* Log each value that a run reads from memory or leaves in a general register; or, in a second
+ * run, change some of them. Both runs come to the same values in the same order. See slices.py and
+ * coincidences.py in edlab/ct/sites. */
 #include "native.h"
 
 /* As iced-x86 numbers them: the sign, zero and parity flags say only what the result is. */
@@ -8,33 +9,66 @@ enum { FLAGS_OF_RESULT = 2 | 4 | 32, GENERAL_REGISTERS = 16 };
 /* A digest is a remainder, followed by the low bits. */
 enum { LOW_BITS = 6, MODULUS = (1 << 26) - 5 };
 
+enum { ZERO_OF_RULES = 4, ZERO = 0x40 };
+/* It stands for a tainted value that is too long, and for a jump or a division. */
+#define NOT_SHORT 0x80000000u
+
 static uint32_t count;
 
-/* True if the value is one to clear. Both runs come to the same values in the same order. */
-static bool is_cleared(uint32_t name, const uint8_t *bytes, size_t size) {
-    event *entry = &self.buffer->compared[count];
+/* The log's next entry. Only a run that logs may write it. */
+static event *next_entry(void) {
     if (++count == MAX_EVENTS) {
         abandon(TROUBLE_FULL);
     }
-    if (self.buffer->extras & LOGS_VALUES) {
-        uint64_t value = 0;
-        while (size--) {
-            value = value << 8 | bytes[size];
-        }
-        *entry = (event){name, (uint32_t)(value % MODULUS << LOW_BITS | value % (1 << LOW_BITS))};
-        self.buffer->event_count = count;
+    return &self.buffer->compared[count - 1];
+}
+
+static void keep(event *entry, uint32_t name, uint32_t value) {
+    *entry = (event){name, value};
+    self.buffer->event_count = count;
+}
+
+/* True if the value is one that the lab has picked to be cleared or set. */
+static bool is_picked(uint32_t name, uint8_t *bytes, size_t size, bool is_tainted) {
+    const uint16_t extras = self.buffer->extras;
+    if (extras & (LOGS_SHORT | SETS_SHORT) && !is_tainted) {
         return false;
     }
-    return entry->instruction == name;
+    event *entry = next_entry();
+    uint64_t value = 0;
+    for (size_t left = size; left--;) {
+        value = value << 8 | bytes[left];
+    }
+    if (extras & LOGS_VALUES) {
+        keep(entry, name, (uint32_t)(value % MODULUS << LOW_BITS | value % (1 << LOW_BITS)));
+    } else if (extras & LOGS_SHORT) {
+        keep(entry, value >> 32 ? name | NOT_SHORT : name, (uint32_t)value);
+    } else if (extras & SETS_SHORT && count - 1 == self.buffer->set_row) {
+        value = self.buffer->set_value;
+        memcpy(bytes, &value, is_writable((uint64_t)bytes) ? size : 0);
+        return true;
+    }
+    return extras & CLEARS_VALUES && entry->instruction == name;
 }
 
 void watch_operand(const stretch *now) {
-    const rule_access *access = self.buffer->rules[now->first].accesses;
+    const taint_rule *rule = &self.buffer->rules[now->first];
+    const rule_access *access = rule->accesses;
+    const uint16_t extras = self.buffer->extras;
     if (!is_in_vdso && access->flags & READS && access->size && access->size <= sizeof(uint64_t)) {
         const uint64_t address = accessed_by(access, now->next);
         if (is_readable(address) && is_readable(address + access->size - 1) &&
-            is_cleared(2 * now->first, (const uint8_t *)address, access->size)) {
+            is_picked(2 * now->first, (uint8_t *)address, access->size,
+                      load_taint(address, access->size)) &&
+            extras & CLEARS_VALUES) {
             declassify(address, access->size);
+        }
+    }
+    if (!is_in_vdso && extras & (LOGS_SHORT | SETS_SHORT) &&
+        (rule->kind == RULE_JUMPS || rule->kind == RULE_DIVIDES)) {
+        event *entry = next_entry();
+        if (extras & LOGS_SHORT) {
+            keep(entry, 2 * now->first | NOT_SHORT, 0);
         }
     }
 }
@@ -42,12 +76,20 @@ void watch_operand(const stretch *now) {
 void watch_result(const stretch *now) {
     const taint_rule *rule = &self.buffer->rules[now->first];
     for (const rule_part *part = rule->parts; part < rule->parts + MAX_PARTS; part++) {
-        if (!is_in_vdso && part->size && part->flags & WRITES && part->number < GENERAL_REGISTERS &&
-            is_cleared(2 * now->first + 1,
-                       (const uint8_t *)&target_registers[part->number] + part->first,
-                       part->size)) {
-            tainted_registers.bytes[part->number] &= ~mask_of(part);
+        if (is_in_vdso || !part->size || !(part->flags & WRITES) ||
+            part->number >= GENERAL_REGISTERS) {
+            continue;
+        }
+        uint64_t *taint = &tainted_registers.bytes[part->number];
+        uint8_t *bytes = (uint8_t *)&target_registers[part->number] + part->first;
+        if (!is_picked(2 * now->first + 1, bytes, part->size, *taint & mask_of(part))) {
+            continue;
+        }
+        if (self.buffer->extras & CLEARS_VALUES) {
+            *taint &= ~mask_of(part);
             tainted_registers.flags &= ~(uint64_t)(rule->flags_written & FLAGS_OF_RESULT);
+        } else if (rule->flags_written & ZERO_OF_RULES) {
+            target_flags = (target_flags & ~(uint64_t)ZERO) | (self.buffer->set_value ? 0 : ZERO);
         }
     }
 }
