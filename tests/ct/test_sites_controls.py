@@ -93,11 +93,23 @@ def test_nettle_has_at_most_guards():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["edlab", "edlab:hardened", "openssl", "botan", "cryptopp"])
+@pytest.mark.parametrize("name", ["edlab", "openssl", "botan", "cryptopp"])
 def test_a_constant_time_library_has_no_sites(name):
     need_release(name)
     checks = examine(name, keys=KEYS)
     assert [(check.status, check.findings) for check in checks] == [("pass", [])] * 2
+
+
+@pytest.mark.slow
+def test_the_hardened_signers_check_for_faults_steers_only_its_status():
+    taint, trace = examine("edlab:hardened", keys=KEYS)
+    assert (taint.status, kinds(taint), trace.status, trace.findings) == (
+        "pass",
+        {"public"},
+        "pass",
+        [],
+    )
+    assert functions("public", taint) == {"caller_tests_status"}
 
 
 @pytest.mark.slow

@@ -233,6 +233,10 @@ def test_a_points_x_on_wei25519_is_public():
     assert x in slices._numbers(base_times(1).encode(), b"")
 
 
+def test_a_point_with_its_cofactor_cleared_is_public():
+    assert base_times(40).affine()[0] in slices._numbers(base_times(5).encode(), b"")
+
+
 def test_an_address_from_s_before_its_last_correction_is_not_public(tmp_path):
     sign = """
         uint8_t wider[64] = {0};
@@ -265,9 +269,11 @@ def test_a_function_of_s_that_is_computed_from_the_secrets_is_not_called_a_leak(
         crypto_core_ed25519_scalar_add(twice, r, r);
         crypto_core_ed25519_scalar_add(h, h, h);
         crypto_core_ed25519_scalar_add(twice, twice, h);
-        of_s(twice), of_product(h), of_nonce(r);
+        of_s(twice), of_product(h), of_nonce(r), divides_s(twice), divides_nonce(r);
     """
     top = "".join(LOOK % name for name in ("of_s", "of_product", "of_nonce"))
+    divide = APART + " void %s(const uint8_t *s) { sink = *s / (table[0] + 7); }"
+    top += divide % "divides_s" + divide % "divides_nonce"
     (trace,) = examine(signer(tmp_path, top=top, signer=UNHEDGED, sign=sign), ["trace"], keys=33)
-    assert functions("unresolved", trace) == {"of_s"}
-    assert functions("leak", trace) == {"of_product", "of_nonce"}
+    assert functions("unresolved", trace) == {"of_s", "divides_s"}
+    assert functions("leak", trace) == {"of_product", "of_nonce", "divides_nonce"}

@@ -102,7 +102,9 @@ def _redrawn(study: SiteStudy, case: Case, draw: int) -> set[Place]:
     pair = case, replace(case, draw=draw)
     if study.tracer.outcome(pair[1]).steps == study.tracer.outcome(case).steps:
         return _varied(study, pair)
-    return (study.twins.keep_nonces(pair) and study.still_differing(pair, [NONCE])) or set()
+    if not study.twins.keep_nonces(pair):
+        return set()
+    return study.still_differing(pair, study.twins.patterns(pair, [NONCE])) or set()
 
 
 def _find_inherited(study: SiteStudy) -> None:
@@ -123,7 +125,7 @@ def _find_of_response(study: SiteStudy) -> None:
         return
     groups: dict[CallSequence, set[Place]] = defaultdict(set)
     for (case, _), places in _witnesses(study):
-        groups[case.sequence] |= places - study.operands.sites
+        groups[case.sequence] |= places
     for sequence, places in groups.items():
         if sequence.is_all_watched:
             _excuse(study, _of_response(study, sequence, places), _OF_RESPONSE)
@@ -135,9 +137,9 @@ def _of_response(study: SiteStudy, sequence: CallSequence, places: set[Place]) -
     if sequence is BASIC:
         pairs = study.pairs[BASIC][:_RESPONSES_HELD]
     for pair in pairs:
-        if not (places and (diff := study.twins.compare_at_one_response(pair))):
+        varied = study.still_differing(pair, study.twins.at_one_response(pair))
+        if varied is None or not (places := places - varied):
             return set()
-        places -= {one.place for one in diff.sightings} | diff.unequal.keys()
-    twins = filter(None, map(study.twins.compare, pairs if places else ()))
-    varied = Counter(place for diff in twins for place in {one.place for one in diff.sightings})
-    return {place for place in places if 4 * varied[place] >= len(pairs)}
+    twins = (study.still_differing(pair, study.twins.patterns(pair)) for pair in pairs)
+    counts = Counter(place for varied in twins for place in varied or ())
+    return {place for place in places if 4 * counts[place] >= len(pairs)}

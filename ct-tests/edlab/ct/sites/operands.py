@@ -1,10 +1,11 @@
 """Compare what a trace does not show: divisions' operands, and the addresses of prefetches."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
 from edlab.ct.sites import code
+from edlab.ct.sites.buffer import Patterns
 from edlab.ct.sites.cases import Case, Pair
 from edlab.ct.sites.evidence import Effect, Sighting
 from edlab.ct.sites.harness import checked
@@ -60,13 +61,13 @@ class Operands:
                     known |= places
                     yield window
 
-    def differing_in_twin(self, pair: Pair, same: Collection[str] = ()) -> list[Place] | None:
+    def differing_in_twin(self, pair: Pair, patterns: Patterns) -> list[Place] | None:
         """None if the twin did not take.
 
         One that merely runs more often does so because of a branch, which has the blame.
         """
         first = self._digests(pair[0])
-        outcome = self._tracer.probe(pair[1], self.probes, self._twins.patterns(pair, same))
+        outcome = self._tracer.probe(pair[1], self.probes, patterns)
         if not self._twins.took(pair, outcome):
             return None
         return [

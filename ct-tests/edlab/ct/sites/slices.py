@@ -110,12 +110,15 @@ def _shifted(tracer: Tracer, cases: Sequence[Case]) -> Iterator[list[int]]:
 def _numbers(public_key: bytes, signature: bytes) -> Iterator[int]:
     """Each is given in Montgomery's form too. u is the coordinate on Curve25519.
 
-    A check for faults may compute the two other terms of SB = R + hA straight from the secrets.
+    A check for faults may compute the two other terms of SB = R + hA straight from the secrets,
+    and one for small orders 8A and 8R.
     """
     response = to_int(signature[32:])
     points = list(filter(None, map(decode, filter(None, (public_key, signature[:32])))))
+    cleared = [8 * point for point in points]
     if points[1:]:
         points += [total := base_times(response), total - points[1]]
+    points += cleared
     for point in points:
         x, y = point.affine()
         u = (1 + y) * pow(1 - y, P - 2, P)

@@ -1,13 +1,14 @@
 """The tracer's whole study of a build: what varies, whether with a secret, and with which."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from edlab.core.context import Advance
 from edlab.core.curve import to_int
 from edlab.ct.sites import code, runtime, self_tests
+from edlab.ct.sites.buffer import Patterns
 from edlab.ct.sites.cases import PATTERNED_SEEDS, Case, CaseSet, Pair
 from edlab.ct.sites.evidence import Effect, Site, Sites
 from edlab.ct.sites.harness import CaseError
@@ -167,7 +168,8 @@ class SiteStudy:
             shown = [site for site in leaks if pair in site.twin_differs_in]
             leaks = [site for site in leaks if pair not in site.twin_differs_in]
             by_seed, by_scalar, by_nonce = (
-                self.still_differing(pair, same) for same in ([SCALAR, NONCE], [NONCE], [SCALAR])
+                self.still_differing(pair, self.twins.patterns(pair, same))
+                for same in ([SCALAR, NONCE], [NONCE], [SCALAR])
             )
             if by_seed is None or by_scalar is None or by_nonce is None:
                 continue
@@ -260,7 +262,9 @@ class SiteStudy:
         sites = self._note_probed(self.operands.differing(pair))
         if all(site.witness for site in sites):
             return
-        in_twin = self.operands.differing_in_twin(pair) if self._may_twin(pair) else None
+        in_twin = None
+        if self._may_twin(pair):
+            in_twin = self.operands.differing_in_twin(pair, self.twins.patterns(pair))
         for site in sites:
             site.twin_agrees = in_twin is not None and (site.twin_agrees or not site.differs_in)
             site.differs_in.append(pair)
@@ -272,10 +276,10 @@ class SiteStudy:
         self.traced.update(site.sighting.place for site in sites)
         return sites
 
-    def still_differing(self, pair: Pair, same: Collection[str]) -> set[Place] | None:
-        """Where a twin differs that shares some secrets too; None if it could not be made to."""
-        if not (comparison := self.twins.compare(pair, same)):
+    def still_differing(self, pair: Pair, patterns: Patterns) -> set[Place] | None:
+        """Where a twin with these patterns differs; None if they did not take."""
+        if not self.twins.took(pair, (comparison := self.tracer.compare(pair, patterns)).outcome):
             return None
-        probed = self.operands.differing_in_twin(pair, same) if self.operands.probes else None
+        probed = self.operands.differing_in_twin(pair, patterns) if self.operands.probes else None
         sites = (*self.differing(comparison), *self._note_probed(probed or ()))
         return {site.sighting.place for site in sites}

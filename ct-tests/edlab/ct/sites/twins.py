@@ -135,13 +135,13 @@ class Twins:
         """Whether the twin really came out with the first run's public values."""
         return outcome.results(pair[1]) == self._tracer.outcome(pair[0]).results(pair[0])
 
-    def compare(self, pair: Pair, same: Collection[str] = ()) -> TraceDiff | None:
+    def compare(self, pair: Pair) -> TraceDiff | None:
         """None if the replacement did not take."""
-        comparison = self._tracer.compare(pair, self.patterns(pair, same))
+        comparison = self._tracer.compare(pair, self.patterns(pair))
         return comparison if self.took(pair, comparison.outcome) else None
 
-    def compare_at_one_response(self, pair: Pair) -> TraceDiff | None:
-        """As `compare`, but the twin gets a nonce with which it really comes to the first's S.
+    def at_one_response(self, pair: Pair) -> Patterns:
+        """As `patterns`, but the twin gets a nonce with which it really comes to the first's S.
 
         Whatever it computes from its secrets is then the same too, if that follows from S.
         """
@@ -152,8 +152,7 @@ class Twins:
             for number, *publics in zip(second.sequence.watched, ours, theirs, strict=True)
         ]
         nonces = range(forms.COUNT, forms.COUNT + _FORMS_OF_A_SECRET)
-        diff = self._tracer.compare(pair, Patterns(steps, self.stores(second.sequence), nonces))
-        return diff if self.took(pair, diff.outcome) else None
+        return Patterns(steps, self.stores(second.sequence), nonces)
 
     def _common(self, cases: Iterable[Case], known: set[Store]) -> set[Store]:
         """Stores that are `known` have stood the test of many runs already."""
