@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from sites_helpers import APART, examine, functions, needs_native, signer, studied
 
+from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, coincidences, guards, sequences, shadow
 from edlab.ct.sites.steps import Call, Manner
 
@@ -142,6 +143,21 @@ def test_a_public_value_that_is_rarely_zero_may_not_stop_the_signer(tmp_path):
     (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=3, thorough=True)
     assert functions("unresolved", taint) == {"aborts", "divides"}
     assert functions("public", taint) == {"counts"}
+
+
+def test_a_guard_whose_values_cannot_be_logged_is_doubted(tmp_path, monkeypatch):
+    def break_down(*_):
+        raise BreakdownError("ran longer than the recorder can hold")
+
+    with studied(signer(tmp_path, sign="assert(*(uint64_t *)secret);")) as study:
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        guards.find(study)
+        (site,) = study.sites.values()
+        coincidences.doubt_guards(study)
+        assert site.sort()[0] == "guard"
+        monkeypatch.setattr(shadow, "follow", break_down)
+        coincidences.doubt_guards(study)
+    assert site.sort()[0] == "unresolved"
 
 
 def test_a_runtime_helper_is_a_guard_only_if_its_other_side_traps(tmp_path):

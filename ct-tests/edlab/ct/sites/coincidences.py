@@ -9,7 +9,8 @@ secret's words. Where it is rare but will happen, the value is made so in a run.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,10 @@ _FIRST_KEYS, _KEYS, _CONTROLS = 8, 64, 2
 _RAREST, _LIKELIEST = 2**-40, 2**-12
 _REACH, _MOST_VALUES, _COMPARED, _BITS, _FEWEST_VARYING = 512, 32, 3, 32, 2
 _NOT_SHORT = 1 << 31  # As in native_values.c.
+_FIRED = (
+    "it went the other way once a short value before it was made what it will be for about one "
+    "key in 2^{bits:.0f}"
+)
 
 
 class _Value(NamedTuple):
@@ -40,9 +45,7 @@ class _Value(NamedTuple):
 
     @property
     def varying_bits(self) -> int:
-        return int(
-            np.bitwise_or.reduce([one ^ self.samples[0] for one in self.samples])
-        ).bit_count()
+        return reduce(or_, (one ^ self.samples[0] for one in self.samples)).bit_count()
 
     def chance_of(self, number: int) -> float:
         """If its bits are independent."""
@@ -59,19 +62,19 @@ def doubt_guards(study: SiteStudy) -> None:
     seeds = [rng.randbytes(32) for _ in range(_KEYS - 1)]
     for case in dict.fromkeys(tracer.first_runs[place] for place in sites):
         places = [place for place in sites if tracer.first_runs[place] == case]
+        cases = [case, *(replace(case, seed=seed) for seed in seeds)]
         try:
-            for place, values in _values(
-                tracer, [case, *(replace(case, seed=s) for s in seeds)], places
-            ).items():
+            for place, values in _values(tracer, cases, places).items():
                 if chance := _chance_to_fire(tracer, case, place, sites[place], values):
-                    site = sites[place]
-                    site.guard = site.tainted_after_declassifying = None
-                    site.obstacle = (
-                        "it went the other way once a short value before it was made what it "
-                        f"will be for about one key in 2^{-math.log2(chance):.0f}"
-                    )
-        except BreakdownError:
-            study.left_out["the short values before a guard, which the taint could not follow"] += 1
+                    _doubt(sites[place], _FIRED.format(bits=-math.log2(chance)))
+        except BreakdownError as error:
+            for place in places:
+                _doubt(sites[place], f"as the values before it were tried, the harness {error}")
+
+
+def _doubt(site: Site, reason: str) -> None:
+    site.guard = site.tainted_after_declassifying = None
+    site.obstacle = reason
 
 
 def _may_fire(tracer: Tracer, site: Site) -> bool:
@@ -102,9 +105,8 @@ def _values(
             for back, value in list(found[place].items()):
                 name, sample = rows.get(back, (0, 0))
                 value.samples.append(sample)
-                if name != value.name or (
-                    number == _FIRST_KEYS and value.varying_bits < _FEWEST_VARYING
-                ):
+                is_dull = number == _FIRST_KEYS and value.varying_bits < _FEWEST_VARYING
+                if name != value.name or is_dull:
                     del found[place][back]
         if not any(found.values()):
             break
