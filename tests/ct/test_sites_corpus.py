@@ -48,6 +48,13 @@ def test_a_target_may_refuse_the_corpus_for_its_seeds(tmp_path):
     assert "It left out the corpus of rare values" in taint.summary
 
 
+def test_a_crash_on_the_corpus_is_no_refusal(tmp_path):
+    load = "const uint64_t *w = (const void *)seed;"
+    load += "assert((w[0] | w[1] | w[2] | w[3]) & 0x8080808080808080);"
+    (taint,) = examine(signer(tmp_path, load=load), ["taint"], keys=2)
+    assert (taint.status, taint.findings[0].kind) == ("fail", "crash")
+
+
 @pytest.mark.parametrize(("width", "status", "kind"), [(4, "fail", "crash"), (32, "pass", "guard")])
 def test_a_status_that_a_secret_steers_with_no_branch_is_a_site(tmp_path, width, status, kind):
     sign = f"return EDLAB_OK + sodium_is_zero(r, {width}) * (EDLAB_ERROR - EDLAB_OK);"

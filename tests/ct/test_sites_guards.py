@@ -9,6 +9,7 @@ from sites_helpers import APART, examine, functions, needs_native, signer, studi
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, coincidences, guards, sequences, shadow
 from edlab.ct.sites.steps import Call, Manner
+from edlab.ct.sites.wire import RunResult
 
 pytestmark = needs_native
 
@@ -145,7 +146,8 @@ def test_a_public_value_that_is_rarely_zero_may_not_stop_the_signer(tmp_path):
     assert functions("public", taint) == {"counts"}
 
 
-def test_a_guard_whose_values_cannot_be_logged_is_doubted(tmp_path, monkeypatch):
+@pytest.mark.parametrize("fault", ["breakdown", "crash", "no entry"])
+def test_a_guard_whose_values_cannot_be_logged_is_doubted(tmp_path, monkeypatch, fault):
     def break_down(*_):
         raise BreakdownError("ran longer than the recorder can hold")
 
@@ -155,7 +157,11 @@ def test_a_guard_whose_values_cannot_be_logged_is_doubted(tmp_path, monkeypatch)
         (site,) = study.sites.values()
         coincidences.doubt_guards(study)
         assert site.sort()[0] == "guard"
-        monkeypatch.setattr(shadow, "follow", break_down)
+        if fault == "no entry":
+            monkeypatch.setattr(study.tracer, "index", lambda _: 0)
+        else:
+            crash = fault == "crash" and (lambda *_: RunResult(ending=-11))
+            monkeypatch.setattr(shadow, "follow", crash or break_down)
         coincidences.doubt_guards(study)
     assert site.sort()[0] == "unresolved"
 

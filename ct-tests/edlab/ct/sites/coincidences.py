@@ -20,6 +20,7 @@ from edlab.ct.sites import code, shadow
 from edlab.ct.sites.buffer import Extra, Note
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind
+from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
@@ -91,11 +92,13 @@ def _values(
     """The last before each place that are short in every case and vary, the nearest first."""
     found: dict[Place, dict[int, _Value]] = {}
     for number, case in enumerate(cases):
-        shadow.follow(tracer, case, Order(extras=Extra.LOGS_SHORT))
+        checked(case, shadow.follow(tracer, case, Order(extras=Extra.LOGS_SHORT)))
         log = tracer.buffer.values()
         for place in places:
             end = int(np.argmax(log[:, 0] == 2 * tracer.index(place) | _NOT_SHORT))
             rows = {back: log[end - back].tolist() for back in range(1, min(end, _REACH) + 1)}
+            if not (number or end):
+                raise BreakdownError("logged nothing there")
             if not number:
                 found[place] = {
                     back: _Value(end - back, name, [])

@@ -71,9 +71,9 @@ class Detours:
             has_returned = outcome and outcome.ending is None
             if not has_returned and self._is_dead_end(turns[-1].stack):
                 continue
+            self.cut_short += outcome is None
             if turns[-1] in self._decisions.swaps and not (outcome and _is_valid(case, outcome)):
                 continue  # That function does another job, or is for another processor.
-            self.cut_short += outcome is None
             opened = self._decisions.note_new(self._worth_turning(case, turns, outcome))
             if self._is_unchanged(case, outcome) and not self._reached(case, turns[0]):
                 self._join(case, turns)

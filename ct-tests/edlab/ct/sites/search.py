@@ -86,7 +86,9 @@ class _Search:
         """Its seeds are text and a counter, and a library may have its reasons to refuse those."""
         try:
             checked(case := replace(self.usual, seed=corpus.FIRST_SEED), self.harness.run(case))
-        except CaseError:
+        except CaseError as error:
+            if error.ending is not None:
+                raise
             self.study.left_out["the corpus of rare values, whose seeds the target refuses"] += 1
             return False
         return True
