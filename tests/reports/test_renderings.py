@@ -82,6 +82,16 @@ def test_the_terminal_gives_the_verdict_then_findings_then_what_was_not_run(host
     assert "\x1b" not in shown
 
 
+@pytest.mark.parametrize(("added", "times"), [("", 1), (" Reached from elsewhere.", 2)])
+def test_the_terminal_shows_once_what_two_checks_both_found(added, times):
+    report, text = read_report(SAMPLE), io.StringIO()
+    checks = report.targets[0].checks
+    checks[2] = checks[1].model_copy(update={"id": "ct.trace"}, deep=True)
+    checks[2].findings[0].summary += added
+    terminal.show(report, Console(file=text, width=1000))
+    assert text.getvalue().count(f"leak  {checks[1].findings[0].summary}") == times
+
+
 def test_junit_loads_in_an_independent_parser(hostile):
     (suite,) = junitparser.JUnitXml.fromfile(str(hostile[1] / "junit.xml"))
     assert {case.name: [type(result) for result in case.result] for case in suite} == {

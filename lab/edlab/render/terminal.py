@@ -122,7 +122,9 @@ def _show_checks(checks: list[Check], console: Console) -> None:
 
 
 def _show_concern(concern: Concern, console: Console) -> None:
-    severity, findings = concern.meaning.severity, [finding for _, finding in concern.evidence]
+    """What two checks both found is shown once."""
+    alike = {(one.key, one.summary, one.known, str(one.inputs)): one for _, one in concern.evidence}
+    severity, findings = concern.meaning.severity, list(alike.values())
     console.print()
     head = plain(severity, _STYLES[severity]) + plain(f"  {concern.title}", "bold")
     console.print(head + plain(f" ({', '.join(concern.check_ids)}). This {concern.standing}."))
