@@ -56,6 +56,17 @@ def test_a_caller_may_end_the_process_on_a_guards_error(tmp_path, then, is_guard
 
 @pytest.mark.parametrize(
     ("then", "is_guard"),
+    [("panics();", True), ("if (table[0]) sink++; else panics();", False)],
+    ids=["always", "unless it recovers"],
+)
+def test_the_decisions_of_a_panic_need_not_be_inverted(tmp_path, then, is_guard):
+    top = f"{APART} void panics(void) {{ {'if (table[1]) sink++;' * 60} abort(); }}"
+    top += f"{APART} int is_zero(void) {{ return *(uint64_t *)secret ? 0 : (sink = 7, 1); }}"
+    assert guarded(tmp_path, top=top, sign=f"if (is_zero()) {{ {then} }}") == {"is_zero": is_guard}
+
+
+@pytest.mark.parametrize(
+    ("then", "is_guard"),
     [
         ("for (int i = 0; i < 64; i++) ((volatile uint8_t *)signature)[i] = 0;", True),
         ("for (int i = 0; i < 64; i++) if (table[i]) return sink++, EDLAB_OK;", False),

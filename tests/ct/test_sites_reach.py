@@ -163,6 +163,43 @@ def test_a_build_that_valgrind_cannot_run_gets_the_native_taint(tmp_path, mark):
 
 
 @slow
+@pytest.mark.parametrize(
+    ("load", "sign", "status"),
+    [
+        ("assert(!RUNNING_ON_VALGRIND);", "", "pass"),
+        (
+            "assert(!RUNNING_ON_VALGRIND);",
+            "staged[613] = *secret, look(staged + length % 614);",
+            "fail",
+        ),
+        ("", "assert(!RUNNING_ON_VALGRIND);", "inconclusive"),
+    ],
+    ids=["clean", "a leak at one length", "an abort after the load"],
+)
+def test_a_library_that_refuses_valgrinds_processor_gets_the_native_taint(
+    tmp_path, load, sign, status
+):
+    top = "#include <valgrind/valgrind.h>\nstatic uint8_t staged[614];" + LOOK % "look"
+    path = signer(tmp_path, top=top, load=load, sign=sign)
+    (taint,) = examine(path, ["taint"], keys=3, thorough=True)
+    assert taint.status == status
+
+
+def test_both_tools_blame_one_call_through_a_register(tmp_path):
+    top = """
+        static int (*volatile compare)(const void *, const void *, size_t) = memcmp;
+        static __attribute__((noipa)) void calls(void) {
+            register __typeof__(memcmp) *function __asm__("r15") = compare;
+            __asm__("" : "+r"(function));
+            sink = function(secret, (const void *)table, 32), sink = function(secret, secret, 0);
+        }
+    """
+    (taint,) = examine(signer(tmp_path, top=top, sign="calls();"), ["taint"], keys=2)
+    calls = {one["text"] for finding in taint.findings for one in finding.data["instructions"]}
+    assert calls == {"call r15"}
+
+
+@slow
 def test_the_native_taint_alone_cannot_clear_a_constructors_draws(tmp_path):
     if "avx512f" not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip("this processor has no avx512f")

@@ -16,6 +16,7 @@ from sites_helpers import (
 
 from edlab.ct.sites import alibis, code, hidden, roaming, scouting, sequences, thresholds
 from edlab.ct.sites.buffer import Source
+from edlab.ct.sites.gates import Gates
 from edlab.ct.sites.harness import CaseError
 from edlab.ct.sites.steps import Call
 from edlab.target.protocol import TOO_LONG
@@ -144,6 +145,15 @@ def test_a_secret_that_a_late_call_or_a_length_brings_to_old_code_is_found(tmp_p
     assert functions("leak", taint) == {"late", "divides"}
 
 
+def test_a_target_that_counts_is_watched_through_thousands_of_calls(tmp_path):
+    top = LOOK % "signs" + LOOK % "loads" + "static uint8_t ring[1500], ids[600];"
+    top += "static unsigned at, id;"
+    load = "ring[1499] = ids[599] = *seed; loads(ids + id++ % 600);"
+    path = signer(tmp_path, top=top, load=load, sign="signs(ring + at++ % 1500);")
+    (taint,) = examine(path, ["taint"], 4, True)
+    assert functions("leak", taint) == {"signs", "loads"}
+
+
 def test_a_length_that_brings_a_secret_to_a_public_site_is_found(tmp_path):
     top = LOOK % "look" + "static uint8_t staged[614];"
     sign = "memset(staged, *signature, 613), staged[613] = *secret; look(staged + length % 614);"
@@ -160,7 +170,8 @@ ROAMERS = {
 
 def roamed(folder, **snippets):
     with studied(signer(folder, **snippets)) as study:
-        doubts, _ = roaming.find(study)
+        (gates := Gates(study)).find()
+        doubts, _ = roaming.find(study, gates.counted)
     return {code.function_name(one.sighting.place if one.sighting else one.gate) for one in doubts}
 
 
@@ -182,6 +193,36 @@ def test_a_table_with_a_pointer_to_a_secret_is_a_doubt(tmp_path, index, kept, do
     """
     sign = f"if (length) look(slots[({index}) * table[0]]);"
     assert roamed(tmp_path, top=top, load=load, sign=sign) == doubted
+
+
+@pytest.mark.parametrize("when", ["1", "++calls % 4096 == 0"], ids=["in each call", "seldom"])
+@pytest.mark.parametrize("field", ["own", "other"])
+@pytest.mark.parametrize(("kept", "doubted"), [("seed", {"look"}), ("table", set())])
+def test_a_list_that_leads_to_a_secret_is_a_doubt(tmp_path, when, field, kept, doubted):
+    top = LOOK % "look" + "#include <stdlib.h>\nstatic unsigned calls;"
+    top += "static struct node { uint8_t *other, own[8]; struct node *next; } *at, *last;"
+    load = f"""
+        for (int i = last ? 0 : 50000; i > 0; i--) {{
+            struct node *new = calloc(1, sizeof *new);
+            new->other = calloc(1, 80), new->next = at, at = new, last = last ?: new;
+        }}
+        *last->{field} = *{kept};
+    """
+    sign = f"if ({when}) look(at->{field}), at = at->next ?: at;"
+    assert roamed(tmp_path, top=top, load=load, sign=sign) == doubted
+
+
+@pytest.mark.parametrize(("head", "doubted"), [(64, set()), (63, {"look"})], ids=["h", "another"])
+def test_a_read_may_roam_into_the_hash_that_the_signature_proves(tmp_path, head, doubted):
+    sign = f"""
+        volatile uint8_t stage[16];
+        uint8_t text[64 + length + 1], digest[64];
+        for (int i = 0; i < 8; i++) stage[i] = secret[i], stage[8 + i] = *message;
+        memcpy(text, signature, 32), memcpy(text + 32, secret + 32, 32);
+        memcpy(text + 64, message, length), text[64] = stage[8 + length % 7];
+        crypto_hash_sha512(digest, text, {head} + length), look(digest);
+    """
+    assert roamed(tmp_path, top=LOOK % "look", sign=sign) == doubted
 
 
 def test_a_function_that_the_message_picks_from_a_table_is_a_doubt(tmp_path):
@@ -247,12 +288,11 @@ def test_a_full_buffer_and_a_refused_call_are_scouted(tmp_path):
     assert traced(signer(tmp_path, top=top, sign=sign), scouted)["leak"] == {"padding", "stale"}
 
 
-@pytest.mark.parametrize(("value", "doubted"), [("secret", ["look"]), ("key", [])])
+@pytest.mark.parametrize(("value", "doubted"), [("secret", ["look"]), ("secret + 32", [])])
 def test_a_secret_on_the_way_to_an_abort_is_a_doubt(tmp_path, value, doubted):
     top = LOOK % "look" + WITH_KEY % f"look({value}), abort()"
     with studied(signer(tmp_path, top=top)) as study:
-        names = [code.function_name(one.sighting.place) for one in scouted(study)]
-    assert [name for name in names if name != "edlab_target_sign_with_key"] == doubted
+        assert [code.function_name(one.place) for one in scouted(study)] == doubted
 
 
 def test_a_scout_that_crashes_is_not_passed_over(tmp_path):

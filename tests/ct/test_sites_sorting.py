@@ -21,7 +21,7 @@ from edlab.ct.sites.engines.valgrind import Valgrind
 
 BRANCH = "static __attribute__((noipa)) void test(unsigned x) { if (x) sink++; }"
 RARE = "(secret[0] | secret[1] << 8 | secret[2] << 16) == 0x5a5a5a"
-URANDOM = 'FILE *f = fopen("/dev/urandom", "rb"); fread(noise, 32, 1, f); fclose(f);'
+OPENED = 'FILE *f = fopen("/dev/urandom", "rb"); sink = %s; fclose(f);'
 
 
 @pytest.mark.parametrize(
@@ -116,10 +116,20 @@ def test_a_public_bit_from_outside_its_encoding_is_not_called_a_leak(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_hedged_signer_that_draws_from_getrandom_is_sorted_like_any_other(tmp_path):
-    hedged = HEDGED % "getrandom(noise, 32, 0);"
+@pytest.mark.parametrize(
+    "draw",
+    [
+        "getrandom(noise, 32, 0)",
+        "fread(noise, 32, 1, f)",
+        "read(fileno(f), noise, 32)",
+        "fread(noise, 1, 32 + table[0], f) + read(fileno(f), noise, 16 + table[0])",
+    ],
+    ids=["getrandom", "fread", "read", "fortified"],
+)
+def test_a_hedged_signer_whose_draws_are_supplied_is_sorted_like_any_other(tmp_path, draw):
+    hedged, toml = HEDGED % OPENED % draw, 'cflags = ["-O2", "-D_FORTIFY_SOURCE=2"]'
     sign = "sink = table[signature[0]]; test(r[0] & 1);"
-    _, trace = examine(signer(tmp_path, top=BRANCH, signer=hedged, sign=sign))
+    _, trace = examine(signer(tmp_path, top=BRANCH, signer=hedged, sign=sign, toml=toml))
     assert functions("leak", trace) == {"test"}
     assert functions("public", trace) == {"edlab_target_sign"}
     assert "could not be chosen" in trace.summary
@@ -127,7 +137,9 @@ def test_a_hedged_signer_that_draws_from_getrandom_is_sorted_like_any_other(tmp_
 
 @pytest.mark.slow
 def test_a_signer_whose_randomness_is_out_of_reach_never_passes_with_a_site(tmp_path):
-    path = signer(tmp_path, signer=HEDGED % URANDOM, sign="sink = table[r[0]];")
+    hedged = HEDGED % "syscall(SYS_getrandom, noise, 32, 0);"
+    top, sign = "#include <sys/syscall.h>", "sink = table[r[0]];"
+    path = signer(tmp_path, top=top, signer=hedged, sign=sign)
     taint, trace = examine(path)
     assert (taint.status, trace.status) == ("inconclusive", "inconclusive")
     assert "edlab_target_reseed" in " ".join(finding.summary for finding in taint.findings)

@@ -1,7 +1,16 @@
 """Secrets that come by an unusual way: a mask drawn at the start, or through the kernel."""
 
 import pytest
-from sites_helpers import DETERMINISTIC, LOOK, examine, functions, needs_native, signer, studied
+from sites_helpers import (
+    APART,
+    DETERMINISTIC,
+    LOOK,
+    examine,
+    functions,
+    needs_native,
+    signer,
+    studied,
+)
 
 from edlab.ct.sites import code, draws, shadow
 from edlab.ct.sites.buffer import Source
@@ -32,11 +41,12 @@ def test_a_look_up_by_a_mask_from_the_first_load_is_no_pass(tmp_path):
 
 
 @slow
-def test_what_a_constructor_draws_is_secret_and_may_be_a_mask(tmp_path):
+@pytest.mark.parametrize(
+    "draw", ["getrandom(drawn, 32, 0)", 'fread(drawn, 32, 1, fopen("/dev/urandom", "rb"))']
+)
+def test_what_a_constructor_draws_is_secret_and_may_be_a_mask(tmp_path, draw):
     top = DRAWN + "".join(LOOK % name for name in ("by_mask", "masked", "bare"))
-    top += (
-        "__attribute__((constructor)) static void start(void) { sink = getrandom(drawn, 32, 0); }"
-    )
+    top += f"__attribute__((constructor)) static void start(void) {{ sink = {draw}; }}"
     sign = "crypto_hash_sha256(drawn, drawn, 32), *rest = *drawn ^ *secret;"
     sign += "by_mask(drawn), masked(rest), bare(secret);"
     (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=3)
@@ -128,19 +138,26 @@ ROUND_TRIPS = {
         sink = sendmsg(ends[1], &(struct msghdr){.msg_iov = &sent, .msg_iovlen = 1}, 0),
         sink = recvmsg(ends[0], &(struct msghdr){.msg_iov = &into, .msg_iovlen = 1}, 0)
     """,
+    "many messages": """
+        struct { struct msghdr head; unsigned size; } one = {{.msg_iov = &sent, .msg_iovlen = 1}};
+        syscall(SYS_sendmmsg, ends[1], &one, 1, 0), one.head.msg_iov = &into;
+        syscall(SYS_recvmmsg, ends[0], &one, 1, 0, NULL)
+    """,
 }
 
 
 @pytest.mark.parametrize("trip", ROUND_TRIPS)
 @pytest.mark.parametrize(("sent", "tainted"), [("secret", {"look"}), ("(void *)table", set())])
 def test_what_is_read_is_secret_only_once_a_secret_was_written(tmp_path, trip, sent, tainted):
-    top = "#include <sys/socket.h>\n#include <sys/uio.h>\n" + LOOK % "look"
+    top = "".join(f"#include <sys/{name}.h>\n" for name in ("socket", "syscall", "uio"))
+    top += LOOK % "look"
     sign = f"""
         int ends[2];
         uint8_t back[32];
         struct iovec sent = {{{sent}, 32}}, into = {{back, 32}};
         memcpy(back, secret, 32);
-        sink = socketpair(AF_UNIX, SOCK_STREAM, 0, ends), {ROUND_TRIPS[trip]};
+        sink = socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+        {ROUND_TRIPS[trip]};
         look(back), close(ends[0]), close(ends[1]);
     """
     with studied(signer(tmp_path, top=top, sign=sign)) as study:
@@ -152,7 +169,7 @@ def test_what_is_read_is_secret_only_once_a_secret_was_written(tmp_path, trip, s
     ("draw", "tainted"),
     [
         ("syscall(SYS_getrandom, mask, 8, 0)", {"look"}),
-        ('read(file = open("/dev/urandom", O_RDONLY), mask, 8)', {"look"}),
+        ('syscall(SYS_read, file = open("/dev/urandom", O_RDONLY), mask, 8)', {"look"}),
         ('read(file = open("/dev/zero", O_RDONLY), mask, 8)', set()),
     ],
 )
@@ -162,6 +179,14 @@ def test_randomness_that_comes_straight_from_the_kernel_is_secret(tmp_path, draw
     with studied(signer(tmp_path, top=top, sign=sign)) as study:
         found = shadow.run(study.tracer, [study.case_set.base]).places
     assert set(map(code.function_name, found)) == tainted
+
+
+def test_a_secret_that_a_supplied_function_gets_is_put_down_to_its_caller(tmp_path):
+    top = f"{APART} void reads(void) {{ sink = read(-1, secret, *secret & 1); }}"
+    top += f"{APART} void draws(void) {{ uint8_t b; sink = getrandom(&b, *secret & 1, 0); }}"
+    with studied(signer(tmp_path, top=top, sign="reads(), draws(), sink = 0;")) as study:
+        found = shadow.run(study.tracer, [study.case_set.base]).places
+    assert set(map(code.function_name, found)) == {"reads", "draws"}
 
 
 def test_a_warm_up_under_another_source_leaves_no_taint(tmp_path):

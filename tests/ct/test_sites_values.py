@@ -73,6 +73,22 @@ def test_another_point_that_comes_from_the_secrets_is_not_called_a_leak(tmp_path
     )
 
 
+def test_a_withheld_signature_with_the_true_r_is_not_taken_for_a_public_one(tmp_path):
+    top = LOOK % "look"
+    top += """
+        edlab_status edlab_target_sign_with_key(uint8_t *signature, const uint8_t *key,
+                                                const uint8_t *message, size_t length) {
+            uint8_t pair[64], made[64];
+            memcpy(pair, secret, 32), memcpy(pair + 32, key, 32);
+            crypto_sign_detached(made, NULL, message, length, pair);
+            if (sodium_memcmp(key, secret + 32, 32)) return look(made + 35), EDLAB_REJECT;
+            return memcpy(signature, made, 64), EDLAB_OK;
+        }
+    """
+    (trace,) = examine(signer(tmp_path, top=top), ["trace"], keys=3, thorough=True)
+    assert functions("leak", trace) == {"look"}
+
+
 def test_a_signature_that_a_load_makes_for_itself_is_not_called_a_leak(tmp_path):
     load = """
         uint8_t own[96];

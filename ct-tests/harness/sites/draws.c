@@ -1,18 +1,24 @@
-/* Most hedged signers draw from one of these functions. What they get follows from the input's
- * entropy, so a run can be repeated. It is no use as randomness anywhere else.
+/* Most hedged signers draw from one of these functions, or read a random device. What they get
+ * follows from the input's entropy, so a run can be repeated. It is no use as randomness anywhere
+ * else.
  *
  * The lab says which draws are secrets. See edlab/ct/sites/draws.py. */
+#undef _FORTIFY_SOURCE
+#define _GNU_SOURCE
 #include "draws.h"
 
 #include "operation.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/types.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 uint64_t edlab_ct_draws;
 
-/* Its name tells the lab that these decisions are not the target's. */
-__attribute__((noinline)) void edlab_ct_draw(void *buffer, size_t length) {
+AS_RUNTIME static void draw(void *buffer, size_t length) {
     uint64_t key = 0;
     const uint32_t which = edlab_ct_input.secret_draws;
     if (which == ALL_DRAWS || (which == LATER_DRAWS && edlab_ct_state.has_loaded)) {
@@ -28,22 +34,61 @@ __attribute__((noinline)) void edlab_ct_draw(void *buffer, size_t length) {
     }
 }
 
-__attribute__((weak)) ssize_t getrandom(void *buffer, size_t length, unsigned flags) {
+SUPPLIED ssize_t getrandom(void *buffer, size_t length, unsigned flags) {
     (void)flags;
-    edlab_ct_draw(buffer, length);
+    draw(buffer, length);
     return (ssize_t)length;
 }
 
-__attribute__((weak)) int getentropy(void *buffer, size_t length) {
+SUPPLIED int getentropy(void *buffer, size_t length) {
     return getrandom(buffer, length, 0) < 0 ? -1 : 0;
 }
 
-__attribute__((weak)) void arc4random_buf(void *buffer, size_t length) {
-    edlab_ct_draw(buffer, length);
+SUPPLIED void arc4random_buf(void *buffer, size_t length) {
+    draw(buffer, length);
 }
 
-__attribute__((weak)) uint32_t arc4random(void) {
+SUPPLIED uint32_t arc4random(void) {
     uint32_t word;
-    edlab_ct_draw(&word, sizeof word);
+    draw(&word, sizeof word);
     return word;
+}
+
+AS_RUNTIME static bool is_random_device(int descriptor) {
+    struct stat file;
+    return !fstat(descriptor, &file) && IS_RANDOM_DEVICE(file);
+}
+
+SUPPLIED ssize_t read(int fd, void *buf, size_t nbytes) {
+    if (!is_random_device(fd)) {
+        return syscall(SYS_read, fd, buf, nbytes);
+    }
+    draw(buf, nbytes);
+    return (ssize_t)nbytes;
+}
+
+SUPPLIED size_t fread(void *ptr, size_t size, size_t n, FILE *stream) {
+    flockfile(stream);
+    if (is_random_device(fileno(stream))) {
+        draw(ptr, size * n);
+    } else {
+        n = fread_unlocked(ptr, size, n, stream);
+    }
+    funlockfile(stream);
+    return n;
+}
+
+/* A build with _FORTIFY_SOURCE calls these two. */
+SUPPLIED ssize_t __read_chk(int descriptor, void *buffer, size_t length, size_t room) {
+    if (length > room) {
+        abort();
+    }
+    return read(descriptor, buffer, length);
+}
+
+SUPPLIED size_t __fread_chk(void *buffer, size_t room, size_t size, size_t count, FILE *stream) {
+    if (size && count > room / size) {
+        abort();
+    }
+    return fread(buffer, size, count, stream);
 }

@@ -161,6 +161,11 @@ void edlab_ct_operate(void) {
         const bool is_watched = step->flags & IS_WATCHED;
         void (*call)(void) = is_watched ? edlab_ct_call_watched : edlab_ct_call_unwatched;
         edlab_ct_state.step = i;
+#if HAS_VALGRIND
+        if (is_watched) { /* Memcheck's log then tells in which step a report came. */
+            VALGRIND_PRINTF("step %u\n", i);
+        }
+#endif
         if (edlab_ct_set_taint) {
             edlab_ct_set_taint(&step->length, sizeof step->length, SOURCE_POSITION);
             edlab_ct_set_taint(&step->context_length, 1, SOURCE_POSITION);

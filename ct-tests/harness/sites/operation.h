@@ -26,6 +26,10 @@
 #define ct_unpoison(pointer, length) ((void)0)
 #endif
 
+/* The lab counts this section as a part of the C library, whose functions it may stand in for. */
+#define AS_RUNTIME __attribute__((section("edlab_ct_runtime")))
+#define SUPPLIED   __attribute__((weak)) AS_RUNTIME
+
 enum { MAX_STEPS = 8192 };
 #ifdef __linux__
 enum { MAX_MESSAGE = (1 << 24) + 4096 };

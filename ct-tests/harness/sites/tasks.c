@@ -1,5 +1,7 @@
 #include "tasks.h"
 
+#include "operation.h"
+
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +13,7 @@
 enum { MICROSECONDS_APART = 1000, QUIET_LOOKS = 20, MOST_LOOKS = 3000 };
 
 /* Each run is a fork, and needs the pages that a target would keep from its children. */
-__attribute__((weak)) int madvise(void *addr, size_t len, int advice) {
+SUPPLIED int madvise(void *addr, size_t len, int advice) {
     return (int)syscall(SYS_madvise, addr, len, advice == MADV_DONTFORK ? MADV_DOFORK : advice);
 }
 

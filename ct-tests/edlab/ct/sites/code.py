@@ -102,14 +102,20 @@ def function_around(place: Place) -> Place:
 
 
 def call_before(returns_to: Place) -> Place:
-    """The call that pushed a return address."""
+    """The call that pushed a return address.
+
+    Read backwards, x86 is ambiguous: `call r15` ends in the bytes of `call rdi`.
+    """
     binary = binary_of(returns_to)
-    sizes = (5, 6, 2, 3, 4, 7) if binary and binary.architecture in _X86 else (4, 2)
-    for size in sizes:
+    calls = []
+    for size in (5, 6, 2, 3, 4, 7) if binary and binary.architecture in _X86 else (4, 2):
         call = decode(place := returns_to._replace(offset=returns_to.offset - size))
         if call and call.size == size and call.group(capstone.CS_GRP_CALL):
-            return place
-    return returns_to._replace(offset=returns_to.offset - 1)
+            calls.append(place)
+    if binary and calls[1:] and (function := flow.function_around(binary, returns_to.offset - 1)):
+        starts = {one.address for one in flow.listing(binary, function.start, returns_to.offset)}
+        calls.sort(key=lambda place: place.offset not in starts)
+    return next(iter(calls), returns_to._replace(offset=returns_to.offset - 1))
 
 
 def system_call_before(after: Place) -> Place:

@@ -13,12 +13,13 @@ from pathlib import Path
 
 from edlab.binary.flow import Flow
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, forms, guards, runtime, shadow
+from edlab.ct.sites import code, forms, runtime, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.decisions import Decisions, Stack
 from edlab.ct.sites.evidence import Sighting
 from edlab.ct.sites.gates import Doubt
+from edlab.ct.sites.graph import Graph
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order, Turn
 from edlab.ct.sites.study import SiteStudy
@@ -59,8 +60,8 @@ class Detours:
         return Decisions(self.study)
 
     @cached_property
-    def _graph(self) -> guards.Graph:
-        return guards.Graph(self.study.tracer)
+    def _graph(self) -> Graph:
+        return Graph(self.study.tracer)
 
     def take(self) -> None:
         self._decisions.find()

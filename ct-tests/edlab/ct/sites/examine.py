@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edlab.binary import symbols
@@ -112,6 +112,11 @@ def _follow_strays(study: SiteStudy, judge: Callable[[], None]) -> list[Place]:
     return [] if study.sites.has_leak else list(study.strays.values())
 
 
+def _most_scouted(study: SiteStudy) -> int:
+    case_set = study.case_set
+    return _SCOUTED_EVENTS // study.tracer.events[case_set.base] * case_set.is_thorough
+
+
 @contextmanager
 def _attempt(result: Examination, tool: str) -> Iterator[None]:
     try:
@@ -134,7 +139,7 @@ class _Examiner:
     result: Examination = field(default_factory=Examination)
     draws: Draws = Draws.LATER
     memcheck: Memcheck | None = None
-    lacks_instruction: bool = False
+    needs_real_cpu: bool = False
 
     def run(self) -> Examination:
         result = self.result
@@ -253,10 +258,12 @@ class _Examiner:
         result, gates = self.result, Gates(main)
         gates.find()
         self.advance(0.1)
-        (doubts, steered), known = roaming.find(main), len(main.pairs)
+        (doubts, steered), known = roaming.find(main, gates.counted), len(main.pairs)
         self.advance(0.1)
         prefixes.try_constants(gates)
-        doubts += scouting.run(main, steered, self._scouts(main))
+        doubts += scouting.run(main, steered, self._scouts(main), is_alone=self.needs_real_cpu)
+        if gates.has_counters:
+            self._watch_long_lives(main)
         if swept := thresholds.sweeps(steered, main):
             result.untraced += self._sweep(main, main.tracer.engine, swept)
         self.advance(0.1)
@@ -271,13 +278,24 @@ class _Examiner:
             result.gated = [*doubts, *detours.doubts.values(), *forced]
         self.advance(0.25)
 
+    def _watch_long_lives(self, study: SiteStudy) -> None:
+        """What a count brings about after thousands of calls may then get a witness."""
+        if not (self.memcheck and self.result.memcheck):
+            return
+        lives = list(map(study.case_set.case, sequences.lives(_most_scouted(study))))
+        with _attempt(self.result, TAINT):
+            cases = list(self.result.memcheck.outcomes)
+            taint = replace(self.memcheck, cases=cases, scouts=lives).run()
+            self.result.scouted |= taint.scouted
+            for case in list(taint.outcomes)[len(cases) :]:
+                study.take_on(case.sequence, is_swept=True)
+
     def _judge_again(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.memcheck = None
         self._judge(main, paths, lambda _: None)
 
     def _scouts(self, study: SiteStudy) -> list[Case]:
-        case_set = study.case_set
-        most = _SCOUTED_EVENTS // study.tracer.events[case_set.base] * case_set.is_thorough
+        case_set, most = study.case_set, _most_scouted(study)
         return list(map(case_set.case, sequences.scouts(case_set.calls, most, case_set.daring)))
 
     def _judge(
@@ -359,24 +377,24 @@ class _Examiner:
             try:
                 result.memcheck = self.memcheck.run()
             except (CaseError, CrashError) as error:
-                self.lacks_instruction = error.ending == -signal.SIGILL
+                self.needs_real_cpu = self.memcheck.is_refused(error)
                 raise
             result.processors[TAINT] = result.memcheck.processor
             result.scouted |= result.memcheck.scouted
             result.sites.note_taint(result.memcheck.sightings)
 
     def _run_shadow(self, study: SiteStudy) -> None:
-        """It stands in for memcheck on a build that has an instruction which valgrind lacks.
+        """It stands in for memcheck on a build that will not run on valgrind's processor.
 
         It cannot for a constructor's draws, which only memcheck taints.
         """
         result = self.result
-        if study.tracer.engine.is_emulated or not (result.memcheck or self.lacks_instruction):
+        if study.tracer.engine.is_emulated or not (result.memcheck or self.needs_real_cpu):
             return
         try:
             result.shadow = shadow.run(study.tracer, study.cases)
         except BreakdownError as error:
             result.no_shadow = f"Under the native taint, the harness {error}."
         else:
-            if self.lacks_instruction and not study.tracer.engine.draws_early:
+            if self.needs_real_cpu and not study.tracer.engine.draws_early:
                 result.gaps.pop(TAINT, None)

@@ -12,6 +12,7 @@ from edlab.ct.sites.buffer import Source
 from edlab.ct.sites.evidence import Effect, Site, SiteKind
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.twins import NONCE
 from edlab.ct.sites.wire import Place
 from edlab.report.model import Finding, Location, Status
 from edlab.target.targetfile import AcceptedSite
@@ -37,16 +38,15 @@ _STEERED_BY = {
     None: "no secret steers",
 }
 _WHY = {
-    Effect.BRANCH: "Time and the branch predictor show which way it went. A few bits of many "
-    "nonces are enough to recover the key.",
-    Effect.ADDRESS: "The cache shows which address was used to any code that shares it. A few bits "
-    "of many nonces are enough to recover the key.",
+    Effect.BRANCH: "Time and the branch predictor show which way it went.",
+    Effect.ADDRESS: "The cache shows which address was used to any code that shares it.",
     Effect.DIVISION: "On most CPUs the time of a division depends on its operands.",
     Effect.MICROCODE: "The x87's functions take a time that depends on their operands. So do PDEP "
     "and PEXT on their masks, on AMD's CPUs before Zen 3, and RCL and RCR on their counts.",
     Effect.SYSTEM_CALL: "The lab cannot follow a secret into the kernel.",
     Effect.SUBNORMAL: "Most CPUs take longer over a subnormal number than over any other.",
 }
+_OF_NONCES = " A few bits of many nonces are enough to recover the key."
 _FIX = {
     Effect.BRANCH: "Compute both sides and select with a mask that has passed a value barrier.",
     Effect.ADDRESS: "Read every entry, and keep the wanted one with a mask that has passed a value "
@@ -217,12 +217,13 @@ def _finding(group: list[Found], locator: Locator, repeat: str) -> Finding:
         summary += f" It shows in these calls: {witness[0].sequence}."
     if "default" not in builds:
         summary += f" Built as {', '.join(builds)}."
+    why = _WHY[site.effect] + _OF_NONCES * (NONCE in (site.follows or ""))
     return Finding(
         kind=kind,
         status=_STATUSES.get(kind, Status.PASS),
         key=f"{kind} {site.effect} {_owner(location)}: {_code_text(place, location)}",
         summary=summary,
-        why=_WHY[site.effect] if kind in _STATUSES else "",
+        why=why if kind in _STATUSES else "",
         fix={SiteKind.LEAK: _FIX[site.effect], SiteKind.UNRESOLVED: _REVIEW}.get(kind, ""),
         repeat=repeat,
         location=location,

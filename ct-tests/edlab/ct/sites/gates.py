@@ -54,10 +54,14 @@ class Doubt(NamedTuple):
 
 @dataclass
 class Gates:
-    """`found` has each gate with a case that comes to it, after forcing those that go before."""
+    """`found` has each gate with a case that comes to it, after forcing those that go before.
+
+    `has_counters` is whether a counter or the clock steers any branch or address of the target's.
+    """
 
     study: SiteStudy
     found: dict[Gate, tuple[Case, tuple[Gate, ...]]] = field(default_factory=dict)
+    has_counters: bool = False
     _seen: set[Case] = field(default_factory=set)
     _work: int = 0
 
@@ -66,6 +70,10 @@ class Gates:
         for source in (Source.MESSAGE, Source.PROGRESS):
             if not self._follow(planted, (), source)[0]:
                 raise BreakdownError("showed no sign of its planted gates")
+
+    @property
+    def counted(self) -> list[Gate]:
+        return [gate for gate in self.found if gate.source is Source.PROGRESS]
 
     def find(self) -> None:
         """In the leading cases that have not been looked at, and in runs of like calls."""
@@ -101,7 +109,7 @@ class Gates:
     def _force_counters(self, usual: Callable[[Case], set[Place]]) -> Iterator[Doubt]:
         """One may put a secret where another looks much later, or where some message does."""
         two_sided, cases = self.study.tracer.is_two_sided, self.study.cases
-        counted = [gate for gate in self.found if gate.source is Source.PROGRESS][:MAX_GATES]
+        counted = self.counted[:MAX_GATES]
         unmet = tuple(gate for gate in counted if not two_sided(gate.place))
         tries = [(self.found[unmet[0]][0], unmet)] if len(unmet) > 1 else []
         tries += (
@@ -120,6 +128,8 @@ class Gates:
 
         def reached_from(start: Source) -> list[Gate]:
             sightings, _ = self._follow(case, forced, start)
+            is_own = any(runtime.is_targets(one.place) for one in sightings)
+            self.has_counters |= is_own and start is Source.PROGRESS
             return [gate for one in sightings for gate in _gates_at(one, source)]
 
         new = [gate for gate in reached_from(source) if gate not in self.found]

@@ -36,11 +36,23 @@ def with_points(tracer: Tracer, cases: Sequence[Case], leaks: set[Place]) -> dic
     ]
     # With a scalar behind it, a point may be a signature that the target made for itself.
     behind = [address + _SIZE for address in found if address + _SIZE in shared]
-    found += [at for at in behind if all(to_int(dump[at]) < L for dump in dumps)]
+    found += [
+        at
+        for at in behind
+        if all(_may_be_public(*one, at) for one in zip(cases, dumps, strict=False))
+    ]
     return {
         case: _adding(public_anywhere(tracer, case), [dump[at] for at in found[:_MOST_POINTS]])
         for case, dump in zip(cases, dumps, strict=False)
     }
+
+
+def _may_be_public(case: Case, dump: dict[int, bytes], address: int) -> bool:
+    """A second S for the R of a true signature gives the key away."""
+    commitment, response = dump[address - _SIZE], dump[address]
+    true = (keys.sign(*rest) for keys, *rest in map(case.signing, case.sequence.watched))
+    is_second = any(one[:_SIZE] == commitment and one[_SIZE:] != response for one in true)
+    return to_int(response) < L and not is_second
 
 
 def _secrets_at(tracer: Tracer, case: Case, place: Place) -> dict[int, bytes]:

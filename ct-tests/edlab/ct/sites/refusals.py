@@ -3,12 +3,14 @@
 The control-flow graph cannot show what a caller makes of an error. A run with the branch inverted
 can, but its data does not fit the branch, so a slow path that checks its input would refuse too.
 That run is therefore made under the native taint, and no secret may steer anything new in it. Each
-other decision on its way, such as whether to log, is inverted in turn.
+other decision on its way, such as whether to log, is inverted in turn, up to a call that ends the
+process. A panic makes hundreds more, only to word its message.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from edlab.core.process import BreakdownError
@@ -16,6 +18,7 @@ from edlab.ct.sites import code, runtime, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Guard
+from edlab.ct.sites.graph import Graph, is_seen_to_end
 from edlab.ct.sites.shadow import Order, Turn
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place, RunResult
@@ -25,16 +28,17 @@ _OPEN = (Note.FALSE, Note.TRUE, Note.SWITCH)
 _SECRET = (Note.SECRET_FALSE, Note.SECRET_TRUE)
 
 _Stack = tuple[Place, ...]
+_Way = tuple[Note, _Stack]
 
 
 class _Run(NamedTuple):
-    """`ways` has each side that a decision took, with its place and all its callers.
+    """`ways` has each side that a decision took, in order, with its place and all its callers.
 
     `secret` has all that secrets steered, with the nearest callers alone.
     """
 
     outcome: RunResult
-    ways: set[tuple[Note, _Stack]]
+    ways: list[_Way]
     secret: set[tuple[object, _Stack]]
 
 
@@ -76,7 +80,8 @@ class Refusals:
             run = self._run(case, turns)
             if run.outcome.signs_as(usual.outcome) or run.secret - usual.secret:
                 return None
-            plans += ([*turns, turn] for turn in _turns(run, known))
+            ways = self._before_the_end(run, first) if turns == [first] else run.ways
+            plans += ([*turns, turn] for turn in _turns(ways, known))
             known.update(_nearest(stack) for _, stack in run.ways)
             endings.append(run.outcome.ending)
             if len(plans) > _MOST_RUNS:
@@ -85,13 +90,19 @@ class Refusals:
             return Guard.REFUSES
         return Guard.ENDS if runtime.is_deliberate(endings[0]) else None
 
+    def _before_the_end(self, run: _Run, turn: Turn) -> list[_Way]:
+        if run.outcome.ending is None or not is_seen_to_end(self.tracer, turn.stack[0]):
+            return run.ways
+        never_returns = Graph(self.tracer).never_returns
+        return list(takewhile(lambda way: not any(map(never_returns, way[1][1:])), run.ways))
+
     def _run(self, case: Case, turns: Sequence[Turn]) -> _Run:
         tracer, extras = self.tracer, Extra.LISTS_DECISIONS | Extra.TURNS_SITES
         outcome = shadow.follow(tracer, case, Order(turns=turns, extras=extras))
         if tracer.buffer.head.trouble & Trouble.ABANDONED:
             raise BreakdownError("did not come to an end")
         listed = tracer.stacks(*_OPEN, *_SECRET)
-        ways = {(side, stack) for side, stack in listed if not runtime.is_library(stack[0].module)}
+        ways = [(side, stack) for side, stack in listed if not runtime.is_library(stack[0].module)]
         secret: set[tuple[object, _Stack]] = {
             *((side, _nearest(stack)) for side, stack in ways if side in _SECRET),
             *((one.effect, _nearest((one.place, *one.callers))) for one in tracer.sightings()),
@@ -103,9 +114,9 @@ def _nearest(stack: _Stack) -> _Stack:
     return stack[: 1 + GATE_CALLERS]
 
 
-def _turns(run: _Run, known: set[_Stack]) -> Iterator[Turn]:
+def _turns(taken: list[_Way], known: set[_Stack]) -> Iterator[Turn]:
     """For the new decisions that went one way. C++'s runtime makes hundreds for an exception."""
-    ways = {(side, _nearest(stack)) for side, stack in run.ways}
+    ways = {(side, _nearest(stack)) for side, stack in taken}
     for side, stack in sorted(ways):
         if stack in known or not runtime.is_targets(stack[0]) or runtime.is_of_cpp(stack[0].module):
             continue

@@ -23,7 +23,7 @@ _LIBRARIES = {
     re.escape(ENGINE): r"find_stand_ins$",
 }
 _FUNCTION = re.compile(r"__(aeabi|gnu)_|__\w+[sdt]i[234]$|(mem(cmp|cpy|move|set)|bcmp)$")
-_HARNESS_PREFIX = "edlab_ct_"
+_HARNESS_PREFIX, _SUPPLIED = "edlab_ct_", "edlab_ct_runtime"
 _MOST_TAIL_CALLS = 4
 _DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
 
@@ -55,12 +55,18 @@ def is_deliberate(ending: int) -> bool:
     return ending >= 0 or ending in _DELIBERATE_ENDINGS
 
 
+def _is_supplied(place: Place) -> bool:
+    """Whether it is in a function that the harness has in the place of the C library's."""
+    section = (binary := code.binary_of(place)) and binary.section(_SUPPLIED)
+    return bool(section and 0 <= place.offset - section.address < section.size)
+
+
 def holds(place: Place) -> bool:
     """Whether it is in the runtime, where the caller is to blame.
 
     A helper that was linked in has a helper's name, and no source on this machine.
     """
-    if is_library(place.module):
+    if is_library(place.module) or _is_supplied(place):
         return True
     if not _FUNCTION.match(code.function_name(place)) or not (binary := code.binary_of(place)):
         return False
@@ -72,7 +78,7 @@ def holds(place: Place) -> bool:
 @lru_cache(maxsize=1 << 17)
 def is_targets(place: Place) -> bool:
     """Whether it is in a file of the target's, and so could be probed."""
-    if is_library(place.module) or not place.module.is_file():
+    if is_library(place.module) or not place.module.is_file() or _is_supplied(place):
         return False
     return not code.function_name(place).startswith(_HARNESS_PREFIX)
 

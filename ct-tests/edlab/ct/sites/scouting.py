@@ -16,7 +16,7 @@ from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.steps import MAX_WATCHED_STEPS, Call, CallSequence
 from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.twins import public_patterns, with_public
+from edlab.ct.sites.twins import public_anywhere, public_patterns, with_public
 from edlab.ct.sites.wire import Place
 
 # What one run of many lengths may come to, in the blocks and accesses of a trace.
@@ -25,18 +25,24 @@ _FILLS = {"zeros": b"\0", "ones": b"\xff"}
 _BEFORE_AN_END = "in a call that then ends the process"
 
 
-def run(study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case]) -> list[Doubt]:
+def run(
+    study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case], *, is_alone: bool = False
+) -> list[Doubt]:
     """Take on each case that taints a new place. Only a wrong key may abort, which gives doubts.
 
-    `steered` has the places that a length steers, and `scouts` the cases that memcheck watched.
+    `steered` has the places that a length steers, and `scouts` the cases for memcheck. Those are
+    repeated if a length steers a function near a public site, or if the native taint `is_alone`.
     """
     tracer, doubts = study.tracer, list[Doubt]()
     public = {at for at, site in study.sites.items() if site.sort()[0] is SiteKind.PUBLIC}
     judged = study.sites.keys() - public
-    for case in _cases(study, steered, scouts, public):
+    again = [one for one in scouts if len(one.sequence.steps) <= MAX_WATCHED_STEPS]
+    again *= is_alone or _steers_near(study, steered, public)
+    for case in (*_cases(study, steered, has_scouts=bool(scouts)), *again):
         if case.sequence is sequences.WRONG_KEY and tracer.probe(case, ()).ending is not None:
-            shadow.follow(tracer, case, Order())
-            new = (one for one in _sightings(study) if one.place not in study.sites)
+            usual = study.case_set.case(sequences.RIGHT_KEY)
+            shadow.follow(tracer, case, Order(public_anywhere(tracer, usual)))
+            new = (one for one in _sightings(study) if one.place not in judged)
             doubts += [Doubt(one.place, None, one, _BEFORE_AN_END) for one in new]
         elif reached := _reached(study, case) - judged:
             judged |= reached
@@ -79,19 +85,19 @@ def _reached(study: SiteStudy, case: Case) -> set[Place]:
     return {one.place for one in _sightings(study)}
 
 
-def _cases(
-    study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case], public: set[Place]
-) -> list[Case]:
-    """Memcheck's are all repeated if a length steers a function near a public site."""
-    case_set = study.case_set
+def _steers_near(study: SiteStudy, steered: Collection[Place], public: set[Place]) -> bool:
     stacks = ((at, *study.sites[at].sighting.callers[:1]) for at in public)
     near = {code.function_around(at) for stack in stacks for at in stack}
-    is_near = not near.isdisjoint(map(code.function_around, steered))
-    again = [one for one in scouts if is_near and len(one.sequence.steps) <= MAX_WATCHED_STEPS]
-    more = [sequences.SPREAD, *sequences.at_edges(thresholds.lengths(steered))] if scouts else []
-    more += sequences.in_pairs(case_set.calls) if scouts else []
-    most = max(_SCOUTED_EVENTS // study.tracer.events[case_set.base], 2)
-    more = [one if len(one.steps) <= most else CallSequence(one.steps[:most]) for one in more]
-    more += sequences.WATCHED_INTERLUDES * bool(scouts)
+    return not near.isdisjoint(map(code.function_around, steered))
+
+
+def _cases(study: SiteStudy, steered: Collection[Place], *, has_scouts: bool) -> list[Case]:
+    case_set, more = study.case_set, list[CallSequence]()
+    if has_scouts:
+        edges = sequences.at_edges(thresholds.lengths(steered))
+        most = max(_SCOUTED_EVENTS // study.tracer.events[case_set.base], 2)
+        for one in (sequences.SPREAD, *edges, *sequences.in_pairs(case_set.calls)):
+            more.append(one if len(one.steps) <= most else CallSequence(one.steps[:most]))
+        more += sequences.WATCHED_INTERLUDES
     more += [sequences.WRONG_KEY] * (Call.SIGN_WITH_KEY in case_set.calls)
-    return [*map(case_set.case, more), *again]
+    return list(map(case_set.case, more))

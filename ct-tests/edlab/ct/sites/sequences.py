@@ -28,7 +28,7 @@ _SWEPT_VERIFICATIONS = 1100
 _MEBIBYTE = 1 << 20
 # The first still fits on the usual stack, to which glue for NaCl's interface may copy a message.
 LONGEST_SWEPT, _LONGEST = 4 * _MEBIBYTE + 1, 16 * _MEBIBYTE + 1
-_SCOUTED_SIGNATURES, _A_FEW_PAGES = 260, 8200
+_SCOUTED_SIGNATURES, _SCOUTED_LOADS, _A_FEW_PAGES = 260, 1100, 8200
 # What a packet holds, with and without the usual headers.
 _PACKETS = (1200, 1280, 1400, 1448, 1460, 1472, 1500)
 _BYTES_FOR_A_CALL = 2048  # To hash so many takes about as long as to sign.
@@ -53,6 +53,7 @@ def _signing(call: Call, length: int, start: int = 0) -> Step:
 SPREAD = CallSequence((_LOAD, *(_signing(Call.SIGN, 37 * n) for n in range(MAX_WATCHED_STEPS - 1))))
 _WRONG_KEY = Step(Call.SIGN_WITH_KEY, INPUT_BYTES, manner=Manner.WITH_WRONG_KEY)
 WRONG_KEY = CallSequence((_LOAD, _WRONG_KEY, _SIGN))
+RIGHT_KEY = CallSequence((_LOAD, _SIGN, _SIGN))
 # It shows which of the optional calls a target has.
 EVERY_CALL = CallSequence((_LOAD, *(_signing(call, INPUT_BYTES) for call in SIGNING_CALLS)))
 
@@ -149,6 +150,13 @@ def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
         runs += (_around(interlude, calls) for interlude in _BRIEF_INTERLUDES)
         runs += ([_signing(Call.SIGN, n, at) for at in range(count)] for n in (0, INPUT_BYTES))
     return [CallSequence((_LOAD, *run)) for run in runs]
+
+
+def lives(most: int) -> list[CallSequence]:
+    """For a target that counts its calls: as many signatures as a sweep makes, and many loads."""
+    signatures = (_signing(Call.SIGN, INPUT_BYTES, at) for at in range(_SWEPT_SIGNATURES))
+    loads = (Step(Call.LOAD, key=at % 256) for at in range(_SCOUTED_LOADS))
+    return [CallSequence((_LOAD, *islice(steps, 4 * most))) for steps in (signatures, loads)]
 
 
 def steady(calls: Collection[Call]) -> CallSequence:

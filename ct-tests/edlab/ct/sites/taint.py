@@ -1,6 +1,7 @@
 """Run the harness under valgrind's memcheck with the seed marked as uninitialised (ctgrind)."""
 
 import re
+import signal
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,12 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edlab.core import process
-from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, forms, stripped, wire
+from edlab.core.process import BreakdownError, CrashError
+from edlab.ct.sites import code, forms, runtime, stripped, wire
 from edlab.ct.sites.cases import PLANTED_PAIR, Case
 from edlab.ct.sites.engines import valgrind
 from edlab.ct.sites.evidence import Effect, Sighting
-from edlab.ct.sites.harness import HarnessProcess, Processor, checked
+from edlab.ct.sites.harness import CaseError, HarnessProcess, Processor, checked
 from edlab.ct.sites.steps import MAX_WATCHED_STEPS
 from edlab.ct.sites.wire import Draws, Place, Probe, RunResult
 from edlab.target.target import Target
@@ -34,7 +35,8 @@ _EFFECTS = {
     b"SyscallParam": Effect.SYSTEM_CALL,
 }
 # A process that is killed, or runs another program, leaves its XML without an end.
-_REPORT = re.compile(rb"<kind>(\w+)</kind>.*?<stack>(.*?)</stack>", re.DOTALL)
+_REPORT = re.compile(rb"<kind>(\w+)</kind>.*?<stack>(.*?)</stack>|<text>step (\d+)", re.DOTALL)
+_STEPS_OF_A_LONG_RUN = 4
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Memcheck:
 
     One of the `scouts` counts as a case only if its taint reaches a new place: a length may send a
     secret into code that otherwise handles public data, with no new code on the way. So may
-    a long run of calls, which is then repeated in windows to find the ones that do.
+    a long run of calls, which is then repeated with only the steps watched that do.
     """
 
     target: Target
@@ -95,16 +97,34 @@ class Memcheck:
                     continue
                 run = harness.run if is_forked else harness.run_here
                 outcome, seen = run(case, values=values), logs.read()
-                is_new = {one.place for one in seen} - {one.place for one in sightings}
-                if is_long and is_new:
-                    waiting += [replace(case, sequence=one) for one in case.sequence.windows()]
-                elif earlier or case in self.cases or (is_new and outcome.ending is None):
+                known = {one.place for one in sightings}
+                steps = sorted({step for one, step in seen.items() if one.place not in known})
+                if is_long and steps:
+                    parts = (case.sequence.up_to([step]) for step in steps[:_STEPS_OF_A_LONG_RUN])
+                    waiting += [replace(case, sequence=part) for part in parts]
+                elif earlier or case in self.cases or (steps and outcome.ending is None):
                     outcomes[case] = checked(case, outcome)
                     sightings += seen
                 else:
                     scouted[case] = outcome
             harness.finish()
         return Taint(harness.processor, outcomes, list(dict.fromkeys(sightings)), scouted)
+
+    def is_refused(self, error: CaseError | CrashError) -> bool:
+        """Whether valgrind lacks an instruction, or the target will not run on its processor.
+
+        A library that finds a feature missing stops on purpose, and before its first key.
+        """
+        if error.ending is None or not runtime.is_deliberate(error.ending):
+            return False
+        if error.ending == -signal.SIGILL:
+            return True
+        load = replace(self.cases[0], sequence=self.cases[0].sequence.only([0]))
+        try:
+            replace(self, cases=[load], scouts=()).run()
+        except (CaseError, CrashError) as again:
+            return again.ending == error.ending
+        return False
 
     def _start(self, folder: str) -> HarnessProcess:
         """Each forked process gets a log of its own."""
@@ -124,18 +144,23 @@ class _Logs:
         self._read_to: Counter[Path] = Counter()
         self._caller = cache(self._call_at)
 
-    def read(self) -> list[Sighting]:
-        """The reports that are new since the last time."""
-        found = []
+    def read(self) -> dict[Sighting, int]:
+        """The reports that are new since the last time, each with the step that it came in.
+
+        A child of the target's has a log of its own, which names no step.
+        """
+        found: dict[Sighting, int] = {}
         for log in sorted(self._folder.iterdir()):
+            step = 0
             for report in _REPORT.finditer(log.read_bytes(), self._read_to[log]):
                 self._read_to[log] = report.end()
+                step = int(report[3] or step)
                 if effect := _EFFECTS.get(report[1]):
                     first, *rest = (int(ip, 16) for ip in re.findall(rb"<ip>(\w+)<", report[2]))
                     stack = [self._harness.place(first), *map(self._caller, rest)]
                     if effect is Effect.SYSTEM_CALL:  # It gives the address after the instruction.
                         stack[0] = code.system_call_before(stack[0])
-                    found.append(Sighting.of(effect, stack, self._harness.paths))
+                    found.setdefault(Sighting.of(effect, stack, self._harness.paths), step)
         return found
 
     def _call_at(self, address: int) -> Place:

@@ -41,6 +41,17 @@ def public_anywhere(tracer: Tracer, case: Case, outcome: RunResult | None = None
     return patterns._replace(anywhere=range(forms.COUNT))
 
 
+def public_with_challenges(tracer: Tracer, case: Case) -> Patterns:
+    """As `public_anywhere`, and the hash of R, A and the message too, whatever went into it."""
+    steps, publics = [], tracer.outcome(case).publics(case)
+    for number, (key, signature) in zip(case.sequence.watched, publics, strict=True):
+        _, message, dom = case.signing(number)
+        digest = signature and hashlib.sha512(dom + signature[:32] + key + message).digest()
+        values = (*forms.of(key, signature), digest[:32], digest[32:])
+        steps.append(list(map(Pattern, values, values)))
+    return Patterns(steps, anywhere=range(len(steps[0])))
+
+
 def with_public(
     case: Case, outcome: RunResult, number: int, value: bytes
 ) -> tuple[Patterns, list[tuple[bytes, bytes]]]:

@@ -96,6 +96,7 @@ void follow_system_call(uint64_t call);
  * taint. */
 bool is_progress(uint64_t address, uint64_t size);
 bool is_roaming(uint32_t index, uint64_t address);
+void look_for_list(uint32_t index, uint64_t address);
 bool is_on_stack(uint64_t address);
 extern uint64_t message_start, message_size;
 
@@ -105,6 +106,8 @@ bool is_near_secret(uint64_t address);
 bool is_in_one_block(uint64_t one, uint64_t other);
 bool could_point_to_secret(uint64_t entry);
 extern uint64_t program_end;
+/* The flags for a read that has moved from `last` to `field`, if a link joins those two. */
+uint8_t what_list_leads_to(uint64_t last, uint64_t field);
 
 /* From native_gates.c. The first is the condition that an instruction decides by, or NONE. Before a
  * stretch, the second may change what it decides by. The third gives the way that a jump is to go.

@@ -3,6 +3,7 @@
  * A secret that is stored in shared memory, or written to a file, may come back through another
  * mapping or a read. The engine cannot tell which, so from then on it takes each as secret. */
 #define _GNU_SOURCE
+#include "../draws.h"
 #include "native.h"
 
 #include <sys/mman.h>
@@ -11,7 +12,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-enum { REMEMBERED_PAGES = 1021, IS_SHARED = 1, DEV_RANDOM = 0x108, DEV_URANDOM = 0x109 };
+enum { REMEMBERED_PAGES = 1021, IS_SHARED = 1 };
 
 /* Calls that write an answer of their own, at the address in a register, over what may be stale. */
 static const struct {
@@ -48,7 +49,7 @@ bool is_shared(uint64_t address) {
 static bool is_random_device(uint64_t descriptor) {
     struct stat file = {0};
     system_call(SYS_fstat, (long)descriptor, (long)&file, 0, 0, 0);
-    return S_ISCHR(file.st_mode) && (file.st_rdev == DEV_RANDOM || file.st_rdev == DEV_URANDOM);
+    return IS_RANDOM_DEVICE(file);
 }
 
 /* A private view shows what its file holds. The loader's views, which deny writing, hold no key. */
@@ -84,7 +85,7 @@ static void follow_vectors(bool is_read, const struct iovec *part, uint64_t coun
     }
 }
 
-/* Of a call that moved so many bytes. */
+/* Of a call that moved so many bytes, or so many messages. */
 static void follow_transfer(uint64_t call, uint64_t size) {
     const void *buffer = (const void *)target_registers[SI];
     const struct msghdr *message = buffer;
@@ -122,6 +123,14 @@ static void follow_transfer(uint64_t call, uint64_t size) {
     case SYS_recvmsg:
     case SYS_sendmsg:
         follow_vectors(call == SYS_recvmsg, message->msg_iov, message->msg_iovlen, size);
+        break;
+    case SYS_recvmmsg:
+    case SYS_sendmmsg:
+        for (const struct mmsghdr *one = buffer; size; size--, one++) {
+            message = &one->msg_hdr;
+            follow_vectors(call == SYS_recvmmsg, message->msg_iov, message->msg_iovlen,
+                           one->msg_len);
+        }
         break;
     default:
         break;

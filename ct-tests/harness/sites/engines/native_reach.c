@@ -1,4 +1,4 @@
-/* Could a read that roams come to a secret, without leaving its block of memory?
+/* Could a read that roams come to a secret, in its block of memory or along a linked list?
  *
  * A block is a run of writable pages, or on the C library's heap what lies between two headers. */
 #include "native.h"
@@ -76,9 +76,49 @@ static bool lists_secret(uint64_t entry, int64_t stride) {
     return false;
 }
 
+/* Or 0, where no pointer could lie. */
+static uint64_t word_at(uint64_t address) {
+    return address % WORD || !is_readable(address) ? 0 : *(const uint64_t *)address;
+}
+
+static bool holds_secret(uint64_t field) {
+    return load_taint(field, WORD) != 0;
+}
+
+static bool points_to_secret(uint64_t field) {
+    return is_pointer(word_at(field)) && comes_to(0, word_at(field), WORD, WORDS_POINTED_TO);
+}
+
+/* Whether some later node has such a field. Each has its link `distance` bytes from the field, and
+ * the link points `offset` bytes before the next node's field. */
+static bool is_ahead(bool (*is_wanted)(uint64_t), uint64_t start, uint64_t distance,
+                     uint64_t offset) {
+    uint64_t field = start;
+    for (int left = LONGEST_TABLE; left && !is_wanted(field); left--) {
+        const uint64_t next = word_at(field + distance);
+        field = next + offset;
+        if (!is_pointer(next) || field == start) {
+            return false;
+        }
+    }
+    return field != start && is_wanted(field);
+}
+
+uint8_t what_list_leads_to(uint64_t last, uint64_t field) {
+    const uint64_t reach = WORDS_BESIDE * WORD, first = (last & -(uint64_t)WORD) - reach;
+    uint8_t flags = 0;
+    for (uint64_t link = first; link <= last + reach; link += WORD) {
+        const uint64_t offset = field - word_at(link);
+        if (offset <= reach) {
+            flags |= is_ahead(holds_secret, field, link - last, offset) ? ROAMS_NEAR_SECRET : 0;
+            flags |= is_ahead(points_to_secret, field, link - last, offset) ? PICKS_POINTER : 0;
+        }
+    }
+    return flags;
+}
+
 /* Where this entry points to a secret already, the usual taint has judged what is done with it. */
 bool could_point_to_secret(uint64_t entry) {
-    const uint64_t word = entry % WORD || !is_readable(entry) ? 0 : *(const uint64_t *)entry;
-    return is_pointer(word) && !comes_to(0, word, WORD, WORDS_POINTED_TO) &&
+    return is_pointer(word_at(entry)) && !points_to_secret(entry) &&
            (lists_secret(entry, WORD) || lists_secret(entry, -WORD));
 }

@@ -91,9 +91,12 @@ static uint64_t read_taint(uint32_t index, const rule_access *access, uint64_t a
         store_taint(address, access->size, UINT64_MAX);
     }
     uint8_t *flags = &self.buffer->instructions[index].flags;
-    if (self.buffer->extras & FINDS_ROAMERS && is_roaming(index, address) &&
-        !(*flags & ROAMS_NEAR_SECRET) && is_near_secret(address)) {
-        *flags |= ROAMS_NEAR_SECRET;
+    if (self.buffer->extras & FINDS_ROAMERS) {
+        if (is_roaming(index, address) && !(*flags & ROAMS_NEAR_SECRET) &&
+            is_near_secret(address)) {
+            *flags |= ROAMS_NEAR_SECRET;
+        }
+        look_for_list(index, address);
     }
     if (*flags & IS_STEERED && access->size == sizeof(void *)) {
         follow_pick(flags, address);

@@ -79,6 +79,23 @@ static bool is_further(uint32_t index, uint64_t address) {
            is_in_one_block(address, edge);
 }
 
+/* A read may move on by one node of a list with each call. It then counts as steered. */
+void look_for_list(uint32_t index, uint64_t address) {
+    uint8_t *flags = &self.buffer->instructions[index].flags;
+    if (!self.inside || !(*flags & MAY_ROAM) || is_on_stack(address)) {
+        return;
+    }
+    const uint64_t name = in_context(~(uint64_t)index, &self.stack);
+    reading *last = reading_of(name);
+    if (last->name && last->step == self.buffer->finished) {
+        return;
+    }
+    const bool has_moved = last->name && last->value != address && !is_fresh(address);
+    const uint8_t found = has_moved ? what_list_leads_to(last->value, address) : 0;
+    *flags |= found ? found | IS_STEERED : 0;
+    *last = (reading){name, self.buffer->finished, .value = address};
+}
+
 /* A read at a place that changes from call to call. Unless the lab has seen what steers it, it must
  * be of what an earlier call left. */
 bool is_roaming(uint32_t index, uint64_t address) {

@@ -168,15 +168,16 @@ class Kernel:
 
     def _write_stat(self, path: Path, buffer: int) -> int:
         found = path.stat()
-        layout = "<QQ8xI20xQ88x" if self.abi.interrupt is None else "<QQI28xQ72x"
-        fields = (found.st_dev, found.st_ino, found.st_mode, found.st_size)
+        layout = "<QQ8xI12xQQ88x" if self.abi.interrupt is None else "<QQI12xQ8xQ72x"
+        fields = (found.st_dev, found.st_ino, found.st_mode, found.st_rdev, found.st_size)
         self._session.write(buffer, struct.pack(layout, *fields))
         return 0
 
     def _call_statx(self, descriptor: int, name: int, _flags: int, mask: int, buffer: int) -> int:
         found = self._path(descriptor, name).stat()
-        fields = (mask, found.st_mode, found.st_ino, found.st_size, os.minor(found.st_dev))
-        self._session.write(buffer, struct.pack("<I24xH2xQQ92xI112x", *fields))
+        devices = os.major(found.st_rdev), os.minor(found.st_rdev), os.minor(found.st_dev)
+        fields = (mask, found.st_mode, found.st_ino, found.st_size, *devices)
+        self._session.write(buffer, struct.pack("<I24xH2xQQ80xII4xI112x", *fields))
         return 0
 
     def _call_mmap(self, place: int, size: int, _: int, flags: int, file: int, offset: int) -> int:
