@@ -8,7 +8,8 @@ import subprocess
 import pytest
 from proving import needs, verdict, verdicts
 
-from edlab.proofs import lift, prover
+from edlab.proofs import prover
+from edlab.proofs.operations import OPERATIONS
 from edlab.target import catalog
 
 pytestmark = needs("adx")
@@ -185,7 +186,7 @@ def test_a_signed_limb_needs_a_signed_shift(tmp_path, cast, outcome):
 def test_a_wrong_model_of_an_instruction_is_caught_by_the_real_run(tmp_path, monkeypatch):
     """The code subtracts and the model adds, so the algebra alone would call it a sum."""
     source = function(X86_FUNCTION.replace("add r8", "sub r8"), "")
-    monkeypatch.setitem(lift._OPERATIONS, "INT_SUB", lift._OPERATIONS["INT_ADD"])
+    monkeypatch.setitem(OPERATIONS, "INT_SUB", OPERATIONS["INT_ADD"])
     monkeypatch.setattr(prover._Attempt, "refute", lambda *_: None)
     head = f'sources = ["f.s"]\n[[prove]]\nfunction = "f"\n{CONTRACT}'
     found = verdict(target(tmp_path, {"f.s": source}, head), "f")
