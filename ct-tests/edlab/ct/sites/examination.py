@@ -1,18 +1,23 @@
 """All that taint and trace have learnt of one build."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from edlab.core.errors import MissingToolError
+from edlab.core.process import BreakdownError
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.evidence import Sites
 from edlab.ct.sites.gates import Doubt
-from edlab.ct.sites.harness import Processor
+from edlab.ct.sites.harness import CaseError, Processor
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.taint import Taint
 from edlab.ct.sites.wire import Place, RunResult
 from edlab.report.model import Status
 
 TAINT, TRACE = "taint", "trace"
+_WHERE = {TAINT: "Under valgrind", TRACE: "Under the tracer"}
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,18 @@ class Examination:
     @property
     def taints(self) -> list[Taint]:
         return list(filter(None, (self.memcheck, self.shadow)))
+
+    @contextmanager
+    def attempt(self, tool: str) -> Iterator[None]:
+        """Note it as a gap if the tool is missing, or breaks down."""
+        try:
+            yield
+        except MissingToolError as error:
+            self.gaps[tool] = Gap(Status.SKIPPED, str(error))
+        except BreakdownError as error:
+            case = error.case if isinstance(error, CaseError) else None
+            reason = f"{_WHERE[tool]}, the harness {error}."
+            self.gaps[tool] = Gap(Status.INCONCLUSIVE, reason, case)
 
     def stop(self, status: Status, reason: str, case: Case | None = None) -> "Examination":
         self.gaps = dict.fromkeys((TAINT, TRACE), Gap(status, reason, case))

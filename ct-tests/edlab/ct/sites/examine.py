@@ -1,9 +1,9 @@
 """Put one build of a target through taint and trace, and gather the evidence."""
 
 import signal
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from edlab.binary import symbols
@@ -24,8 +24,6 @@ from edlab.ct.sites import (
     roaming,
     scouting,
     search,
-    sequences,
-    shadow,
     thresholds,
 )
 from edlab.ct.sites.cases import Case, CaseSet
@@ -40,7 +38,7 @@ from edlab.ct.sites.harness import CaseError, Harness, HarnessProcess, checked, 
 from edlab.ct.sites.sequences import BASIC, EVERY_CALL
 from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.taint import Memcheck
+from edlab.ct.sites.tainting import Taints, scouts_for
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.valgrinds_path import ValgrindsPath
 from edlab.ct.sites.wire import Draws, EngineLimitError, Place, RunResult
@@ -48,12 +46,9 @@ from edlab.report.model import Status
 from edlab.target.seam import SeamStatus
 from edlab.target.target import Target
 
-_WHERE = {TAINT: "Under valgrind", TRACE: "Under the tracer"}
 # What depends on where the stack happens to lie does not show in every process.
 _PROCESSES = 3
 _ROUNDS_FOR_STRAYS = 3
-# What the calls of memcheck's scouts may come to, in the blocks and accesses of a trace.
-_SCOUTED_EVENTS = 2 * 10**8
 
 
 def examine(
@@ -65,7 +60,7 @@ def examine(
     """
     examiner = _Examiner(target, program, case_set, TAINT in tools, advance)
     if TRACE not in tools:
-        with _attempt(examiner.result, TAINT):
+        with examiner.result.attempt(TAINT):
             process.require("valgrind")
     first = examiner.result if examiner.result.gaps else examiner.run()
     if not first.has_noise:
@@ -78,7 +73,7 @@ def examine(
 def examine_emulated(start: Callable[[], Engine], case_set: CaseSet) -> Examination:
     """For a program of another architecture, which only the tracer can follow."""
     result = Examination()
-    with _attempt(result, TRACE), start() as result.engine:
+    with result.attempt(TRACE), start() as result.engine:
         result.engine.warm_up(case_set.warm_up)
         case_set = _offering(case_set, result.engine.run)
         study = result.study = SiteStudy(Tracer(result.engine), case_set, result.sites)
@@ -112,23 +107,6 @@ def _follow_strays(study: SiteStudy, judge: Callable[[], None]) -> list[Place]:
     return [] if study.sites.has_leak else list(study.strays.values())
 
 
-def _most_scouted(study: SiteStudy) -> int:
-    case_set = study.case_set
-    return _SCOUTED_EVENTS // study.tracer.events[case_set.base] * case_set.is_thorough
-
-
-@contextmanager
-def _attempt(result: Examination, tool: str) -> Iterator[None]:
-    try:
-        yield
-    except MissingToolError as error:
-        result.gaps[tool] = Gap(Status.SKIPPED, str(error))
-    except BreakdownError as error:
-        case = error.case if isinstance(error, CaseError) else None
-        reason = f"{_WHERE[tool]}, the harness {error}."
-        result.gaps[tool] = Gap(Status.INCONCLUSIVE, reason, case)
-
-
 @dataclass
 class _Examiner:
     target: Target
@@ -138,8 +116,9 @@ class _Examiner:
     advance: Advance
     result: Examination = field(default_factory=Examination)
     draws: Draws = Draws.LATER
-    memcheck: Memcheck | None = None
-    needs_real_cpu: bool = False
+
+    def __post_init__(self) -> None:
+        self.taints = Taints(self.target, self.program, self.result, self.wants_taint)
 
     def run(self) -> Examination:
         result = self.result
@@ -151,10 +130,10 @@ class _Examiner:
             result.needs_another_cpu = ending == -signal.SIGILL
             has_crashed = isinstance(error, CrashError) or ending is not None
             return self._stop(Status.FAIL if has_crashed else Status.INCONCLUSIVE, error)
-        with _attempt(result, TRACE):
+        with result.attempt(TRACE):
             self._trace()
         if gap := result.gaps.get(TRACE):
-            self._run_memcheck(self.case_set.samples)
+            self.taints.run_memcheck(self.case_set.samples, self.draws)
             result.no_shadow = result.no_shadow or gap.reason
             for site in result.sites.values():
                 site.obstacle = site.obstacle or f"sorting it needs the tracer: {gap.reason[:-1]}"
@@ -205,7 +184,8 @@ class _Examiner:
         except EngineLimitError as limit:
             if result.engine and result.engine.is_emulated:
                 raise
-            result.sites, result.shadow, result.memcheck, self.memcheck = Sites(), None, None, None
+            result.sites, result.shadow, result.memcheck = Sites(), None, None
+            self.taints.memcheck = None
             try:
                 self._trace_with(Valgrind.start)
             except MissingToolError as error:
@@ -234,7 +214,7 @@ class _Examiner:
             self._look_for_more_code(main)
             self.advance(0.15)
             paths = ValgrindsPath(self.target, main, engines)
-            self._judge(main, paths, self.advance, self._scouts(main))
+            self._judge(main, paths, self.advance, scouts_for(main))
             self._follow_strays(main, paths)
             if is_native and not result.sites.has_leak:
                 self._open_gates(main, paths)
@@ -261,9 +241,10 @@ class _Examiner:
         (doubts, steered), known = roaming.find(main, gates.counted), len(main.pairs)
         self.advance(0.1)
         prefixes.try_constants(gates)
-        doubts += scouting.run(main, steered, self._scouts(main), is_alone=self.needs_real_cpu)
+        is_alone = self.taints.needs_real_cpu
+        doubts += scouting.run(main, steered, scouts_for(main), is_alone=is_alone)
         if gates.has_counters:
-            self._watch_long_lives(main)
+            self.taints.watch_long_lives(main)
         if swept := thresholds.sweeps(steered, main):
             result.untraced += self._sweep(main, main.tracer.engine, swept)
         self.advance(0.1)
@@ -278,25 +259,9 @@ class _Examiner:
             result.gated = [*doubts, *detours.doubts.values(), *forced]
         self.advance(0.25)
 
-    def _watch_long_lives(self, study: SiteStudy) -> None:
-        """What a count brings about after thousands of calls may then get a witness."""
-        if not (self.memcheck and self.result.memcheck):
-            return
-        lives = list(map(study.case_set.case, sequences.lives(_most_scouted(study))))
-        with _attempt(self.result, TAINT):
-            cases = list(self.result.memcheck.outcomes)
-            taint = replace(self.memcheck, cases=cases, scouts=lives).run()
-            self.result.scouted |= taint.scouted
-            for case in list(taint.outcomes)[len(cases) :]:
-                study.take_on(case.sequence, is_swept=True)
-
     def _judge_again(self, main: SiteStudy, paths: ValgrindsPath) -> None:
-        self.memcheck = None
+        self.taints.memcheck = None
         self._judge(main, paths, lambda _: None)
-
-    def _scouts(self, study: SiteStudy) -> list[Case]:
-        case_set, most = study.case_set, _most_scouted(study)
-        return list(map(case_set.case, sequences.scouts(case_set.calls, most, case_set.daring)))
 
     def _judge(
         self,
@@ -310,11 +275,12 @@ class _Examiner:
         if scouts and not main.tracer.engine.is_emulated:  # Memcheck is blind to divisions.
             for sequence in main.operands.scout(main.pairs[BASIC][0], scouts):
                 main.take_on(sequence, is_swept=True)
-        self._run_memcheck(cases := [*self.case_set.samples, *main.cases], scouts)
+        cases = [*self.case_set.samples, *main.cases]
+        self.taints.run_memcheck(cases, self.draws, scouts)
         for case in result.memcheck.outcomes if scouts and result.memcheck else ():
             if case not in cases:
                 main.take_on(case.sequence, is_swept=True)
-        self._run_shadow(main)
+        self.taints.run_shadow(main)
         advance(0.15)
         if result.shadow:
             result.sites.note_taint(result.shadow.sightings)
@@ -330,8 +296,8 @@ class _Examiner:
         result = self.result
         paths.study_sites()
         if any(site.tainted and not site.witness for site in result.sites.values()):
-            with _attempt(result, TAINT):
-                declassifying.run(result, self.memcheck, main, paths)
+            with result.attempt(TAINT):
+                declassifying.run(result, self.taints.memcheck, main, paths)
         for study in filter(None, (paths.study, main)):
             guards.find(study)
         if any(site.tainted for site in result.sites.values()):
@@ -366,35 +332,3 @@ class _Examiner:
             reason = f"Run natively, the harness {error}, in these calls: {error.case.sequence}."
             self.result.crash = Gap(Status.FAIL, reason, error.case)
         return list(untraced)
-
-    def _run_memcheck(self, cases: list[Case], scouts: Sequence[Case] = ()) -> None:
-        result = self.result
-        if self.memcheck or not self.wants_taint:
-            return
-        cases = list(dict.fromkeys(cases))
-        self.memcheck = Memcheck(self.target, self.program, cases, self.draws, scouts)
-        with _attempt(result, TAINT):
-            try:
-                result.memcheck = self.memcheck.run()
-            except (CaseError, CrashError) as error:
-                self.needs_real_cpu = self.memcheck.is_refused(error)
-                raise
-            result.processors[TAINT] = result.memcheck.processor
-            result.scouted |= result.memcheck.scouted
-            result.sites.note_taint(result.memcheck.sightings)
-
-    def _run_shadow(self, study: SiteStudy) -> None:
-        """It stands in for memcheck on a build that will not run on valgrind's processor.
-
-        It cannot for a constructor's draws, which only memcheck taints.
-        """
-        result = self.result
-        if study.tracer.engine.is_emulated or not (result.memcheck or self.needs_real_cpu):
-            return
-        try:
-            result.shadow = shadow.run(study.tracer, study.cases)
-        except BreakdownError as error:
-            result.no_shadow = f"Under the native taint, the harness {error}."
-        else:
-            if self.needs_real_cpu and not study.tracer.engine.draws_early:
-                result.gaps.pop(TAINT, None)
