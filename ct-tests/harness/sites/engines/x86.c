@@ -8,6 +8,7 @@
  *   m  ModRM            M  ModRM and a byte    Z  ModRM and z
  *   w  2 bytes          e  3 bytes             v  2, 4 or 8 bytes
  *   a  an address       t  ModRM, and for TEST an immediate
+ *   x  ModRM, and for AMD's EXTRQ and INSERTQ 2 bytes
  *   ?  It is a prefix or an escape, or no compiler uses it. */
 static const char OPERANDS[2][16][17] = {
     {
@@ -36,7 +37,7 @@ static const char OPERANDS[2][16][17] = {
         "mmmmmmmmmmmmmmmm", /* 0f 4 */
         "mmmmmmmmmmmmmmmm", /* 0f 5 */
         "mmmmmmmmmmmmmmmm", /* 0f 6 */
-        "MMMMmmm.mmmmmmmm", /* 0f 7 */
+        "MMMMmmm.xmmmmmmm", /* 0f 7 */
         "zzzzzzzzzzzzzzzz", /* 0f 8 */
         "mmmmmmmmmmmmmmmm", /* 0f 9 */
         "??.mMm?????mMmmm", /* 0f a */
@@ -187,6 +188,8 @@ static unsigned immediate_size(const reader *self, unsigned operands) {
         return 1;
     case 'w':
         return 2;
+    case 'x':
+        return one->encoding == LEGACY && one->prefix ? 2 : 0;
     case 'e':
         return 3;
     case 'z':
@@ -203,14 +206,11 @@ static unsigned immediate_size(const reader *self, unsigned operands) {
     }
 }
 
-/* XOP, XBEGIN, far jumps and EXTRQ share their opcodes with known instructions. */
+/* XOP, XBEGIN and far jumps share their opcodes with known instructions. */
 static bool is_impostor(const x86_instruction *one) {
     const unsigned group = one->reg & 7;
-    if (one->map == 0) {
-        return (is_among("\x8f\xc6\xc7", one->opcode) && group != 0) ||
-               (one->opcode == 0xff && (group == 3 || group == 5));
-    }
-    return one->map == 1 && one->encoding == LEGACY && one->opcode == 0x78;
+    return one->map == 0 && ((is_among("\x8f\xc6\xc7", one->opcode) && group != 0) ||
+                             (one->opcode == 0xff && (group == 3 || group == 5)));
 }
 
 static x86_flow flow_of(const x86_instruction *one) {
@@ -294,7 +294,7 @@ bool x86_decode(x86_instruction *out, const uint8_t *bytes, bool is_64_bit) {
     if (operands == '?' || (out->has_short_address && !is_64_bit && operands != 'z')) {
         return false;
     }
-    if (is_among("mMZt", operands)) {
+    if (is_among("mMZtx", operands)) {
         take_modrm(&self);
     }
     out->immediate = take_number(&self, immediate_size(&self, operands));
