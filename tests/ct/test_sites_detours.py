@@ -3,7 +3,7 @@
 import pytest
 from sites_helpers import APART, HEDGED, LOOK, needs_native, shared_library, signer, studied
 
-from edlab.ct.sites import code
+from edlab.ct.sites import code, guards, shadow
 from edlab.ct.sites.detours import Detours
 
 pytestmark = [needs_native, pytest.mark.slow]
@@ -43,6 +43,7 @@ DECISIONS = {
     "one_caller": "when(1, message), when(table[4], %s);",
     "after_a_gibibyte": "if (table[5]) spin(), after_a_gibibyte(%s);",
     "past_the_end": "if (length > 1 << 30) far(message), past_the_end(%s);",
+    "optional_object": "static unsigned *volatile uses; if (uses) ++*uses, optional_object(%s);",
     "before_an_assertion": "if (table[7]) before_an_assertion(%s), seal();",
     "in_the_next_load": "if (table[8]) *(volatile uint8_t *)kept = *%s;",
     "two_apart": """
@@ -225,3 +226,15 @@ def test_no_overrun_of_the_targets_can_come_to_the_labs_buffer(tmp_path):
         lines = (tmp_path / "maps").read_text().splitlines()
     at = next(at for at, line in enumerate(lines) if "edlab-trace-buffer" in line)
     assert [line.split()[1] for line in lines[at - 1 : at + 2]] == ["---p", "rw-s", "---p"]
+
+
+@pytest.mark.parametrize(("value", "doubted"), [("secret", ["is_zero"]), ("table", [])])
+def test_a_guard_that_refuses_is_none_for_a_new_caller(tmp_path, value, doubted):
+    top = f"{APART} int is_zero(void *s) {{ return *(uint64_t *)s ? 0 : (sink = 7, 1); }}"
+    sign = "if (is_zero(secret)) return EDLAB_ERROR;"
+    sign += f"if (table[0]) sink += is_zero((void *){value});"
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        guards.find(study)
+        (detours := Detours(study)).take()
+    assert list(map(code.function_name, detours.doubts)) == doubted

@@ -234,6 +234,21 @@ _MOVES = {
     "leak_by_mmx": "movq %rsi, %mm0; movq %mm0, %rax; emms; shr $8, %rax",
 }
 PIECES = {name: _then(_HALVES + moves) for name, moves in _MOVES.items()}
+SSE4A = {
+    "leak_field_inserted": _then(_HALVES + "insertq $0, $8, %xmm1, %xmm2; movq %xmm2, %rax"),
+    "leak_field_extracted": _then(_HALVES + "extrq $0, $8, %xmm1; movq %xmm1, %rax"),
+    "clean_field": _then(_HALVES + "pxor %xmm1, %xmm1; extrq $0, $8, %xmm1; movq %xmm1, %rax"),
+}
+_UPPER = "vmovq %rsi, %xmm1; vpbroadcastq %xmm1, %ymm1; %s; vmovdqu %ymm1, 2048(%rdi);"
+ZEROED = {
+    name: _then(_UPPER.replace("%s", zeroing) + f"mov {2048 + at}(%rdi), %al")
+    for name, zeroing, at in (
+        ("leak_lower_half", "vzeroupper", 8),
+        ("leak_upper_half", "nop", 16),
+        ("clean_upper_half", "vzeroupper", 16),
+        ("clean_whole", "vzeroall", 0),
+    )
+}
 DRAWS = {"leak_drawn": _then("rdrand %rax"), "clean_retried": "1: rdrand %rax; jnc 1b"}
 # Each index is -2, so each lane lies at 2048(%rdi).
 _INDICES = f"{_ALL} mov $-2, %eax; vpbroadcastd %eax, %zmm3; vpxor %xmm0, %xmm0, %xmm0;"
@@ -261,6 +276,8 @@ WIDE_ROUTES = {
         (X86_64, "sse2"),
         (ROUTES, "sse2"),
         (PIECES, "sse4_1"),
+        (SSE4A, "sse4a"),
+        (ZEROED, "avx2"),
         (DRAWS, "rdrand"),
         (AVX2, "avx2"),
         (AVX512 | WIDE_ROUTES, "avx512f"),

@@ -34,9 +34,9 @@ CONDITIONS = {
 
 
 @contextmanager
-def gates_of(folder, **snippets):
+def gates_of(folder, top="", **snippets):
     looks = (f"APART void {name}(const uint8_t *s) {{ sink = table[*s]; }}" for name in CONDITIONS)
-    path = signer(folder, top=TOP + "".join(looks), **snippets)
+    path = signer(folder, top=TOP + top + "".join(looks), **snippets)
     with studied(path, thorough=True) as study:
         (gates := Gates(study)).find()
         yield gates
@@ -95,6 +95,19 @@ def test_public_work_and_an_assertion_behind_gates_leave_no_doubt(tmp_path):
     sign = "".join(f"if ({one}) look(signature);" for one in CONDITIONS.values())
     with gates_of(tmp_path, sign=f"{sign} assert(calls < 1ull << 60);") as gates:
         assert doubted(gates) == [] and len(gates.found) > len(CONDITIONS)
+
+
+@slow
+@pytest.mark.parametrize("index", ["message[0]", "time(NULL) >> 40"])
+@pytest.mark.parametrize(("kept", "doubts"), [("seed", ["look"]), ("(uint8_t *)table", [])])
+def test_a_loop_that_a_gate_ends_is_made_longer(tmp_path, index, kept, doubts):
+    top = "static struct { uint8_t text[200], kept, rest[5000]; } record;"
+    sign = f"""
+        static volatile uint8_t spans[256] = {{[0 ... 255] = 9}};
+        for (int i = 0, n = spans[{index}]; i < n; i++) look(record.text + i);
+    """
+    with gates_of(tmp_path, top, load=f"record.kept = *{kept};", sign=sign) as gates:
+        assert doubted(gates) == doubts
 
 
 def test_an_allocators_next_address_is_no_counter(tmp_path):

@@ -66,6 +66,31 @@ def test_the_decisions_of_a_panic_need_not_be_inverted(tmp_path, then, is_guard)
 
 
 @pytest.mark.parametrize(
+    ("ending", "is_guard"),
+    [("abort()", True), ("longjmp(start, 1)", False)],
+    ids=["ends", "goes on"],
+)
+def test_a_panic_may_outlast_its_trace(tmp_path, ending, is_guard):
+    top = f"""
+        #include <setjmp.h>
+        static jmp_buf start;
+        {APART} _Noreturn void panics(void) {{ for (int i = 1 << 23; i--;) sink++; {ending}; }}
+        {APART} void checks(uint64_t *s) {{ if (!s[0]) panics(); sink++; if (!s[1]) panics(); }}
+    """
+    sign = "if (!setjmp(start)) checks((void *)secret);"
+    assert guarded(tmp_path, top=top, sign=sign) == {"checks": is_guard}
+
+
+def test_the_search_for_guards_stops_once_many_sites_are_unresolved(tmp_path, monkeypatch):
+    monkeypatch.setattr(guards, "_MOST_DOUBTED", 1)
+    top = f"{APART} void slow(void) {{ if (!*(uint64_t *)secret) sink++; }}"
+    top += f"{APART} void sound(void) {{ assert(*(uint64_t *)secret); }}"
+    found = guarded(tmp_path, top=top, sign="sound(), slow(), sound();")
+    later = guarded(tmp_path / "later", top=top, sign="slow(), sound();")
+    assert (found, later) == ({"sound": True, "slow": False}, {"slow": False, "sound": False})
+
+
+@pytest.mark.parametrize(
     ("then", "is_guard"),
     [
         ("for (int i = 0; i < 64; i++) ((volatile uint8_t *)signature)[i] = 0;", True),
@@ -119,6 +144,7 @@ def test_a_check_may_throw_if_its_handler_refuses(tmp_path, status, is_guard):
 def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
     word, long = "((const volatile uint32_t *)s)", "((const volatile uint64_t *)s)"
     every = " | ".join(f"{word}[{at}]" for at in range(8))
+    busy = "uint8_t other[64]; crypto_hash_sha512(other, s, 32);"
     checks = {
         "narrow": f"{word}[0]",
         "first_test": f"{word}[0] || {long}[2]",
@@ -126,6 +152,8 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "range": f"{word}[0] >= 256",
         "widened": f"({{ volatile uint64_t wider = {word}[0]; wider; }})",
         "three_bytes": 'sodium_memcmp(s, "abc", 3)',
+        "wraps": f"({{ uint32_t sum; !__builtin_add_overflow({word}[0], 3, &sum); }})",
+        "late": f"({{ volatile int bad = !{word}[0]; {busy} !bad; }})",
         "broad": f"{long}[0]",
         "same": f"{word}[0] == {word}[8]",
         "flag": "!sodium_is_zero(s, 32)",
@@ -136,13 +164,15 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
     )
     sign = "uint8_t b[64]; crypto_hash_sha256(b, secret, 32), memcpy(b + 32, b, 32);"
     sign += "".join(f"{name}(b);" for name in checks)
+    top += f"{APART} void second_caller(uint64_t x) {{ assert(x); }}"
+    sign += "second_caller(*(uint64_t *)b), second_caller(*(uint32_t *)b * 77 >> 8);"
     with studied(signer(tmp_path, top=top, sign=sign)) as study:
         study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
         guards.find(study)
         assert all(site.guard for site in study.sites.values())
         coincidences.doubt_guards(study)
     doubted = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
-    assert doubted == {"narrow", "first_test", "neighbours", "range", "widened", "three_bytes"}
+    assert doubted == {*checks, "second_caller"} - {"broad", "same", "flag", "all_words"}
 
 
 @pytest.mark.slow

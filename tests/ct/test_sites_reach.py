@@ -183,6 +183,45 @@ def test_a_library_that_refuses_valgrinds_processor_gets_the_native_taint(
     path = signer(tmp_path, top=top, load=load, sign=sign)
     (taint,) = examine(path, ["taint"], keys=3, thorough=True)
     assert taint.status == status
+    assert status != "pass" or 613 in taint.data["coverage"]["lengths"]
+
+
+@pytest.mark.parametrize(
+    ("through", "status"), [("signature[i]", "pass"), ("secret[i % 32]", "inconclusive")]
+)
+def test_a_signature_may_lose_its_taint_only_once_it_is_made(tmp_path, through, status):
+    top = """
+        static uint8_t same[256];
+        static __attribute__((noipa)) uint8_t copied(uint8_t x) { return same[x]; }
+        __attribute__((constructor)) static void start(void) {
+            for (int i = 0; i < 256; i++) same[i] = i;
+        }
+    """
+    copying = f"for (int i = 0; i < 64; i++) {through} = copied({through});"
+    toml = '[[accept]]\nfunction = "copied"\nreason = "The test is of the reach."'
+    snippets = {"sign": copying} if status == "pass" else {"load": copying}
+    (taint,) = examine(signer(tmp_path, top=top, toml=toml, **snippets), ["taint"], keys=2)
+    assert taint.status == status
+    assert (taint.data["tainted_signature_bytes"] == 64) is (status == "pass")
+
+
+@slow
+@pytest.mark.parametrize(("sign", "status"), [("", "pass"), ("sink = table[*secret];", "fail")])
+def test_a_target_that_links_statically_is_examined(tmp_path, sign, status):
+    path = signer(tmp_path, sign=sign, libs='"-static", "-lsodium", "-lpthread"')
+    assert {check.status for check in examine(path, keys=2)} == {status}
+
+
+def test_a_secret_mask_is_not_called_an_address(tmp_path):
+    if "avx2" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("this processor has no avx2")
+    sign = """
+        __asm__("vmovdqu %0, %%ymm1; vpmaskmovd %1, %%ymm1, %%ymm0; vzeroupper"
+                : : "m"(secret), "m"(table) : "xmm0", "xmm1");
+    """
+    (trace,) = examine(signer(tmp_path, sign=sign), ["trace"], keys=2)
+    (finding,) = trace.findings
+    assert finding.summary.startswith("The mask or the address") and "blend" in finding.fix
 
 
 def test_both_tools_blame_one_call_through_a_register(tmp_path):

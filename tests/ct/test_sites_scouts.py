@@ -8,17 +8,20 @@ from sites_helpers import (
     LOOK,
     examine,
     functions,
+    inputs,
     kinds,
     needs_native,
     signer,
     studied,
 )
 
-from edlab.ct.sites import alibis, code, hidden, roaming, scouting, sequences, thresholds
+from edlab.ct.sites import alibis, code, harness, hidden, roaming, scouting, sequences, thresholds
 from edlab.ct.sites.buffer import Source
 from edlab.ct.sites.gates import Gates
 from edlab.ct.sites.harness import CaseError
-from edlab.ct.sites.steps import Call
+from edlab.ct.sites.steps import Call, CallSequence, Step
+from edlab.ct.sites.taint import Memcheck
+from edlab.resolve import resolve
 from edlab.target.protocol import TOO_LONG
 
 pytestmark = [needs_native, pytest.mark.slow]
@@ -143,6 +146,16 @@ def test_a_secret_that_a_late_call_or_a_length_brings_to_old_code_is_found(tmp_p
     sign = "late(ring + at++ % 70); divides(staged + length % 614);"
     (taint,) = examine(signer(tmp_path, top=top, load=load, sign=sign), ["taint"], 4, True)
     assert functions("leak", taint) == {"late", "divides"}
+
+
+def test_a_late_call_is_found_though_a_child_does_its_work(tmp_path):
+    top = LOOK % "late" + "#include <sys/wait.h>\nstatic uint8_t ring[40]; static unsigned at;"
+    sign = "if (!fork()) late(ring + at % 40), _exit(0); at++, wait(NULL);"
+    path = signer(tmp_path, top=top, load="at = 0, ring[39] = *seed;", sign=sign)
+    target, case_set = resolve(path), inputs(2, True)
+    long = case_set.case(CallSequence((Step(Call.LOAD), *[Step(Call.SIGN)] * 45)))
+    taint = Memcheck(target, harness.build(target), [case_set.base], scouts=[long]).run()
+    assert set(map(code.function_name, taint.places)) == {"late"}
 
 
 def test_a_target_that_counts_is_watched_through_thousands_of_calls(tmp_path):
@@ -385,11 +398,14 @@ def test_a_wrapper_that_gets_a_secret_only_on_the_real_cpu_is_tainted(tmp_path):
     [
         "select(0, 0, 0, 0, &(struct timeval){0, *secret})",
         "syscall(SYS_ppoll, 0, 0, &(struct timespec){0, *secret}, 0, 8)",
+        "writev(-1, &(struct iovec){secret, *secret}, 1)",
+        "sendmsg(-1, &(struct msghdr){.msg_iov = &(struct iovec){0, *secret}, .msg_iovlen = 1}, 0)",
+        "access((char[]){'a' + (*secret & 15), 0}, F_OK)",
     ],
-    ids=["select", "ppoll"],
+    ids=["select", "ppoll", "writev", "sendmsg", "a path"],
 )
-def test_a_timeout_that_lies_in_memory_is_compared(tmp_path, call):
-    top = "#include <sys/select.h>\n#include <sys/syscall.h>"
+def test_an_argument_that_lies_in_memory_is_compared(tmp_path, call):
+    top = "".join(f"#include <sys/{name}.h>\n" for name in ("select", "socket", "syscall", "uio"))
     (trace,) = examine(signer(tmp_path, top=top, sign=f"sink = {call};"), ["trace"], keys=3)
     assert functions("leak", trace) == {"edlab_target_sign"}
 

@@ -133,6 +133,7 @@ def test_a_secret_is_followed_into_a_private_view_and_a_moved_page(tmp_path, kep
 ROUND_TRIPS = {
     "plain": "sink = write(ends[1], sent.iov_base, 32), sink = read(ends[0], back, 32)",
     "vectors": "sink = writev(ends[1], &sent, 1), sink = readv(ends[0], &into, 1)",
+    "spliced": "syscall(SYS_vmsplice, ends[1], &sent, 1, 0), sink = read(ends[0], back, 32)",
     "socket": "sink = send(ends[1], sent.iov_base, 32, 0), sink = recv(ends[0], back, 32, 0)",
     "messages": """
         sink = sendmsg(ends[1], &(struct msghdr){.msg_iov = &sent, .msg_iovlen = 1}, 0),
@@ -156,7 +157,7 @@ def test_what_is_read_is_secret_only_once_a_secret_was_written(tmp_path, trip, s
         uint8_t back[32];
         struct iovec sent = {{{sent}, 32}}, into = {{back, 32}};
         memcpy(back, secret, 32);
-        sink = socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+        sink = {"pipe(" if trip == "spliced" else "socketpair(AF_UNIX, SOCK_STREAM, 0, "}ends);
         {ROUND_TRIPS[trip]};
         look(back), close(ends[0]), close(ends[1]);
     """

@@ -3,6 +3,7 @@
  *
  *   H                  "edlab-harness BEGIN END DRAWN FEATURE..."
  *   M                  "module BIAS LOW HIGH PATH" for each one loaded, then "done THREADS"
+ *   E                  "unset NAME...", in hex: the variables that were looked for in vain
  *   P patch_request    overwrite code
  *   T seconds          end this process after so long
  *   A probe_request    arm a probe
@@ -22,6 +23,7 @@
 #include "operation.h"
 #include "probe.h"
 #include "search.h"
+#include "settings.h"
 #include "tasks.h"
 
 #include <dlfcn.h>
@@ -271,6 +273,13 @@ int main(int count, char **words) {
         case 'M':
             dl_iterate_phdr(say_module, NULL);
             say("done %d\n", edlab_ct_count_threads());
+            break;
+        case 'E':
+            say("unset");
+            for (int i = 0; i < MAX_SETTINGS && *edlab_ct_unset[i]; i++) {
+                say_hex(edlab_ct_unset[i], strlen(edlab_ct_unset[i]));
+            }
+            say("\n");
             break;
         case 'P':
             receive(&patch, sizeof patch);

@@ -1,6 +1,7 @@
 /* Each function here is exported as edlab_ct_*, so that the lab can tell it from the target's code
  * in a stripped program too. */
 #include "operation.h"
+#include "pattern.h"
 
 #define EDLAB_TARGET_HARNESS
 #include "edlab_target.h"
@@ -162,7 +163,8 @@ void edlab_ct_operate(void) {
         void (*call)(void) = is_watched ? edlab_ct_call_watched : edlab_ct_call_unwatched;
         edlab_ct_state.step = i;
 #if HAS_VALGRIND
-        if (is_watched) { /* Memcheck's log then tells in which step a report came. */
+        if (is_watched && input->step_count > MAX_WATCHED_STEPS) {
+            /* Memcheck's log then tells in which step a report came. */
             VALGRIND_PRINTF("step %u\n", i);
         }
 #endif

@@ -119,8 +119,9 @@ void recorder_stored(recorder *self, uint32_t index, uint64_t address) {
             const uint64_t start = address - (uint64_t)offset * stride_of(one->size);
             if (self->mode == MODE_SHADOW) {
                 if (replace(self, one, start, false)) {
-                    self->declassify(start, one->size);
-                    buffer->declassified[buffer->finished % MAX_WATCHED_STEPS] |= 1ull << number;
+                    const uint32_t step = buffer->finished % MAX_WATCHED_STEPS;
+                    buffer->reached[step] |= (uint64_t)self->declassify(start, one->size) << number;
+                    buffer->declassified[step] |= 1ull << number;
                 }
             } else if (self->mode != MODE_FIND) {
                 const bool repairs = store->replaces >> number & store->offsets >> offset & 1;

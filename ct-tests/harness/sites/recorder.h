@@ -120,9 +120,9 @@ typedef struct {
 
 /* A decision that is held to the side that it did not first want, when these calls led to it; or an
  * indirect jump or call that is sent to `destination`. In each step, that goes for the first
- * `passes`. */
+ * `passes`. Before those come `prolongs` passes in which it is held to the side that it wanted. */
 typedef struct {
-    uint64_t address, callers[GATE_CALLERS], destination, passes;
+    uint64_t address, callers[GATE_CALLERS], destination, passes, prolongs;
 } gate;
 
 #define BLOCK_MARK 0x80000000u
@@ -141,9 +141,11 @@ typedef struct {
     gate gates[MAX_GATES];
     /* Results. `finished` counts the watched steps. */
     uint64_t stopped_at, work;
+    uint64_t reports;        /* How often the taint came to a site, the same one or another. */
     uint64_t tainted_output; /* A bit for each byte of a key or signature that the taint reached. */
     uint32_t trouble, finished, event_count, reference_count, note_count, instruction_count;
     uint64_t declassified[MAX_WATCHED_STEPS]; /* A bit for each pattern. */
+    uint64_t reached[MAX_WATCHED_STEPS];      /* Those of them that were wholly tainted. */
     uint64_t gleaned_count;
     uint8_t gleaned[MAX_GLEANED][MAX_PATTERN_SIZE]; /* Each has its length, and then its bytes. */
     /* Orders again, for each watched step. */
@@ -166,7 +168,8 @@ typedef struct {
     trace_buffer *buffer;
     uintptr_t memory;                      /* Added to a guest's address, it gives the host's. */
     bool (*is_readable)(uint64_t address); /* Takes a guest's address. */
-    void (*declassify)(uint64_t address, uint32_t size); /* If it has MODE_SHADOW. */
+    /* If it has MODE_SHADOW. True if each byte that is not zero had taint. */
+    bool (*declassify)(uint64_t address, uint32_t size);
     bool inside, is_past_focus;
     bool abandoned; /* The run has told all that it can. The engine should end it. */
     event *events;  /* Null, unless this run is kept. */

@@ -7,7 +7,8 @@
 
 /* The general registers have the numbers that encode them. The vector and mask registers follow,
  * and then one that stands for all those of the x87 and MMX. */
-enum { FIRST_SHADOW_MASK = 48, SHADOW_REGISTERS = 57, MAX_PARTS = 8, MAX_RULE_ACCESSES = 2 };
+enum { FIRST_SHADOW_VECTOR = 16, FIRST_SHADOW_MASK = 48, SHADOW_REGISTERS = 57 };
+enum { MAX_PARTS = 8, MAX_RULE_ACCESSES = 2 };
 
 enum {
     RULE_MISSING, /* The lab has not yet seen the instruction. */
@@ -19,7 +20,8 @@ enum {
     RULE_DRAWS,   /* It gives randomness, which may become a mask and so is secret. */
     RULE_SWAPS,   /* Its two registers exchange their taint. */
     RULE_FLOATS,  /* It mixes, and may be slow on a subnormal number. */
-    RULE_LANES    /* It mixes within each `lane` of so many bytes. */
+    RULE_LANES,   /* It mixes within each `lane` of so many bytes. */
+    RULE_ZEROES   /* It clears the first 16 vector registers, but for their lowest `lane` bytes. */
 };
 
 /* A part or an access that KEEPS may leave what was there, so a write never clears its taint. */

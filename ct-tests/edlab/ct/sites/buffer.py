@@ -151,14 +151,14 @@ class _Head(ctypes.Structure):
         *((name, ctypes.c_uint16) for name in ("source", "extras")),
         *((name, ctypes.c_uint32) for name in ("gate_count", "set_row", "set_value")),
         ("most_work", ctypes.c_uint64),
-        ("gates", ctypes.c_uint64 * (3 + GATE_CALLERS) * MAX_GATES),
-        *((name, ctypes.c_uint64) for name in ("stopped_at", "work", "tainted_output")),
+        ("gates", ctypes.c_uint64 * (4 + GATE_CALLERS) * MAX_GATES),
+        *((name, ctypes.c_uint64) for name in ("stopped_at", "work", "reports", "tainted_output")),
         *((name, ctypes.c_uint32) for name in ("trouble", "finished", "event_count")),
         *(
             (name, ctypes.c_uint32)
             for name in ("reference_count", "note_count", "instruction_count")
         ),
-        ("declassified", ctypes.c_uint64 * MAX_WATCHED_STEPS),
+        *((name, ctypes.c_uint64 * MAX_WATCHED_STEPS) for name in ("declassified", "reached")),
         ("gleaned_count", ctypes.c_uint64),
         ("gleaned", ctypes.c_uint8 * 128 * _MAX_GLEANED),
         ("patterns", ctypes.c_uint8 * _PATTERN.size * _MAX_PATTERNS * MAX_WATCHED_STEPS),
@@ -254,8 +254,9 @@ class TraceBuffer:
         steps, stores, anywhere = patterns or Patterns()
         head.mode, head.focus, head.pattern_count = mode, focus, len(steps[0]) if steps else 0
         head.trouble = head.finished = head.note_count = head.source = head.gate_count = 0
-        head.extras = head.most_work = head.work = head.tainted_output = head.gleaned_count = 0
-        head.declassified[:] = [0] * MAX_WATCHED_STEPS
+        head.extras = head.most_work = head.work = head.reports = 0
+        head.tainted_output = head.gleaned_count = 0
+        head.declassified[:] = head.reached[:] = [0] * MAX_WATCHED_STEPS
         head.anywhere = sum(1 << number for number in anywhere)
         table["replaces"] = table["offsets"] = 0
         table["flags"] &= _KEPT_FLAGS

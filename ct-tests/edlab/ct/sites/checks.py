@@ -10,12 +10,12 @@ from edlab.ct.sites.evidence import SiteKind
 from edlab.ct.sites.examination import TAINT, TRACE, Examination
 from edlab.ct.sites.findings import Found
 from edlab.ct.sites.harness import is_hedged
+from edlab.ct.sites.taint import SIGNATURE_BYTES
 from edlab.report import checks
 from edlab.report.model import Check, Finding, Status, Table, status_of
 from edlab.report.verdict import count
 from edlab.target.targetfile import AcceptedSite
 
-_SIGNATURE_BYTES = 64
 _WHY_A_CRASH = "A signer that stops for some secrets tells of them, and gives no signature."
 _WHY_A_GAP = "A run that the tool did not see through shows no leaks either."
 _CHECKS = {TAINT: checks.TAINT, TRACE: checks.TRACE}
@@ -63,6 +63,7 @@ def check(
             "features": {name: cpu.present for name, cpu in builds[0].processors.items()},
             "hidden_features": _hidden(tool, builds[0]),
             "gates": builds[0].gates,
+            "settings": list(builds[0].settings),
             **_figures(tool, builds[0], case_set),
         },
     )
@@ -113,6 +114,8 @@ def _hidden(tool: str, build: Examination) -> list[str]:
 
 
 def _reach(build: Examination) -> int | None:
+    if build.reaches_in_memory:
+        return SIGNATURE_BYTES
     return min((taint.tainted_bytes for taint in build.taints), default=None)
 
 
@@ -177,7 +180,7 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
     if tool == TAINT and crashed and not build.crash:
         text = f"Under valgrind, the harness crashed in these calls: {crashed[0].sequence}."
         yield doubt("scout", text, "See that `edlab vectors` passes on the target.")
-    if tool == TAINT and (reach := _reach(build) or 0) < _SIGNATURE_BYTES:
+    if tool == TAINT and (reach := _reach(build) or 0) < SIGNATURE_BYTES:
         yield doubt(
             "reach",
             f"The taint reached only {reach} of the 64 signature bytes.",

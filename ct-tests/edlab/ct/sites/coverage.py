@@ -25,7 +25,8 @@ def runs_of(tool: str, build: Examination) -> Mapping[Case, RunResult]:
 
 def of(tool: str, builds: Sequence[Examination]) -> Coverage:
     calls, lengths, declined = set[Call](), set[int](), Counter[str]()
-    scouted = builds[0].scouted if tool == TAINT else {}
+    natively = builds[0].study.scouted if builds[0].study else {}
+    scouted = natively | builds[0].scouted if tool == TAINT else {}
     longest = (builds[0].engine and builds[0].engine.longest) or math.inf
     for case, outcome in {**scouted, **runs_of(tool, builds[0])}.items():
         if outcome.ending is not None:
@@ -93,6 +94,8 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
         some = f" ({cut_short:,} of those runs cut short)" if cut_short else ""
         rest = f", and left out {left:,}" if left else ""
         yield f"It inverted {count(tried, 'decision')}{some}{rest}."
+    if build.settings:
+        yield f"It set {count(len(build.settings), 'variable')} of the environment, one at a time."
     if build.study and (own := build.study.case_set.base.self_test) is not None:
         size = count(len(own), "byte")
         yield f"A load signs a fixed message of {size}, and that signature counts as public."

@@ -19,6 +19,7 @@ from edlab.binary.flow import Flow
 from edlab.ct.sites import code, forms, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note
 from edlab.ct.sites.cases import Case
+from edlab.ct.sites.evidence import Sighting
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.shadow import Order, Turn
@@ -46,7 +47,7 @@ class _Usual(NamedTuple):
     the steps in which it comes to an S."""
 
     work: int
-    places: set[Place]
+    sightings: list[Sighting]
     signing: set[int]
 
 
@@ -86,9 +87,8 @@ class Decisions:
         for case in sorted(cases, key=lambda one: one.sequence.is_cold):
             order = Order(public_anywhere(tracer, case), extras=Extra.LISTS_DECISIONS)
             checked(case, shadow.follow(tracer, case, order))
-            places = {one.place for one in tracer.sightings()}
             signing = tracer.buffer.steps_with(forms.RESPONSE)
-            self.usual[case] = _Usual(tracer.buffer.head.work, places, signing)
+            self.usual[case] = _Usual(tracer.buffer.head.work, tracer.sightings(), signing)
             found[case] = self.note_new(lambda *_: True)
             if not case.sequence.is_cold:
                 warm = {stack: set(sides) for stack, sides in self.sides.items()}

@@ -17,7 +17,7 @@ from edlab.ct.sites import code, forms, runtime, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.decisions import Decisions, Stack
-from edlab.ct.sites.evidence import Sighting
+from edlab.ct.sites.evidence import Guard, Sighting
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.graph import Graph
 from edlab.ct.sites.harness import checked
@@ -185,11 +185,19 @@ class Detours:
 
     def _reached(self, case: Case, first: Turn) -> list[Sighting]:
         """What secrets reached in the last run, and do not as a rule."""
-        usual, gate = self._decisions.usual[case].places, first.stack[0]
-        new = (one for one in self.study.tracer.sightings() if one.place not in usual)
+        usual, gate = self._decisions.usual[case].sightings, first.stack[0]
+        known = set(map(self._as_judged, usual))
+        new = (one for one in self.study.tracer.sightings() if self._as_judged(one) not in known)
         found = (one for one in new if not self._is_misfed(one, gate))
         # What reports a failed assertion may read stale secrets, beside its own data.
         return [one for one in found if not any(map(self._graph.never_returns, _stack_of(one)))]
+
+    def _as_judged(self, one: Sighting) -> Stack:
+        """A guard that returns an error is one only for the callers that were seen to refuse."""
+        site = self.study.sites.get(one.place)
+        is_guard = site and site.guard in (Guard.REFUSES, Guard.ENDS)
+        side = self.study.tracer.untaken_side(one.place) if is_guard else None
+        return _context(one) if side and not self._graph.never_returns(side) else (one.place,)
 
     def _is_unchanged(self, case: Case, outcome: RunResult | None) -> bool:
         return self._is_as(case, outcome, self.study.tracer.outcome(case))

@@ -41,6 +41,8 @@ class Examination:
     forced, or None if none was looked for, and `gated` is what that left in doubt.
     `inversions` counts the other decisions that were inverted, cut short and left out.
     `has_noise` is whether the target draws randomness that is no secret (see draws.py).
+    `reaches_in_memory` is whether signatures lose their taint only after they have been made.
+    `settings` has each variable that was set, and whether it needs an examination of its own.
     """
 
     label: str = ""
@@ -52,6 +54,7 @@ class Examination:
     scouted: dict[Case, RunResult] = field(default_factory=dict)
     shadow: Taint | None = None
     no_shadow: str = ""
+    reaches_in_memory: bool = False
     study: SiteStudy | None = None
     untraced: list[Place] = field(default_factory=list)
     swept: int = 0
@@ -61,6 +64,7 @@ class Examination:
     gated: list[Doubt] = field(default_factory=list)
     inversions: tuple[int, int, int] = (0, 0, 0)
     has_noise: bool = False
+    settings: dict[str, bool] = field(default_factory=dict)
     needs_another_cpu: bool = False
 
     @property

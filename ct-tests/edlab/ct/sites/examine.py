@@ -24,6 +24,7 @@ from edlab.ct.sites import (
     roaming,
     scouting,
     search,
+    settings,
     thresholds,
 )
 from edlab.ct.sites.cases import Case, CaseSet
@@ -34,7 +35,15 @@ from edlab.ct.sites.engines.valgrind import Valgrind
 from edlab.ct.sites.evidence import Sites
 from edlab.ct.sites.examination import TAINT, TRACE, Examination, Gap
 from edlab.ct.sites.gates import Gates
-from edlab.ct.sites.harness import CaseError, Harness, HarnessProcess, checked, is_hedged, unwatched
+from edlab.ct.sites.harness import (
+    CaseError,
+    Configured,
+    Harness,
+    HarnessProcess,
+    checked,
+    is_hedged,
+    unwatched,
+)
 from edlab.ct.sites.sequences import BASIC, EVERY_CALL
 from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.study import SiteStudy
@@ -116,6 +125,7 @@ class _Examiner:
     advance: Advance
     result: Examination = field(default_factory=Examination)
     draws: Draws = Draws.LATER
+    unset: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.taints = Taints(self.target, self.program, self.result, self.wants_taint)
@@ -163,6 +173,7 @@ class _Examiner:
             self.case_set = _offering(self.case_set, harness.run_here)
             for case in self.case_set.samples:
                 checked(case, harness.run_here(case))
+            self.unset = harness.unset_variables()
         return True
 
     def _fails_natively(self, case: Case) -> CaseError | None:
@@ -190,6 +201,10 @@ class _Examiner:
                 self._trace_with(Valgrind.start)
             except MissingToolError as error:
                 raise BreakdownError(f"{limit}; valgrind might follow that, but {error}") from error
+            except CaseError as error:
+                if error.ending != -signal.SIGILL:
+                    raise
+                raise BreakdownError(f"{limit}; valgrind lacks an instruction too") from error
 
     def _begin(self, engine: Engine) -> SiteStudy:
         result = self.result
@@ -257,6 +272,8 @@ class _Examiner:
             (detours := Detours(main)).take()
             result.inversions = detours.tried, detours.cut_short, detours.left
             result.gated = [*doubts, *detours.doubts.values(), *forced]
+            if not isinstance(self.target, Configured):
+                result.settings = dict(settings.tried(self.target, main, self.unset))
         self.advance(0.25)
 
     def _judge_again(self, main: SiteStudy, paths: ValgrindsPath) -> None:

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from edlab.binary import symbols
-from edlab.ct.sites import code
+from edlab.ct.sites import code, wording
 from edlab.ct.sites.buffer import Source
-from edlab.ct.sites.evidence import Effect, Site, SiteKind
+from edlab.ct.sites.evidence import Site, SiteKind
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.sequences import BASIC
-from edlab.ct.sites.twins import NONCE
 from edlab.ct.sites.wire import Place
 from edlab.report.model import Finding, Location, Status
 from edlab.target.targetfile import AcceptedSite
@@ -23,38 +22,11 @@ _KEY_INSTRUCTIONS = 4
 _HARNESS_FUNCTIONS = ("edlab_ct_call", "edlab_ct_call_watched", "edlab_ct_operate")
 # How valgrind names its stand-ins for the C library's functions.
 _REPLACEMENT = re.compile(r"^_vg[rw]\d+Z[UZ]_[^_]*_")
-_SUBJECTS = {
-    Effect.BRANCH: "A branch",
-    Effect.ADDRESS: "An address",
-    Effect.DIVISION: "A division",
-    Effect.MICROCODE: "A microcoded instruction",
-    Effect.SYSTEM_CALL: "A system call",
-    Effect.SUBNORMAL: "Floating-point arithmetic",
-}
 _STEERED_BY = {
     Source.MESSAGE: "follows the message",
     Source.PROGRESS: "follows a counter or the clock",
     Source.POSITION: "follows a length, a counter or the clock",
     None: "no secret steers",
-}
-_WHY = {
-    Effect.BRANCH: "Time and the branch predictor show which way it went.",
-    Effect.ADDRESS: "The cache shows which address was used to any code that shares it.",
-    Effect.DIVISION: "On most CPUs the time of a division depends on its operands.",
-    Effect.MICROCODE: "The x87's functions take a time that depends on their operands. So do PDEP "
-    "and PEXT on their masks, on AMD's CPUs before Zen 3, and RCL and RCR on their counts.",
-    Effect.SYSTEM_CALL: "The lab cannot follow a secret into the kernel.",
-    Effect.SUBNORMAL: "Most CPUs take longer over a subnormal number than over any other.",
-}
-_OF_NONCES = " A few bits of many nonces are enough to recover the key."
-_FIX = {
-    Effect.BRANCH: "Compute both sides and select with a mask that has passed a value barrier.",
-    Effect.ADDRESS: "Read every entry, and keep the wanted one with a mask that has passed a value "
-    "barrier.",
-    Effect.DIVISION: "Use shifts, or multiply by a precomputed reciprocal.",
-    Effect.MICROCODE: "Use integer arithmetic, with shifts and masks.",
-    Effect.SYSTEM_CALL: "Keep secrets out of system calls.",
-    Effect.SUBNORMAL: "Keep floating-point values in the normal range, or use integers.",
 }
 _REVIEW = (
     "Remove it, or review it and record why it is harmless under [[accept]] in the target file."
@@ -163,9 +135,8 @@ def of_gated(doubts: Sequence[Doubt], repeat: str) -> list[Finding]:
 
 
 def _gated_sentence(doubt: Doubt, location: Location, branch: Location) -> str:
-    subject = (
-        doubt.sighting and f"{_SUBJECTS[doubt.sighting.effect]} in {location.function or location}"
-    )
+    what = doubt.sighting and wording.OF_EFFECT[doubt.sighting.effect].subject
+    subject = what and f"{what} in {location.function or location}"
     if doubt.source is Source.ROAMING:
         return (
             f"{subject} follows what lies near a secret in memory, at a place that changes with "
@@ -217,14 +188,14 @@ def _finding(group: list[Found], locator: Locator, repeat: str) -> Finding:
         summary += f" It shows in these calls: {witness[0].sequence}."
     if "default" not in builds:
         summary += f" Built as {', '.join(builds)}."
-    why = _WHY[site.effect] + _OF_NONCES * (NONCE in (site.follows or ""))
+    _, why, fix = wording.of_site(site)
     return Finding(
         kind=kind,
         status=_STATUSES.get(kind, Status.PASS),
         key=f"{kind} {site.effect} {_owner(location)}: {_code_text(place, location)}",
         summary=summary,
         why=why if kind in _STATUSES else "",
-        fix={SiteKind.LEAK: _FIX[site.effect], SiteKind.UNRESOLVED: _REVIEW}.get(kind, ""),
+        fix={SiteKind.LEAK: fix, SiteKind.UNRESOLVED: _REVIEW}.get(kind, ""),
         repeat=repeat,
         location=location,
         inputs=[case.to_hex() for case in witness],
@@ -243,7 +214,7 @@ def _finding(group: list[Found], locator: Locator, repeat: str) -> Finding:
 
 
 def _sentence(site: Site, kind: SiteKind, doubt: str, through: str, location: Location) -> str:
-    harness = f"{_SUBJECTS[site.effect]} in {through}{location.function or location}"
+    harness = f"{wording.of_site(site).subject} in {through}{location.function or location}"
     if kind is SiteKind.LEAK:
         return f"{harness} follows {f'the {site.follows}' if site.follows else 'a secret'}."
     if kind is SiteKind.PUBLIC:

@@ -4,7 +4,7 @@ No sweep can try every prefix, or wait for the billionth signature. So the nativ
 from those sources to find the branches, and each is then forced while it follows the secrets.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from edlab.ct.sites.wire import Place
 
 # Work is counted as in recorder.h.
 _MOST_FORCED, _MOST_WORK = 128, 5 * 10**8
+_PASSES = 4096
 
 
 class Gate(NamedTuple):
@@ -102,7 +103,7 @@ class Gates:
                 doubts.setdefault(gate.place, Doubt(gate.place, gate.source))
             self._find(case, gate.source, forced)
             waiting += list(self.found)[known:]
-        for doubt in self._force_counters(usual):
+        for doubt in (*self._force_counters(usual), *self._prolong(usual)):
             doubts.setdefault(doubt.place, doubt)
         return list(doubts.values())
 
@@ -122,6 +123,25 @@ class Gates:
             sightings, _ = self._follow(case, gates, patterns=self._patterns(case))
             new = (one for one in sightings if one.place not in usual(case))
             yield from (Doubt(gates[0].place, Source.PROGRESS, one) for one in new)
+
+    def _prolong(self, usual: Callable[[Case], set[Place]]) -> Iterator[Doubt]:
+        """A gate may end a loop, which for another message or on another day runs into a secret."""
+        tracer = self.study.tracer
+        loops = [gate for gate in self.found if tracer.is_two_sided(gate.place)]
+        for number, gate in enumerate(loops):
+            if (
+                number >= _MOST_FORCED
+                or self._work > _MOST_WORK
+                or len(self.found[gate][1]) == MAX_GATES
+            ):
+                self.study.left_out["longer runs of some loops"] += 1
+                continue
+            case, before = self.found[gate]
+            longer, function = Turn(gate.stack, prolongs=_PASSES), code.function_around(gate.place)
+            for one in self._follow(case, before, patterns=self._patterns(case), more=[longer])[0]:
+                is_inside = function in map(code.function_around, (one.place, *one.callers))
+                if is_inside and one.place not in usual(case):
+                    yield Doubt(gate.place, gate.source, one)
 
     def _find(self, case: Case, source: Source, forced: tuple[Gate, ...] = ()) -> None:
         """What a secret reaches too is a site, and has been judged as one."""
@@ -149,18 +169,19 @@ class Gates:
         forced: tuple[Gate, ...],
         source: Source = Source.SECRETS,
         patterns: Patterns | None = None,
+        more: Sequence[Turn] = (),
     ) -> tuple[list[Sighting], bool]:
         """With whether the run ended as the target chose. Only a forced one may fail to."""
-        tracer, turns = self.study.tracer, [Turn(gate.stack) for gate in forced]
+        tracer, turns = self.study.tracer, [*(Turn(gate.stack) for gate in forced), *more]
         try:
             ending = shadow.follow(tracer, case, Order(patterns, source, turns)).ending
         except BreakdownError:
-            if not (forced and tracer.buffer.head.trouble):
+            if not (turns and tracer.buffer.head.trouble):
                 raise
             return tracer.sightings(), False
         finally:
-            self._work += tracer.buffer.head.work * bool(forced)
-        if ending is not None and not forced:
+            self._work += tracer.buffer.head.work * bool(turns)
+        if ending is not None and not turns:
             raise BreakdownError("did not come to the end of its calls")
         is_cut_short = tracer.buffer.head.trouble & Trouble.ABANDONED
         is_whole = not is_cut_short and (ending is None or runtime.is_deliberate(ending))

@@ -23,18 +23,38 @@ _TIDYING = re.compile(
 _STORE = re.compile(r"(?!cmp|test|bt |nop)\w+ [^,]*\[.*|(st[rpmu]|rep|syscall|svc).*")
 
 
-def is_seen_to_end(tracer: Tracer, place: Place) -> bool:
-    """A function that never returns may still hand over to one that goes on."""
-    forced = tracer.force(place)
-    if not forced or forced.ending is None or not runtime.is_deliberate(forced.ending):
-        return False
-    return not any(_IS_CAUGHT.search(code.function_name(at)) for at in set(forced.path))
-
-
 class Graph:
     def __init__(self, tracer: Tracer) -> None:
-        self._usual, self._modules = tracer.first_runs, tracer.engine.paths
+        self._tracer, self._usual, self._modules = tracer, tracer.first_runs, tracer.engine.paths
+        self._ends: dict[tuple[Place, Place], bool] = {}
         self.never_returns = cache(self._never_returns)
+
+    def is_seen_to_end(self, branch: Place) -> bool:
+        """A function that never returns may still hand over to one that goes on.
+
+        One forced run stands for all the branches of a function that go straight to the same call.
+        """
+        side = self._tracer.untaken_side(branch)
+        way = code.function_around(branch), (side and self._called_at_once(side)) or branch
+        if way not in self._ends:
+            forced = self._tracer.force(branch, is_patient=True)
+            self._ends[way] = bool(
+                forced
+                and forced.ending is not None
+                and runtime.is_deliberate(forced.ending)
+                and not any(_IS_CAUGHT.search(code.function_name(at)) for at in set(forced.path))
+            )
+        return self._ends[way]
+
+    def _called_at_once(self, at: Place) -> Place | None:
+        """A function of the target's that never returns."""
+        for _ in range(_LONGEST_TEST):
+            if not (one := code.instruction_at(at)) or one.flow is not Flow.ON:
+                break
+            at = at._replace(offset=one.end)
+        is_final = one and one.flow is Flow.CALL and self._leaves_for_good(at, one, _MOST_CALLS)
+        to = runtime.callee(at, self._modules) if is_final else None
+        return to if isinstance(to, Place) else None
 
     def _never_returns(self, start: Place, depth: int = _MOST_CALLS) -> bool:
         """Whether no path from here returns or joins code that has run, and some path stops."""

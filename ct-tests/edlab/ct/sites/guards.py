@@ -9,7 +9,6 @@ from functools import cache
 
 from edlab.ct.sites import code, runtime
 from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind, Sites
-from edlab.ct.sites.graph import Graph, is_seen_to_end
 from edlab.ct.sites.refusals import Refusals
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
@@ -17,15 +16,23 @@ from edlab.ct.sites.twins import Twins
 from edlab.ct.sites.wire import Place
 
 _COMPARISONS = ("memcmp", "bcmp", "__memcmpeq")
+_MOST_DOUBTED = 64
+_NOT_TRIED = f"the lab stopped looking for guards once {_MOST_DOUBTED} sites were unresolved"
 
 
 def find(study: SiteStudy) -> None:
-    """Mark the guards among the tainted branches, and calls of the runtime, that never varied."""
+    """Mark the guards among the tainted branches, and calls of the runtime, that never varied.
+
+    Where the taint has spread to thousands of places, the first few that are none decide the check.
+    """
     tracer, refusals = study.tracer, Refusals(study.tracer, study.cases)
+    doubted = 0
     for place, site in study.sites.items():
         if site.guard or site.differs_in or site.twin_differs_in or not site.tainted:
             continue
-        if not site.sighting.inner and site.effects == {Effect.BRANCH}:
+        if doubted >= _MOST_DOUBTED and not study.sites.may_be_accepted:
+            site.obstacle = site.obstacle or _NOT_TRIED
+        elif not site.sighting.inner and site.effects == {Effect.BRANCH}:
             site.guard = _guard_at(refusals, place, site)
         elif site.sighting.inner and (test := _test_of_equality(tracer, place)):
             # It stops early only at a difference, so that must give no signature.
@@ -34,8 +41,9 @@ def find(study: SiteStudy) -> None:
         elif site.effects == {Effect.BRANCH} and len(site.instructions) == 1:
             (site.test,) = site.instructions  # In a helper that traps, as those of -ftrapv do.
             side = tracer.untaken_side(site.test)
-            if side and Graph(tracer).never_returns(side):
+            if side and refusals.graph.never_returns(side):
                 site.guard = _guard_at(refusals, site.test, site)
+        doubted += site.sort()[0] is SiteKind.UNRESOLVED
 
 
 def doubt_corrections(tracer: Tracer, twins: Twins, sites: Sites) -> None:
@@ -62,11 +70,10 @@ def _test_of_equality(tracer: Tracer, call: Place) -> Place | None:
 
 
 def _guard_at(refusals: Refusals, place: Place, site: Site) -> Guard | None:
-    tracer = refusals.tracer
+    tracer, graph = refusals.tracer, refusals.graph
     if (side := tracer.untaken_side(place)) is None:
         return None
-    graph = Graph(tracer)
-    if graph.never_returns(side) and is_seen_to_end(tracer, place):
+    if graph.never_returns(side) and graph.is_seen_to_end(place):
         return Guard.ENDS
     if site.tainted_after_declassifying is False:
         return None

@@ -1,10 +1,11 @@
 """Build the harness around a target, and talk to it wherever it runs."""
 
 import math
+import os
 import shutil
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -31,10 +32,12 @@ _FILES = (
     "declassify",
     "draws",
     "search",
+    "settings",
     "tasks",
 )
 # An emulator finds these by name, in a stripped program too.
 _EXPORTS = [f"-Wl,--export-dynamic-symbol={name}" for name in ("main", "edlab_ct_*")]
+_STATIC, _RUNTIME = {"-static", "-static-pie"}, {"-lc", "-ldl", "-lm", "-lpthread", "-lrt"}
 # A signer may have a limit on the length of its messages, but none as low as this.
 _ORDINARY_LENGTH = 300
 
@@ -43,10 +46,23 @@ def source(name: str) -> Path:
     return asset(f"ct-tests/harness/sites/{name}")
 
 
+def _with_shared_runtime(target: Target) -> Target:
+    """The lab knows the C library by its file, so `-static` holds only for the other libraries."""
+    file = target.file
+    if _STATIC.isdisjoint((*file.cflags, *file.libs)):
+        return target
+    own = (flag for flag in file.libs if flag not in _STATIC | _RUNTIME)
+    flags = {
+        "cflags": [flag for flag in file.cflags if flag not in _STATIC],
+        "libs": ["-no-pie", "-Wl,-Bstatic", *own, "-Wl,-Bdynamic", "-lm"],
+    }
+    return replace(target, file=file.model_copy(update=flags))
+
+
 def build(target: Target, cell: Cell | None = None) -> Path:
     """The harness, in a cell of the matrix or else as the target is built by default."""
     valgrind = ["-DWITH_VALGRIND"] if shutil.which("valgrind") else []
-    return target.link(
+    return _with_shared_runtime(target).link(
         [source(f"{name}.c") for name in _FILES],
         name="harness",
         toolchain=cell.platform.toolchain(cell.compiler) if cell else None,
@@ -55,6 +71,13 @@ def build(target: Target, cell: Cell | None = None) -> Path:
         # Bound at once, a function is the same to the target whether or not the harness used it.
         link_flags=["-ldl", "-pthread", "-Wl,-z,now", *_EXPORTS],
     )
+
+
+@dataclass(frozen=True)
+class Configured(Target):
+    """A target with more variables in its environment. See settings.py."""
+
+    settings: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -186,7 +209,10 @@ class HarnessProcess(Harness):
         is_slowed = prefix or arguments
         self._seconds = target.file.timeout * SLOWDOWN if is_slowed else target.file.startup_timeout
         self._child = Child(
-            [*prefix, program, *arguments], cwd=target.folder, env=env, limit=_MAX_REPLY_BYTES
+            [*prefix, program, *arguments],
+            cwd=target.folder,
+            env={**(env or {}), **(target.settings if isinstance(target, Configured) else {})},
+            limit=_MAX_REPLY_BYTES,
         )
         try:
             begin, end, drawn, *features = self._ask(b"H", "edlab-harness")[1:]
@@ -240,6 +266,10 @@ class HarnessProcess(Harness):
             return RunResult(ending=int(reply[1]))
         self._list_modules()
         return self._outcome(reply)
+
+    def unset_variables(self) -> list[str]:
+        """Those that this process has looked for in its environment, and not found."""
+        return [os.fsdecode(bytes.fromhex(word)) for word in self._ask(b"E", "unset")[1:]]
 
     def arm(self, probes: Sequence[Probe]) -> None:
         """Set probes that stay, in the modules that are loaded by now."""

@@ -18,7 +18,7 @@ from edlab.ct.sites import code, runtime, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Guard
-from edlab.ct.sites.graph import Graph, is_seen_to_end
+from edlab.ct.sites.graph import Graph
 from edlab.ct.sites.shadow import Order, Turn
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place, RunResult
@@ -61,6 +61,10 @@ class Refusals:
         return None if None in guards else max(filter(None, guards), default=None)
 
     @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.tracer)
+
+    @cached_property
     def _usual(self) -> dict[Case, _Run]:
         return {case: self._run(case, ()) for case in self.cases}
 
@@ -91,9 +95,9 @@ class Refusals:
         return Guard.ENDS if runtime.is_deliberate(endings[0]) else None
 
     def _before_the_end(self, run: _Run, turn: Turn) -> list[_Way]:
-        if run.outcome.ending is None or not is_seen_to_end(self.tracer, turn.stack[0]):
+        if run.outcome.ending is None or not self.graph.is_seen_to_end(turn.stack[0]):
             return run.ways
-        never_returns = Graph(self.tracer).never_returns
+        never_returns = self.graph.never_returns
         return list(takewhile(lambda way: not any(map(never_returns, way[1][1:])), run.ways))
 
     def _run(self, case: Case, turns: Sequence[Turn]) -> _Run:

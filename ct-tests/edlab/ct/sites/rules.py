@@ -50,7 +50,9 @@ _HALVES = {
 _PIECE = re.compile(rf"mov(?P<half>{'|'.join(_HALVES)})|(?P<kind>v?mov|v?pextr|pinsr)[bwdq]")
 _STRINGS = re.compile(r"(movs|stos|lods|cmps|scas)[bwdq]")
 # These leave every value, or at least every secret, where it was.
-_IDLE = re.compile(r"vzero(upper|all)|f?x(save|rstor)\w*|nop|reservednop|syscall")
+_IDLE = re.compile(r"f?x(save|rstor)\w*|nop|reservednop|syscall")
+# So many bytes of each of the first 16 vector registers outlast these.
+_ZEROES = {"vzeroall": 0, "vzeroupper": 16}
 # Given one register twice, the result of these does not depend on it.
 _CANCELS = re.compile(r"sbb|v?pcmp(eq|gt).|kxn?or.")
 # What these give may become a mask, and so is secret. Whether they succeeded is not.
@@ -73,6 +75,7 @@ class _Kind(IntEnum):
     SWAPS = 7
     FLOATS = 8
     LANES = 9
+    ZEROES = 10
 
 
 # A register's number, the first of its bytes and their count, and what is done with them.
@@ -98,6 +101,8 @@ def rule_of(code: bytes) -> bytes:
     name = _names(iced.Mnemonic)[int(one.mnemonic)]
     if _IDLE.fullmatch(name):
         return _RULE.pack(0, b"", b"", 0, 0, 0, _Kind.MIXES, 0)
+    if name in _ZEROES:
+        return _RULE.pack(0, b"", b"", 0, 0, 0, _Kind.ZEROES, _ZEROES[name])
     info = iced.InstructionInfoFactory().info(one)
     is_string = one.is_string_instruction and bool(_STRINGS.fullmatch(name))
     piece = _piece(one, name)

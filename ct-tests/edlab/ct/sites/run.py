@@ -9,7 +9,7 @@ from edlab.build.platforms import Platform
 from edlab.core import process
 from edlab.core.context import Context
 from edlab.core.errors import BuildError
-from edlab.ct.sites import cases, checks, harness
+from edlab.ct.sites import cases, checks, harness, settings
 from edlab.ct.sites.cases import CaseSet
 from edlab.ct.sites.examination import TAINT, TRACE, Examination, Gap
 from edlab.ct.sites.examine import examine, examine_emulated
@@ -70,9 +70,20 @@ def run(
                 result.stop(Status.INCONCLUSIVE, "It needs an instruction that this CPU lacks.")
             return result
 
+        def with_setting(build: Examination, name: str) -> Examination:
+            program = harness.build(builds[build.label])
+            with settings.configured(builds[build.label], name) as configured:
+                result = examine(configured, program, inputs, wanted, lambda _: None)
+            result.label = f"{build.label or 'default'} and run with {name}={settings.VALUE}"
+            return result
+
         # Unlike an executor, this pool does not hold up Ctrl-C.
         with ThreadPool(process.cores()) as pool:
             examined = list(pool.imap(work, builds))
+            more = [
+                (one, name) for one in examined for name, is_new in one.settings.items() if is_new
+            ]
+            examined += pool.starmap(with_setting, more)
     for tool in wanted:
         repeat = context.repeat("ct", target.argument, "--tool", ",".join(wanted))
         check = checks.check(tool, examined, inputs, target.file.accepted_sites, repeat)

@@ -76,12 +76,12 @@ def _reached(study: SiteStudy, case: Case) -> set[Place]:
     """To find where public values are stored is slow, and most targets have no use for it."""
     tracer = study.tracer
     if not study.sites:
-        checked(case, shadow.follow(tracer, case, Order()))
+        study.scouted[case] = checked(case, shadow.follow(tracer, case, Order()))
         if not _sightings(study):
             return set()
     stores = set[Store]().union(*map(study.twins.stores, study.pairs))
     patterns = public_patterns(case, tracer.outcome(case), stores)
-    checked(case, shadow.follow(tracer, case, Order(patterns)))
+    study.scouted[case] = checked(case, shadow.follow(tracer, case, Order(patterns)))
     return {one.place for one in _sightings(study)}
 
 

@@ -8,7 +8,16 @@ from numpy.typing import NDArray
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import runtime
-from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Mode, Patterns, Source, Store, Trouble
+from edlab.ct.sites.buffer import (
+    GATE_CALLERS,
+    Extra,
+    Mode,
+    Pattern,
+    Patterns,
+    Source,
+    Store,
+    Trouble,
+)
 from edlab.ct.sites.cases import PLANTED_PAIR, Case
 from edlab.ct.sites.evidence import SLOW_OPERATIONS, Effect, Sighting
 from edlab.ct.sites.harness import checked
@@ -23,11 +32,13 @@ _ATTEMPTS = 3
 
 class Turn(NamedTuple):
     """A decision and its nearest callers. For so many passes in each step, it goes the way that it
-    did not first want; or, if it is an indirect jump or call, to `destination`."""
+    did not first want; or, if it is an indirect jump or call, to `destination`. In the first
+    `prolongs` of them it goes the way that it wanted, which makes a loop so long."""
 
     stack: tuple[Place, ...]
     passes: int = 2**64 - 1
     destination: Place | None = None
+    prolongs: int = 0
 
 
 class Order(NamedTuple):
@@ -66,6 +77,18 @@ def run(
         if one.effect in SLOW_OPERATIONS:
             tracer.tainted_divisions.setdefault(one.inner or one.place, []).append(one)
     return Taint(tracer.engine.processor, outcomes, found)
+
+
+def reaches_in_memory(tracer: Tracer, case: Case) -> bool:
+    """Whether each R and S had all its taint as it first stood in memory.
+
+    On its way out it may still lose that in a table, such as base64's.
+    """
+    signatures = [signature for _, signature in tracer.outcome(case).results(case)]
+    steps = [[Pattern(half, half) for half in (one[:32], one[32:])] for one in signatures]
+    follow(tracer, case, Order(Patterns(steps, anywhere=range(2))))
+    reached = zip(signatures, tracer.buffer.head.reached, strict=False)
+    return all(halves == 0b11 for signature, halves in reached if signature)
 
 
 def _in_the_real_library(tracer: Tracer, case: Case, order: Order) -> list[Sighting]:
@@ -126,4 +149,5 @@ def in_step(logs: Iterable[Values]) -> tuple[NDArray[Any], list[NDArray[Any]]]:
 
 def _gate(tracer: Tracer, turn: Turn) -> list[int]:
     addresses = [*map(tracer.address, turn.stack), *[0] * GATE_CALLERS][: 1 + GATE_CALLERS]
-    return [*addresses, tracer.address(turn.destination) if turn.destination else 0, turn.passes]
+    destination = tracer.address(turn.destination) if turn.destination else 0
+    return [*addresses, destination, turn.passes, turn.prolongs]

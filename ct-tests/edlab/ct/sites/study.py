@@ -17,7 +17,7 @@ from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.tracer import TraceDiff, Tracer, UntraceableError
 from edlab.ct.sites.twins import NONCE, SCALAR, Twins
-from edlab.ct.sites.wire import Place, Probe
+from edlab.ct.sites.wire import Place, Probe, RunResult
 
 _EVENTS_OF_A_SEQUENCE = 10**8
 _TWINS_EVENTS_AFTER_A_LEAK = 10**8
@@ -33,7 +33,8 @@ class SiteStudy:
     """Adds what it learns to `sites`, which may already hold what the taint reached.
 
     `pairs` has those of each sequence that the tracer can follow, and `untraceable` why it cannot
-    follow the others. `left_out` counts what else was not looked at, by cause.
+    follow the others. `scouted` has the further runs that the native taint watched, and `left_out`
+    counts what else was not looked at, by cause.
     """
 
     tracer: Tracer
@@ -41,6 +42,7 @@ class SiteStudy:
     sites: Sites
     pairs: dict[CallSequence, list[Pair]] = field(default_factory=dict)
     untraceable: dict[CallSequence, str] = field(default_factory=dict)
+    scouted: dict[Case, RunResult] = field(default_factory=dict)
     traced: set[Place] = field(default_factory=set)
     refused_seeds: int = 0
     left_out: Counter[str] = field(default_factory=Counter)

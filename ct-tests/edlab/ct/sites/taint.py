@@ -16,10 +16,11 @@ from edlab.ct.sites.cases import PLANTED_PAIR, Case
 from edlab.ct.sites.engines import valgrind
 from edlab.ct.sites.evidence import Effect, Sighting
 from edlab.ct.sites.harness import CaseError, HarnessProcess, Processor, checked
-from edlab.ct.sites.steps import MAX_WATCHED_STEPS
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS, CallSequence
 from edlab.ct.sites.wire import Draws, Place, Probe, RunResult
 from edlab.target.target import Target
 
+SIGNATURE_BYTES = 64
 _OPTIONS = (
     "--tool=memcheck",
     *valgrind.OPTIONS,
@@ -36,7 +37,7 @@ _EFFECTS = {
 }
 # A process that is killed, or runs another program, leaves its XML without an end.
 _REPORT = re.compile(rb"<kind>(\w+)</kind>.*?<stack>(.*?)</stack>|<text>step (\d+)", re.DOTALL)
-_STEPS_OF_A_LONG_RUN = 4
+_NO_STEP = -1
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,9 @@ class Memcheck:
                 run = harness.run if is_forked else harness.run_here
                 outcome, seen = run(case, values=values), logs.read()
                 known = {one.place for one in sightings}
-                steps = sorted({step for one, step in seen.items() if one.place not in known})
+                steps = {step for one, step in seen.items() if one.place not in known}
                 if is_long and steps:
-                    parts = (case.sequence.up_to([step]) for step in steps[:_STEPS_OF_A_LONG_RUN])
-                    waiting += [replace(case, sequence=part) for part in parts]
+                    waiting += [replace(case, sequence=one) for one in _parts(case.sequence, steps)]
                 elif earlier or case in self.cases or (steps and outcome.ending is None):
                     outcomes[case] = checked(case, outcome)
                     sightings += seen
@@ -134,6 +134,11 @@ class Memcheck:
         return stripped.if_need_be(start, self.program)
 
 
+def _parts(long: CallSequence, steps: set[int]) -> list[CallSequence]:
+    """Those that watch these steps; or all of it, if a report's step is not known."""
+    return long.windows() if _NO_STEP in steps else [long.up_to([at]) for at in sorted(steps)]
+
+
 def _values(case: Case, outcome: RunResult) -> bytes:
     return wire.pack_values([forms.of(*publics) for publics in outcome.publics(case)])
 
@@ -147,11 +152,11 @@ class _Logs:
     def read(self) -> dict[Sighting, int]:
         """The reports that are new since the last time, each with the step that it came in.
 
-        A child of the target's has a log of its own, which names no step.
+        A short run names no steps. Nor does a child of the target's, which has a log of its own.
         """
         found: dict[Sighting, int] = {}
         for log in sorted(self._folder.iterdir()):
-            step = 0
+            step = _NO_STEP
             for report in _REPORT.finditer(log.read_bytes(), self._read_to[log]):
                 self._read_to[log] = report.end()
                 step = int(report[3] or step)

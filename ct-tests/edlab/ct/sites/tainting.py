@@ -1,6 +1,7 @@
 """Run the two taints on a build: memcheck's, and the native one beside it or in its place."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,12 +11,12 @@ from edlab.ct.sites.cases import Case
 from edlab.ct.sites.examination import TAINT, Examination
 from edlab.ct.sites.harness import CaseError
 from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.taint import Memcheck
+from edlab.ct.sites.taint import SIGNATURE_BYTES, Memcheck
 from edlab.ct.sites.wire import Draws
 from edlab.target.target import Target
 
 # What the calls of memcheck's scouts may come to, in the blocks and accesses of a trace.
-_SCOUTED_EVENTS = 2 * 10**8
+_SCOUTED_EVENTS, _EVENTS_OF_A_REPORT = 2 * 10**8, 100
 
 
 def scouts_for(study: SiteStudy) -> list[Case]:
@@ -24,8 +25,16 @@ def scouts_for(study: SiteStudy) -> list[Case]:
 
 
 def _most_scouted(study: SiteStudy) -> int:
-    case_set = study.case_set
-    return _SCOUTED_EVENTS // study.tracer.events[case_set.base] * case_set.is_thorough
+    """Memcheck takes a backtrace at each pass through a site, and checked arithmetic has many."""
+    tracer, base = study.tracer, study.case_set.base
+    if not study.case_set.is_thorough:
+        return 0
+    cost = tracer.events[base]
+    if not tracer.engine.is_emulated:
+        with suppress(BreakdownError):
+            shadow.follow(tracer, base, shadow.Order())
+            cost = max(cost, tracer.buffer.head.reports * _EVENTS_OF_A_REPORT)
+    return _SCOUTED_EVENTS // cost
 
 
 @dataclass
@@ -77,6 +86,9 @@ class Taints:
             return
         try:
             result.shadow = shadow.run(study.tracer, study.cases)
+            result.reaches_in_memory = result.shadow.tainted_bytes < SIGNATURE_BYTES and all(
+                shadow.reaches_in_memory(study.tracer, case) for case in study.cases
+            )
         except BreakdownError as error:
             result.no_shadow = f"Under the native taint, the harness {error}."
         else:

@@ -144,16 +144,23 @@ class Tracer:
             self.outcomes[case] = checked(case, self.probe(case, ()))
         return self.outcomes[case]
 
-    def force(self, place: Place) -> ForcedRun | None:
-        """None if the branch cannot be inverted, or the run then has no end."""
+    def force(self, place: Place, *, is_patient: bool = False) -> ForcedRun | None:
+        """None if the branch cannot be inverted, or the run then has no end.
+
+        A patient run that outlasts its trace, as a panic's backtrace does, is repeated with none.
+        """
         if not (patch := code.inverted(place)):
             return None
         case = self.first_runs[place]
         self.buffer.order(Mode.PATCHED, focus=self.address(place))
         outcome = self.engine.run(case, [patch])
         notes = self.buffer.notes()
-        if not notes or self.buffer.head.trouble & Trouble.ABANDONED:
+        is_cut_short = self.buffer.head.trouble & Trouble.ABANDONED
+        if not notes or (is_cut_short and not is_patient):
             return None
+        if is_cut_short:
+            self.idle()
+            outcome = self.engine.run(case, [patch])
         step = case.sequence.watched[notes[0][2]]
         path = [self.place(note[1]) for note in notes if note[2] == notes[0][2]]
         if outcome.ending is not None:

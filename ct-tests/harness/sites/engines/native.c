@@ -136,7 +136,7 @@ EXPORTED bool open_buffer(const char *path, const void *end_of_program) {
     system_call(SYS_close, file, 0, 0, 0, 0);
     self.buffer = (trace_buffer *)buffer;
     self.is_readable = is_readable;
-    self.declassify = declassify;
+    self.declassify = publish;
     program_end = (uint64_t)end_of_program;
     return room > 0 && buffer > 0;
 }

@@ -70,6 +70,7 @@ bool fences_off(void);
 extern register_taint tainted_registers;
 void follow_taint(const stretch *now);
 void declassify(uint64_t address, uint32_t size);
+bool publish(uint64_t address, uint32_t size); /* The same, for the recorder. */
 void report(uint32_t kind, uint32_t index);
 uint64_t accessed_by(const rule_access *access, uint64_t next);
 

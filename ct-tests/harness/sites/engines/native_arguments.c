@@ -1,6 +1,7 @@
 /* What a system call is given counts as an address: the kernel's time follows it. */
 #include "native.h"
 
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 /* The registers past these hold whatever was left in them, secrets too. Of a call that is not
@@ -51,12 +52,55 @@ static uint64_t timeout_address(void) {
     }
 }
 
+static void record_words(uint32_t index, uint64_t start, uint64_t count) {
+    for (uint64_t at = start; start && count-- && is_readable(at) && is_readable(at + 7); at += 8) {
+        recorder_access(&self, index, *(const uint64_t *)at);
+    }
+}
+
+static void record_path(uint32_t index, uint64_t at) {
+    for (; is_readable(at) && *(const uint8_t *)at; at++) {
+        recorder_access(&self, index, *(const uint8_t *)at);
+    }
+}
+
+/* The kernel walks a path, and a list of buffers. */
+static void record_what_is_walked(uint32_t index) {
+    const uint64_t second = target_registers[SI];
+    const struct msghdr *message = (const struct msghdr *)second;
+    switch (target_registers[AX]) {
+    case SYS_open:
+    case SYS_access:
+    case SYS_stat:
+        record_path(index, target_registers[DI]);
+        break;
+    case SYS_openat:
+    case SYS_faccessat:
+    case SYS_newfstatat:
+    case SYS_statx:
+        record_path(index, second);
+        break;
+    case SYS_readv:
+    case SYS_writev:
+    case SYS_preadv:
+    case SYS_pwritev:
+        record_words(index, second, 2 * (uint64_t)(uint16_t)target_registers[DX]);
+        break;
+    case SYS_sendmsg:
+    case SYS_recvmsg:
+        if (is_readable(second) && is_readable(second + sizeof *message - 1)) {
+            record_words(index, (uint64_t)message->msg_iov, 2 * message->msg_iovlen);
+        }
+        break;
+    default:
+        break;
+    }
+}
+
 void record_system_call(uint32_t index) {
     for (uint64_t left = argument_registers(); left; left &= left - 1) {
         recorder_access(&self, index, target_registers[__builtin_ctzll(left)]);
     }
-    const uint64_t time = timeout_address();
-    for (uint64_t at = time; time && at < time + 16 && is_readable(at); at += 8) {
-        recorder_access(&self, index, *(const uint64_t *)at);
-    }
+    record_words(index, timeout_address(), 2);
+    record_what_is_walked(index);
 }

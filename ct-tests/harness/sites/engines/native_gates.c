@@ -99,10 +99,11 @@ void decide(const stretch *now) {
         holding *held = &holdings[number];
         held->side = held->has_side ? held->side : !holds;
         held->has_side = true;
+        const bool side = held->side != (held->passes <= self.buffer->gates[number].prolongs);
         if (is_shift) {
-            target_registers[operand] = -(uint64_t)held->side;
+            target_registers[operand] = -(uint64_t)side;
         } else {
-            set_flags(condition, held->side);
+            set_flags(condition, side);
         }
     }
 }

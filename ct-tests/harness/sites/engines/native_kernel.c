@@ -118,6 +118,7 @@ static void follow_transfer(uint64_t call, uint64_t size) {
     case SYS_writev:
     case SYS_pwritev:
     case SYS_pwritev2:
+    case SYS_vmsplice:
         follow_vectors(false, buffer, target_registers[DX], size);
         break;
     case SYS_recvmsg:

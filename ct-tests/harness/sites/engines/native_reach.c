@@ -86,7 +86,8 @@ static bool holds_secret(uint64_t field) {
 }
 
 static bool points_to_secret(uint64_t field) {
-    return is_pointer(word_at(field)) && comes_to(0, word_at(field), WORD, WORDS_POINTED_TO);
+    const uint64_t word = word_at(field);
+    return is_pointer(word) && comes_to(0, word, WORD, WORDS_POINTED_TO);
 }
 
 /* Whether some later node has such a field. Each has its link `distance` bytes from the field, and

@@ -5,7 +5,7 @@
 #include "native.h"
 #include "x86_vectors.h"
 
-enum { SMALLEST_SECRET = 16 };
+enum { SMALLEST_SECRET = 16, LEGACY_VECTORS = 16 };
 
 register_taint tainted_registers;
 
@@ -13,6 +13,16 @@ static uint64_t seen[SEEN_SLOTS];
 
 void declassify(uint64_t address, uint32_t size) {
     store_taint(address, size, 0);
+}
+
+bool publish(uint64_t address, uint32_t size) {
+    const uint64_t bits = size < LONGEST_MOVE ? load_taint(address, size) : 0;
+    bool is_whole = bits;
+    for (uint32_t i = 0; is_whole && i < size; i++) {
+        is_whole = bits >> i & 1 || !((const uint8_t *)address)[i];
+    }
+    declassify(address, size);
+    return is_whole;
 }
 
 EXPORTED uint64_t set_taint(const void *start, size_t size, taint_source source) {
@@ -35,6 +45,7 @@ EXPORTED uint64_t set_taint(const void *start, size_t size, taint_source source)
 void report(uint32_t kind, uint32_t index) {
     const bool is_wanted = self.buffer->source != SOURCE_VARIABLES || kind >= NOTE_FALSE;
     if (self.inside && is_wanted) {
+        self.buffer->reports++;
         note_once(self.buffer, seen, kind, index, &self.stack);
         const uint64_t address = self.buffer->instructions[index].address;
         if (self.buffer->extras & DUMPS_TAINT && address == self.buffer->focus) {
@@ -81,7 +92,8 @@ static void follow_pick(uint8_t *flags, uint64_t address) {
 
 /* A parser finds its next state, or the class of a letter, in a table of small numbers. */
 static bool taints_entries(uint32_t source, const rule_access *access) {
-    return source == SOURCE_DRAWS || (source == SOURCE_MESSAGE && access->size <= sizeof(uint16_t));
+    return source == SOURCE_DRAWS || ((source == SOURCE_MESSAGE || source == SOURCE_PROGRESS) &&
+                                      access->size <= sizeof(uint16_t));
 }
 
 static uint64_t read_taint(uint32_t index, const rule_access *access, uint64_t address) {
@@ -187,6 +199,10 @@ static void follow(const stretch *now, uint32_t index) {
         const uint8_t second = rule->parts[rule->parts[1].size != 0].number;
         *first = tainted_registers.bytes[second];
         tainted_registers.bytes[second] = kept;
+    } else if (rule->kind == RULE_ZEROES) {
+        for (int i = 0; i < LEGACY_VECTORS; i++) {
+            tainted_registers.bytes[FIRST_SHADOW_VECTOR + i] &= (1u << rule->lane) - 1;
+        }
     } else if (rule->accesses[0].flags & REPEATS) {
         follow_string(rule, now);
     } else if (index == now->first && now->lead.vector_index != NONE) {

@@ -40,10 +40,20 @@ static void escape(void) {
     self.buffer->trouble |= TROUBLE_ABANDONED;
 }
 
+/* A turn may have passed the test for an optional object, which is then given an empty one. */
 static bool would_fault(const stretch *now) {
+    static _Alignas(PAGE) uint8_t empty[2 * PAGE];
     const rule_access *access = self.buffer->rules[now->first].accesses;
-    return has_turned && access->size && !now->uses_vectors && !x86_repeats(&now->lead) &&
-           !is_readable(accessed_by(access, counter + now->lead.size));
+    if (!has_turned || !access->size || now->uses_vectors || x86_repeats(&now->lead)) {
+        return false;
+    }
+    const uint64_t address = accessed_by(access, counter + now->lead.size);
+    if (address < PAGE && access->base != NONE && !target_registers[access->base] &&
+        now->lead.flow == GOES_ON) {
+        target_registers[access->base] = (uint64_t)empty;
+        return false;
+    }
+    return !is_readable(address);
 }
 
 bool affords(const stretch *now) {

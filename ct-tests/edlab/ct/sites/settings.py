@@ -1,0 +1,59 @@
+"""Does a variable of the environment bring a secret to new code, as that of a key log does?
+
+The harness notes each one that the target looks for and does not find. Each is then set in a new
+process, under the native taint. One with which a secret reaches more is examined in full.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from edlab.core.process import BreakdownError
+from edlab.ct.sites import shadow
+from edlab.ct.sites.buffer import GATE_CALLERS
+from edlab.ct.sites.engines.native import Native
+from edlab.ct.sites.harness import Configured, checked
+from edlab.ct.sites.sequences import EVERY_CALL
+from edlab.ct.sites.shadow import Order
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.tracer import Tracer
+from edlab.ct.sites.twins import public_anywhere
+from edlab.ct.sites.wire import Place
+from edlab.target.target import Target
+
+VALUE = "1"
+_MOST = 24
+
+
+@contextmanager
+def configured(target: Target, name: str) -> Iterator[Target]:
+    """It runs in a folder of its own, since the value may be taken for the name of a file."""
+    with TemporaryDirectory(prefix="edlab-") as folder:
+        yield Configured(target.name, target.argument, Path(folder), target.file, {name: VALUE})
+
+
+def tried(target: Target, study: SiteStudy, names: Sequence[str]) -> Iterator[tuple[str, bool]]:
+    """Each with which the target still signs, and whether a secret then reaches more."""
+    study.left_out["further variables of the environment"] = len(names[_MOST:])
+    usual, main = _reached(study, study.tracer) if names else set(), study.tracer.engine
+    for name in names[:_MOST]:
+        try:
+            with configured(target, name) as other, Native(other, main.program) as engine:
+                engine.draws = main.draws
+                engine.warm_up(study.case_set.warm_up)
+                # A run with patterns is cut short at twice the length of the longest trace.
+                (tracer := Tracer(engine)).record(study.case_set.warm_up)
+                reached = _reached(study, tracer)
+        except (BreakdownError, ValueError):
+            study.left_out[f"a run with {name}={VALUE}, which the target does not take"] = 1
+        else:
+            yield name, bool(reached - usual)
+
+
+def _reached(study: SiteStudy, tracer: Tracer) -> set[tuple[Place, ...]]:
+    found = set[tuple[Place, ...]]()
+    for case in (study.case_set.warm_up, study.case_set.case(EVERY_CALL)):
+        checked(case, shadow.follow(tracer, case, Order(public_anywhere(tracer, case))))
+        found.update((one.place, *one.callers[:GATE_CALLERS]) for one in tracer.sightings())
+    return found

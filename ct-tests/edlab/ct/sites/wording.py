@@ -1,0 +1,65 @@
+"""What a finding says of each effect that a secret may have."""
+
+import re
+from typing import NamedTuple
+
+from edlab.ct.sites import code
+from edlab.ct.sites.evidence import Effect, Site
+from edlab.ct.sites.twins import NONCE
+
+
+class Wording(NamedTuple):
+    subject: str
+    why: str
+    fix: str
+
+
+OF_EFFECT = {
+    Effect.BRANCH: Wording(
+        "A branch",
+        "Time and the branch predictor show which way it went.",
+        "Compute both sides and select with a mask that has passed a value barrier.",
+    ),
+    Effect.ADDRESS: Wording(
+        "An address",
+        "The cache shows which address was used to any code that shares it.",
+        "Read every entry, and keep the wanted one with a mask that has passed a value barrier.",
+    ),
+    Effect.DIVISION: Wording(
+        "A division",
+        "On most CPUs the time of a division depends on its operands.",
+        "Use shifts, or multiply by a precomputed reciprocal.",
+    ),
+    Effect.MICROCODE: Wording(
+        "A microcoded instruction",
+        "The x87's functions take a time that depends on their operands. So do PDEP and PEXT on "
+        "their masks, on AMD's CPUs before Zen 3, and RCL and RCR on their counts.",
+        "Use integer arithmetic, with shifts and masks.",
+    ),
+    Effect.SYSTEM_CALL: Wording(
+        "A system call",
+        "The lab cannot follow a secret into the kernel.",
+        "Keep secrets out of system calls.",
+    ),
+    Effect.SUBNORMAL: Wording(
+        "Floating-point arithmetic",
+        "Most CPUs take longer over a subnormal number than over any other.",
+        "Keep floating-point values in the normal range, or use integers.",
+    ),
+}
+_MASKED = re.compile(r"\{k[1-7]\}|maskmov")
+_OF_A_MASK = Wording(
+    "The mask or the address of a masked access",
+    "A processor may skip the lanes that are masked off, and the cache then shows the mask. Not "
+    "every processor does.",
+    "A compiler folds a load and a blend into this. Pass the loaded value through a value barrier, "
+    "and see that the address is fixed.",
+)
+_OF_NONCES = " A few bits of many nonces are enough to recover the key."
+
+
+def of_site(site: Site) -> Wording:
+    one = code.instruction_at(site.sighting.place)
+    is_masked = one and _MASKED.search(f"{one.mnemonic} {one.operands}")
+    wording = _OF_A_MASK if is_masked else OF_EFFECT[site.effect]
+    return wording._replace(why=wording.why + _OF_NONCES * (NONCE in (site.follows or "")))

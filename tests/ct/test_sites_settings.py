@@ -1,0 +1,55 @@
+"""Leaks that a variable of the environment switches on."""
+
+import pytest
+from sites_helpers import LOOK, examine, functions, needs_native, signer, studied
+
+from edlab.ct.sites import harness, settings
+from edlab.resolve import resolve
+
+pytestmark = needs_native
+
+TOP = (
+    LOOK % "look"
+    + """
+    #include <stdlib.h>
+    char *secure_getenv(const char *);
+    static const uint8_t *id;
+    __attribute__((constructor)) static void start(void) {
+        id = secret + (secure_getenv("LEGACY_ID") ? 0 : 32);
+    }
+"""
+)
+LOAD = """
+    if (getenv("QUIET")) look(public_key);
+    if (getenv("BROKEN")) return EDLAB_ERROR;
+    if (getenv("LOG")) fclose(fopen(getenv("LOG"), "w"));
+    sink = !getenv("PATH");
+"""
+
+
+def test_only_a_variable_that_brings_a_secret_somewhere_new_matters(tmp_path):
+    path = signer(tmp_path, top=TOP, load=LOAD, sign="look(id);")
+    target = resolve(path)
+    with studied(path) as study, harness.HarnessProcess(target, harness.build(target)) as plain:
+        plain.run_here(study.case_set.base)
+        tried = dict(settings.tried(target, study, plain.unset_variables()))
+    assert tried == {"LEGACY_ID": True, "QUIET": False, "LOG": False}
+    assert list(+study.left_out) == ["a run with BROKEN=1, which the target does not take"]
+    assert {one.name for one in tmp_path.iterdir()} == {"glue.c", "target.toml"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("use", "status", "leaks"),
+    [("look(secret)", "fail", {"look"}), ("assert(*(uint64_t *)secret)", "pass", set())],
+)
+def test_a_variable_that_matters_gets_an_examination_of_its_own(tmp_path, use, status, leaks):
+    top = LOOK % "look" + "#include <stdlib.h>\nstatic void (*check)(void);"
+    top += f"static void strict(void) {{ {use}; }} static void lax(void) {{}}"
+    top += """
+        static void (*volatile ways[])(void) = {lax, strict};
+        __attribute__((constructor)) static void start(void) { check = ways[!!getenv("STRICT")]; }
+    """
+    (taint,) = examine(signer(tmp_path, top=top, sign="check();"), ["taint"], 3, True)
+    assert (taint.status, functions("leak", taint)) == (status, leaks)
+    assert taint.data["builds"] == ["default", "default and run with STRICT=1"]
