@@ -228,9 +228,10 @@ def test_no_overrun_of_the_targets_can_come_to_the_labs_buffer(tmp_path):
     assert [line.split()[1] for line in lines[at - 1 : at + 2]] == ["---p", "rw-s", "---p"]
 
 
-@pytest.mark.parametrize(("value", "doubted"), [("secret", ["is_zero"]), ("table", [])])
-def test_a_guard_that_refuses_is_none_for_a_new_caller(tmp_path, value, doubted):
-    top = f"{APART} int is_zero(void *s) {{ return *(uint64_t *)s ? 0 : (sink = 7, 1); }}"
+@pytest.mark.parametrize("then", ["(sink = 7, 1)", "(abort(), 1)"], ids=["refuses", "aborts"])
+@pytest.mark.parametrize(("value", "doubted"), [("secret", ["is_zero"]), ("message", [])])
+def test_a_guard_is_none_for_a_new_caller(tmp_path, then, value, doubted):
+    top = f"{APART} int is_zero(void *s) {{ return *(uint64_t *)s ? 0 : {then}; }}"
     sign = "if (is_zero(secret)) return EDLAB_ERROR;"
     sign += f"if (table[0]) sink += is_zero((void *){value});"
     with studied(signer(tmp_path, top=top, sign=sign)) as study:
@@ -238,3 +239,35 @@ def test_a_guard_that_refuses_is_none_for_a_new_caller(tmp_path, value, doubted)
         guards.find(study)
         (detours := Detours(study)).take()
     assert list(map(code.function_name, detours.doubts)) == doubted
+
+
+@pytest.mark.parametrize(("value", "doubted"), [("secret", ["look"]), ("message", [])])
+def test_a_librarys_fallback_for_a_failed_call_may_hand_its_caller_a_secret(
+    tmp_path, value, doubted
+):
+    source = """
+        #include <unistd.h>
+        void fill(char *out, const char *in) { *out = 0; if (!access("/none/x", F_OK)) *out = *in; }
+    """
+    top, libs = LOOK % "look" + "void fill(void *, const void *);", shared_library(tmp_path, source)
+    detours = taken(tmp_path, top=top, sign=f"uint8_t b; fill(&b, {value}), look(&b);", libs=libs)
+    assert list(map(code.function_name, detours.doubts)) == doubted
+
+
+@pytest.mark.parametrize(("flag", "doubted"), [("c & 1", ["look"]), ("1", [])])
+def test_a_feature_of_the_processor_is_no_constant(tmp_path, flag, doubted):
+    top = "#include <cpuid.h>\n" + LOOK % "look"
+    top += f"{APART} void check(const uint8_t *s, int is_fast) {{ if (!is_fast) look(s); sink++; }}"
+    sign = f"unsigned a, b, c, d; __cpuid(1, a, b, c, d); check(message, 0), check(secret, {flag});"
+    assert list(map(code.function_name, taken(tmp_path, top=top, sign=sign).doubts)) == doubted
+
+
+def test_a_setting_behind_a_file_that_is_missing_is_reached(tmp_path):
+    sign = """
+        FILE *file = fopen("/none/x", "r");
+        char line[8] = "";
+        if (file) sink = !fgets(line, 8, file);
+        if (file && *line == 'd') look(secret);
+    """
+    detours = taken(tmp_path, top=LOOK % "look", sign=sign)
+    assert list(map(code.function_name, detours.doubts)) == ["look"]

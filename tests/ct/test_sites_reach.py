@@ -184,6 +184,7 @@ def test_a_library_that_refuses_valgrinds_processor_gets_the_native_taint(
     (taint,) = examine(path, ["taint"], keys=3, thorough=True)
     assert taint.status == status
     assert status != "pass" or 613 in taint.data["coverage"]["lengths"]
+    assert "refused" not in taint.summary
 
 
 @pytest.mark.parametrize(
@@ -210,6 +211,14 @@ def test_a_signature_may_lose_its_taint_only_once_it_is_made(tmp_path, through, 
 def test_a_target_that_links_statically_is_examined(tmp_path, sign, status):
     path = signer(tmp_path, sign=sign, libs='"-static", "-lsodium", "-lpthread"')
     assert {check.status for check in examine(path, keys=2)} == {status}
+
+
+@slow
+def test_a_target_may_refuse_the_empty_message(tmp_path):
+    path = signer(tmp_path, sign="if (!length) return EDLAB_ERROR;")
+    (trace,) = examine(path, ["trace"], keys=2, thorough=True)
+    assert trace.status == "pass" and min(trace.data["coverage"]["lengths"]) == 1
+    assert "the target refused to sign 0 bytes" in trace.data["coverage"]["declined"]
 
 
 def test_a_secret_mask_is_not_called_an_address(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 from sites_helpers import LOOK, examine, functions, needs_native, signer, studied
 
-from edlab.ct.sites import harness, settings
+from edlab.ct.sites import guards, harness, settings, shadow
 from edlab.resolve import resolve
 
 pytestmark = needs_native
@@ -14,8 +14,10 @@ TOP = (
     #include <stdlib.h>
     char *secure_getenv(const char *);
     static const uint8_t *id;
+    static volatile uint64_t least;
     __attribute__((constructor)) static void start(void) {
         id = secret + (secure_getenv("LEGACY_ID") ? 0 : 32);
+        least = getenv("FIPS") ? 1ul << 56 : 1;
     }
 """
 )
@@ -24,16 +26,19 @@ LOAD = """
     if (getenv("BROKEN")) return EDLAB_ERROR;
     if (getenv("LOG")) fclose(fopen(getenv("LOG"), "w"));
     sink = !getenv("PATH");
+    if (*(uint64_t *)seed < least) abort();
 """
 
 
-def test_only_a_variable_that_brings_a_secret_somewhere_new_matters(tmp_path):
+def test_only_a_variable_that_moves_a_secret_or_sets_off_a_guard_matters(tmp_path):
     path = signer(tmp_path, top=TOP, load=LOAD, sign="look(id);")
     target = resolve(path)
     with studied(path) as study, harness.HarnessProcess(target, harness.build(target)) as plain:
         plain.run_here(study.case_set.base)
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        guards.find(study)
         tried = dict(settings.tried(target, study, plain.unset_variables()))
-    assert tried == {"LEGACY_ID": True, "QUIET": False, "LOG": False}
+    assert tried == {"LEGACY_ID": True, "QUIET": False, "LOG": False, "FIPS": True}
     assert list(+study.left_out) == ["a run with BROKEN=1, which the target does not take"]
     assert {one.name for one in tmp_path.iterdir()} == {"glue.c", "target.toml"}
 

@@ -130,6 +130,19 @@ def test_a_secret_is_followed_into_a_private_view_and_a_moved_page(tmp_path, kep
     assert set(map(code.function_name, found)) == tainted
 
 
+@pytest.mark.parametrize(("kept", "tainted"), [("secret", {"look"}), ("table", set())])
+def test_a_secret_that_a_child_shares_is_one_to_its_parent(tmp_path, kept, tainted):
+    top = "#include <sys/mman.h>\n#include <sys/wait.h>\n" + LOOK % "look"
+    sign = f"""
+        uint8_t *page = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        if (!fork()) *page = *{kept}, _exit(0);
+        wait(NULL), look(page), munmap(page, 4096);
+    """
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
+        found = shadow.run(study.tracer, [study.case_set.base]).places
+    assert set(map(code.function_name, found)) == tainted
+
+
 ROUND_TRIPS = {
     "plain": "sink = write(ends[1], sent.iov_base, 32), sink = read(ends[0], back, 32)",
     "vectors": "sink = writev(ends[1], &sent, 1), sink = readv(ends[0], &into, 1)",

@@ -146,6 +146,7 @@ typedef struct {
     uint32_t trouble, finished, event_count, reference_count, note_count, instruction_count;
     uint64_t declassified[MAX_WATCHED_STEPS]; /* A bit for each pattern. */
     uint64_t reached[MAX_WATCHED_STEPS];      /* Those of them that were wholly tainted. */
+    uint64_t has_shared_secret;               /* In any process of the run. */
     uint64_t gleaned_count;
     uint8_t gleaned[MAX_GLEANED][MAX_PATTERN_SIZE]; /* Each has its length, and then its bytes. */
     /* Orders again, for each watched step. */

@@ -159,7 +159,7 @@ class _Head(ctypes.Structure):
             for name in ("reference_count", "note_count", "instruction_count")
         ),
         *((name, ctypes.c_uint64 * MAX_WATCHED_STEPS) for name in ("declassified", "reached")),
-        ("gleaned_count", ctypes.c_uint64),
+        *((name, ctypes.c_uint64) for name in ("has_shared_secret", "gleaned_count")),
         ("gleaned", ctypes.c_uint8 * 128 * _MAX_GLEANED),
         ("patterns", ctypes.c_uint8 * _PATTERN.size * _MAX_PATTERNS * MAX_WATCHED_STEPS),
     )
@@ -255,7 +255,7 @@ class TraceBuffer:
         head.mode, head.focus, head.pattern_count = mode, focus, len(steps[0]) if steps else 0
         head.trouble = head.finished = head.note_count = head.source = head.gate_count = 0
         head.extras = head.most_work = head.work = head.reports = 0
-        head.tainted_output = head.gleaned_count = 0
+        head.tainted_output = head.has_shared_secret = head.gleaned_count = 0
         head.declassified[:] = head.reached[:] = [0] * MAX_WATCHED_STEPS
         head.anywhere = sum(1 << number for number in anywhere)
         table["replaces"] = table["offsets"] = 0

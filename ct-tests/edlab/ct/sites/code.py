@@ -144,6 +144,17 @@ def before(place: Place) -> list[Instruction]:
     return list(flow.listing(binary, function.start, place.offset))[-_MOST_BEFORE:]
 
 
+def call_tested_by(decision: Place) -> Place | None:
+    """The call just before it, if it goes by what that returned."""
+    is_tested = False
+    for one in reversed(before(decision)):
+        if one.flow is not Flow.ON:
+            is_call = is_tested and one.flow is Flow.CALL
+            return decision._replace(offset=one.address) if is_call else None
+        is_tested |= one.mnemonic in ("test", "cmp") and one.operands.startswith(("eax", "rax"))
+    return None
+
+
 def constants_before(branch: Place) -> Iterator[int]:
     """Those that it may compare with. A compiler tests for a range by subtracting its start."""
     for one in before(branch):

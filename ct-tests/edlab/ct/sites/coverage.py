@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.examination import TAINT, Examination
-from edlab.ct.sites.steps import Call
+from edlab.ct.sites.steps import SIGNING_CALLS, Call
 from edlab.ct.sites.wire import RunResult
 from edlab.report.model import Coverage
 from edlab.report.verdict import count
@@ -27,16 +27,17 @@ def of(tool: str, builds: Sequence[Examination]) -> Coverage:
     calls, lengths, declined = set[Call](), set[int](), Counter[str]()
     natively = builds[0].study.scouted if builds[0].study else {}
     scouted = natively | builds[0].scouted if tool == TAINT else {}
+    offered = builds[0].study.case_set.calls if builds[0].study else SIGNING_CALLS
     longest = (builds[0].engine and builds[0].engine.longest) or math.inf
     for case, outcome in {**scouted, **runs_of(tool, builds[0])}.items():
         if outcome.ending is not None:
             declined["a call in a run that crashed under valgrind"] += len(case.sequence.watched)
         for number in case.sequence.watched if outcome.steps else ():
             step = case.sequence.steps[number]
-            if not outcome.steps[number].is_ok:
+            if not outcome.steps[number].is_ok and step.call in offered:
                 cause = TOO_LONG if step.length > longest else f"the target refused to {step}"
                 declined[cause] += 1
-            elif step.call is not Call.INTERLUDE:
+            elif outcome.steps[number].is_ok and step.call is not Call.INTERLUDE:
                 calls.add(step.call)
                 lengths.update([step.length] * (step.call is not Call.LOAD))
     if tool != TAINT and (study := builds[0].study):

@@ -193,11 +193,9 @@ class Detours:
         return [one for one in found if not any(map(self._graph.never_returns, _stack_of(one)))]
 
     def _as_judged(self, one: Sighting) -> Stack:
-        """A guard that returns an error is one only for the callers that were seen to refuse."""
+        """A guard is one only for the callers whose values and refusals were looked at."""
         site = self.study.sites.get(one.place)
-        is_guard = site and site.guard in (Guard.REFUSES, Guard.ENDS)
-        side = self.study.tracer.untaken_side(one.place) if is_guard else None
-        return _context(one) if side and not self._graph.never_returns(side) else (one.place,)
+        return _context(one) if site and site.guard in (Guard.REFUSES, Guard.ENDS) else (one.place,)
 
     def _is_unchanged(self, case: Case, outcome: RunResult | None) -> bool:
         return self._is_as(case, outcome, self.study.tracer.outcome(case))
@@ -226,9 +224,15 @@ class Detours:
         return all(one[: len(stack)] != stack for _, one in tracer.stacks(Note.FALSE, Note.TRUE))
 
     def _is_misfed(self, one: Sighting, gate: Place) -> bool:
-        """A turn may make a library's helper mix stale secrets into what it gives its caller."""
-        stack, ran = _stack_of(one), self.study.tracer.first_runs
-        return all(at in ran and at.module != gate.module for at in stack)
+        """A turn may make a library's helper mix stale secrets into what it gives its caller.
+
+        One on the C library's answer, such as a failed `mlock`, takes a way that fits its data.
+        """
+        ran, modules = self.study.tracer.first_runs, self.study.tracer.engine.paths
+        if not all(at in ran and at.module != gate.module for at in _stack_of(one)):
+            return False
+        call = code.call_tested_by(gate)
+        return not (call and isinstance(runtime.callee(call, modules), str))
 
     def _only_refuses(self, case: Case, outcome: RunResult) -> bool:
         pairs = zip(outcome.steps, self.study.tracer.outcome(case).steps, strict=False)

@@ -39,6 +39,7 @@ _FILES = (
 _EXPORTS = [f"-Wl,--export-dynamic-symbol={name}" for name in ("main", "edlab_ct_*")]
 _STATIC, _RUNTIME = {"-static", "-static-pie"}, {"-lc", "-ldl", "-lm", "-lpthread", "-lrt"}
 # A signer may have a limit on the length of its messages, but none as low as this.
+# Some services take no empty message.
 _ORDINARY_LENGTH = 300
 
 
@@ -156,7 +157,7 @@ def checked(case: Case, outcome: RunResult) -> RunResult:
     for number in case.sequence.watched:
         step, result = case.sequence.steps[number], outcome.steps[number]
         if not result.is_ok:
-            is_ordinary = step.call is Call.SIGN and step.length <= _ORDINARY_LENGTH
+            is_ordinary = step.call is Call.SIGN and 0 < step.length <= _ORDINARY_LENGTH
             is_declined = result.status == SeamStatus.UNSUPPORTED and case.sequence is not BASIC
             if step.call is Call.LOAD or (is_ordinary and not (is_declined or case.sequence.text)):
                 raise CaseError("got no signature for", case)

@@ -1,7 +1,8 @@
 """Does a variable of the environment bring a secret to new code, as that of a key log does?
 
 The harness notes each one that the target looks for and does not find. Each is then set in a new
-process, under the native taint. One with which a secret reaches more is examined in full.
+process, under the native taint. One with which a secret reaches more, or a guard fires, is examined
+in full.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,19 +12,18 @@ from tempfile import TemporaryDirectory
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import shadow
-from edlab.ct.sites.buffer import GATE_CALLERS
+from edlab.ct.sites.buffer import GATE_CALLERS, Mode
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.harness import Configured, checked
-from edlab.ct.sites.sequences import EVERY_CALL
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import public_anywhere
-from edlab.ct.sites.wire import Place
+from edlab.ct.sites.wire import MAX_TRIALS, Place, Trial
 from edlab.target.target import Target
 
 VALUE = "1"
-_MOST = 24
+_MOST, _SEARCHED_EVENTS = 24, 2 * 10**9
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def configured(target: Target, name: str) -> Iterator[Target]:
 
 
 def tried(target: Target, study: SiteStudy, names: Sequence[str]) -> Iterator[tuple[str, bool]]:
-    """Each with which the target still signs, and whether a secret then reaches more."""
+    """Each with which the target still signs, and whether it then needs an examination."""
     study.left_out["further variables of the environment"] = len(names[_MOST:])
     usual, main = _reached(study, study.tracer) if names else set(), study.tracer.engine
     for name in names[:_MOST]:
@@ -43,17 +43,29 @@ def tried(target: Target, study: SiteStudy, names: Sequence[str]) -> Iterator[tu
                 engine.draws = main.draws
                 engine.warm_up(study.case_set.warm_up)
                 # A run with patterns is cut short at twice the length of the longest trace.
+                engine.buffer.head.usual_events = main.buffer.head.usual_events
                 (tracer := Tracer(engine)).record(study.case_set.warm_up)
-                reached = _reached(study, tracer)
+                matters = bool(_reached(study, tracer) - usual) or _refuses_a_key(study, engine)
         except (BreakdownError, ValueError):
             study.left_out[f"a run with {name}={VALUE}, which the target does not take"] = 1
         else:
-            yield name, bool(reached - usual)
+            yield name, matters
+
+
+def _refuses_a_key(study: SiteStudy, engine: Native) -> bool:
+    """A setting may only tighten the bound of a guard."""
+    if not any(site.guard for site in study.sites.values()):
+        return False
+    base, rng = study.case_set.base, study.case_set.context.random("ct.settings")
+    keys = min(MAX_TRIALS - 1, _SEARCHED_EVENTS // study.tracer.events[base])
+    trials = [Trial(rng.randbytes(32), base.message) for _ in range(keys)]
+    engine.buffer.order(Mode.IDLE)
+    return engine.search(base, [], trials, MAX_TRIALS) < keys
 
 
 def _reached(study: SiteStudy, tracer: Tracer) -> set[tuple[Place, ...]]:
     found = set[tuple[Place, ...]]()
-    for case in (study.case_set.warm_up, study.case_set.case(EVERY_CALL)):
+    for case in study.case_set.samples:
         checked(case, shadow.follow(tracer, case, Order(public_anywhere(tracer, case))))
         found.update((one.place, *one.callers[:GATE_CALLERS]) for one in tracer.sightings())
     return found

@@ -116,7 +116,8 @@ uint8_t what_list_leads_to(uint64_t last, uint64_t field);
 int condition_of(const x86_instruction *one);
 void decide(const stretch *now);
 uint64_t redirect(const stretch *now, uint64_t destination);
-extern bool has_turned; /* Whether the run has left the way that the target chose. */
+extern bool has_turned;  /* Whether the run has left the way that the target chose. */
+extern int turned_depth; /* That of the calls at the last turn. */
 
 /* From native_stand_ins.c: the function to run in place of the one at an address, or 0. */
 uint64_t stand_in_for(uint64_t address);

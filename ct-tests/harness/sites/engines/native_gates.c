@@ -14,6 +14,7 @@ typedef struct {
 } holding;
 
 bool has_turned;
+int turned_depth;
 
 static holding holdings[MAX_GATES];
 
@@ -61,6 +62,7 @@ static int gate_here(void) {
                 system_call(SYS_alarm, TURNED_SECONDS, 0, 0, 0, 0);
             }
             has_turned = true;
+            turned_depth = self.stack.depth;
             return held->passes <= one->passes ? (int)i : NONE;
         }
     }

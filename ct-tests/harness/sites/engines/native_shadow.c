@@ -182,6 +182,10 @@ static void follow_lanes(const taint_rule *rule, const stretch *now) {
     }
 }
 
+static bool is_cpuid(const uint8_t *code) {
+    return code[0] == 0x0f && code[1] == 0xa2;
+}
+
 static void follow(const stretch *now, uint32_t index) {
     const taint_rule *rule = &self.buffer->rules[index];
     const instruction *one = &self.buffer->instructions[index];
@@ -207,6 +211,9 @@ static void follow(const stretch *now, uint32_t index) {
         follow_string(rule, now);
     } else if (index == now->first && now->lead.vector_index != NONE) {
         follow_lanes(rule, now);
+    } else if (self.buffer->source == SOURCE_VARIABLES && is_cpuid(rule->code)) {
+        uint64_t *registers = tainted_registers.bytes;
+        registers[AX] = registers[BX] = registers[CX] = registers[DX] = UINT64_MAX;
     } else if (apply(index, one->address + one->size, 0)) {
         if (rule->kind == RULE_JUMPS) {
             report(NOTE_BRANCH, index);
@@ -227,6 +234,8 @@ void follow_taint(const stretch *now) {
             report(NOTE_ADDRESS, now->first);
         }
         tainted_registers.bytes[AX] = 0;
+        /* A child has marks of its own, so it tells its parent in this way. */
+        has_shared_secret = self.buffer->has_shared_secret |= has_shared_secret;
     }
     if (self.buffer->source == SOURCE_VARIABLES && lead->flow == RETURNS) {
         tainted_registers.bytes[AX] = UINT64_MAX;

@@ -40,7 +40,9 @@ static void escape(void) {
     self.buffer->trouble |= TROUBLE_ABANDONED;
 }
 
-/* A turn may have passed the test for an optional object, which is then given an empty one. */
+/* A turn may have passed the test for an optional object, which is then given an empty one. A
+ * function that it calls, such as `fgets`, would take that for a damaged one, and is left instead.
+ */
 static bool would_fault(const stretch *now) {
     static _Alignas(PAGE) uint8_t empty[2 * PAGE];
     const rule_access *access = self.buffer->rules[now->first].accesses;
@@ -49,7 +51,7 @@ static bool would_fault(const stretch *now) {
     }
     const uint64_t address = accessed_by(access, counter + now->lead.size);
     if (address < PAGE && access->base != NONE && !target_registers[access->base] &&
-        now->lead.flow == GOES_ON) {
+        now->lead.flow == GOES_ON && self.stack.depth <= turned_depth) {
         target_registers[access->base] = (uint64_t)empty;
         return false;
     }
