@@ -12,6 +12,8 @@ TOP = (
     LOOK % "look"
     + """
     #include <stdlib.h>
+    #include <signal.h>
+    static void handle(int number) { look(secret); }
     char *secure_getenv(const char *);
     static const uint8_t *id;
     static volatile uint64_t least;
@@ -25,6 +27,7 @@ LOAD = """
     if (getenv("QUIET")) look(public_key);
     if (getenv("BROKEN")) return EDLAB_ERROR;
     if (getenv("LOG")) fclose(fopen(getenv("LOG"), "w"));
+    if (getenv("SIGNALS")) signal(SIGUSR1, handle), raise(SIGUSR1);
     sink = !getenv("PATH");
     if (*(uint64_t *)seed < least) abort();
 """
@@ -38,7 +41,10 @@ def test_only_a_variable_that_moves_a_secret_or_sets_off_a_guard_matters(tmp_pat
         study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
         guards.find(study)
         tried = dict(settings.tried(target, study, plain.unset_variables()))
-    assert tried == {"LEGACY_ID": True, "QUIET": False, "LOG": False, "FIPS": True}
+    assert tried == {
+        **dict.fromkeys(("LEGACY_ID", "FIPS", "SIGNALS"), True),
+        **dict.fromkeys(("QUIET", "LOG"), False),
+    }
     assert list(+study.left_out) == ["a run with BROKEN=1, which the target does not take"]
     assert {one.name for one in tmp_path.iterdir()} == {"glue.c", "target.toml"}
 

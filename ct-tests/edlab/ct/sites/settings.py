@@ -14,7 +14,7 @@ from edlab.core.process import BreakdownError
 from edlab.ct.sites import shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Mode
 from edlab.ct.sites.engines.native import Native
-from edlab.ct.sites.harness import Configured, checked
+from edlab.ct.sites.harness import Configured, HarnessProcess, checked
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
@@ -36,20 +36,38 @@ def configured(target: Target, name: str) -> Iterator[Target]:
 def tried(target: Target, study: SiteStudy, names: Sequence[str]) -> Iterator[tuple[str, bool]]:
     """Each with which the target still signs, and whether it then needs an examination."""
     study.left_out["further variables of the environment"] = len(names[_MOST:])
-    usual, main = _reached(study, study.tracer) if names else set(), study.tracer.engine
+    usual = _reached(study, study.tracer) if names else set()
     for name in names[:_MOST]:
-        try:
-            with configured(target, name) as other, Native(other, main.program) as engine:
-                engine.draws = main.draws
-                engine.warm_up(study.case_set.warm_up)
-                # A run with patterns is cut short at twice the length of the longest trace.
-                engine.buffer.head.usual_events = main.buffer.head.usual_events
-                (tracer := Tracer(engine)).record(study.case_set.warm_up)
-                matters = bool(_reached(study, tracer) - usual) or _refuses_a_key(study, engine)
-        except (BreakdownError, ValueError):
-            study.left_out[f"a run with {name}={VALUE}, which the target does not take"] = 1
-        else:
-            yield name, matters
+        with configured(target, name) as other:
+            if _signs(other, study):
+                yield name, _matters(other, study, usual)
+            else:
+                study.left_out[f"a run with {name}={VALUE}, which the target does not take"] = 1
+
+
+def _signs(target: Target, study: SiteStudy) -> bool:
+    """With no tool at work. A name that no environment can hold is a ValueError."""
+    try:
+        with HarnessProcess(target, study.tracer.engine.program) as harness:
+            checked(study.case_set.base, harness.run_here(study.case_set.base))
+    except (BreakdownError, ValueError):
+        return False
+    return True
+
+
+def _matters(target: Target, study: SiteStudy, usual: set[tuple[Place, ...]]) -> bool:
+    """So does one with which the native taint breaks down, since that has shown nothing."""
+    main = study.tracer.engine
+    try:
+        with Native(target, main.program) as engine:
+            engine.draws = main.draws
+            engine.warm_up(study.case_set.warm_up)
+            # A run with patterns is cut short at twice the length of the longest trace.
+            engine.buffer.head.usual_events = main.buffer.head.usual_events
+            (tracer := Tracer(engine)).record(study.case_set.warm_up)
+            return bool(_reached(study, tracer) - usual) or _refuses_a_key(study, engine)
+    except BreakdownError:
+        return True
 
 
 def _refuses_a_key(study: SiteStudy, engine: Native) -> bool:

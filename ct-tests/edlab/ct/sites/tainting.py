@@ -34,7 +34,7 @@ def _most_scouted(study: SiteStudy) -> int:
         with suppress(BreakdownError):
             shadow.follow(tracer, base, shadow.Order())
             cost = max(cost, tracer.buffer.head.reports * _EVENTS_OF_A_REPORT)
-    return _SCOUTED_EVENTS // cost
+    return max(_SCOUTED_EVENTS // cost, 1)
 
 
 @dataclass
@@ -67,6 +67,9 @@ class Taints:
     def watch_long_lives(self, study: SiteStudy) -> None:
         """What a count brings about after thousands of calls may then get a witness."""
         if not (self.memcheck and self.result.memcheck):
+            return
+        if study.tracer.engine.threads > 1:  # Memcheck needs a fork for each.
+            study.left_out["long runs of calls, in a target that keeps threads"] = 1
             return
         cases = list(self.result.memcheck.outcomes)
         lives = list(map(study.case_set.case, sequences.lives(_most_scouted(study))))

@@ -60,6 +60,7 @@ _OF_NONCES = " A few bits of many nonces are enough to recover the key."
 
 def of_site(site: Site) -> Wording:
     one = code.instruction_at(site.sighting.place)
-    is_masked = one and _MASKED.search(f"{one.mnemonic} {one.operands}")
+    is_access = site.effect in (Effect.ADDRESS, Effect.BRANCH)
+    is_masked = is_access and one and _MASKED.search(f"{one.mnemonic} {one.operands}")
     wording = _OF_A_MASK if is_masked else OF_EFFECT[site.effect]
     return wording._replace(why=wording.why + _OF_NONCES * (NONCE in (site.follows or "")))
