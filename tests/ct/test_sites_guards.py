@@ -141,6 +141,34 @@ def test_a_check_may_throw_if_its_handler_refuses(tmp_path, status, is_guard):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("rustc"), reason="Rust is not installed")
+@pytest.mark.parametrize(
+    ("status", "is_guard"),
+    [
+        ("caught.unwrap_or(1)", True),
+        ("caught.unwrap_or(0)", False),
+        ("caught.unwrap_or_else(|_| if black_box(false) { black_box(0) } else { 1 })", False),
+    ],
+    ids=["refuses", "goes on", "may recover"],
+)
+def test_a_check_may_panic_if_whoever_catches_that_refuses(tmp_path, status, is_guard):
+    (tmp_path / "check.rs").write_text(f"""
+        use std::{{hint::black_box, panic::catch_unwind, sync::Mutex}};
+        static LOCK: Mutex<()> = Mutex::new(());
+        #[no_mangle] #[inline(never)] fn check(s: &u64) -> u32 {{ assert!(*s != 0); 0 }}
+        #[no_mangle] extern "C" fn fails(s: &u64) -> u32 {{
+            let caught = catch_unwind(|| {{ let _held = LOCK.lock(); check(s) }});
+            {status}
+        }}
+    """)
+    command = ["rustc", "-O", "--crate-type=staticlib", "--allow=unused", "check.rs"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    top, sign = "int fails(const uint8_t *);", "if (fails(secret)) return EDLAB_ERROR;"
+    found = guarded(tmp_path, top=top, sign=sign, libs='"libcheck.a", "-lsodium"')
+    assert found == {"check": is_guard}
+
+
+@pytest.mark.slow
 def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
     word, long = "((const volatile uint32_t *)s)", "((const volatile uint64_t *)s)"
     every = " | ".join(f"{word}[{at}]" for at in range(8))

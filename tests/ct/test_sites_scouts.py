@@ -322,6 +322,14 @@ def test_s_is_public_in_big_endian_order(tmp_path):
     assert (trace.status, kinds(trace)) == ("pass", {"public"})
 
 
+@needs_native
+def test_a_test_of_an_encoded_point_is_no_correction(tmp_path):
+    top = f"{APART} void takes(uint8_t *to, uint8_t *a) {{ if (*(long *)a) memcpy(to, a, 32); }}"
+    load = "memset(public_key, 0, 32), takes(public_key, secret + 32);"
+    (taint,) = examine(signer(tmp_path, top=top, load=load), ["taint"], 2)
+    assert (taint.status, functions("public", taint)) == ("pass", {"takes"})
+
+
 def test_a_correction_to_s_that_no_search_can_reach_is_no_public_site(tmp_path):
     top = f"{APART} void corrects(uint8_t *s) {{ if (s[31] > 16) sink++, s[31] -= 16; }}"
     top += f"{APART} void counts(uint8_t *s) {{ if (s[31] > 16) sink++; }}"

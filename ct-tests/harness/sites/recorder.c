@@ -69,8 +69,10 @@ uint32_t stack_follow(call_stack *stack, const trace_buffer *buffer, uint32_t la
     if (buffer->instructions[last].flags & IS_CALL && stack->depth < MAX_DEPTH) {
         stack->calls[stack->depth++] = last;
     }
-    /* Looking below the top copes with long jumps, and with calls that were really jumps. */
-    for (int i = stack->depth - 1; i >= 0 && i >= stack->depth - FRAMES_SEARCHED; i--) {
+    /* Looking below the top copes with long jumps, and with calls that were really jumps. An
+     * exception leaves many frames, so the return of x86, its only jump in one byte, tries all. */
+    const int searched = buffer->instructions[last].size == 1 ? MAX_DEPTH : FRAMES_SEARCHED;
+    for (int i = stack->depth - 1; i >= 0 && i >= stack->depth - searched; i--) {
         const instruction *call = &buffer->instructions[stack->calls[i]];
         if (call->address + call->size == buffer->instructions[first].address) {
             stack->depth = i;

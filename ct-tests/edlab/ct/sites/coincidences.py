@@ -6,6 +6,7 @@ ones, or equal to what it is compared with. That is 2^-32 for a checksum, and no
 a whole secret's words. Where it is rare but will happen, the value is made so in a run.
 """
 
+import heapq
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -63,6 +64,10 @@ class _Value(NamedTuple):
             sum(not (one ^ number) >> bit & 1 for one in self.samples) for bit in range(_BITS)
         )
         return math.prod(count / len(self.samples) for count in agreeing)
+
+    def others_near(self, number: int) -> list[int]:
+        others = sorted({*self.samples} - {self.samples[0]})
+        return heapq.nsmallest(_CONTROLS, others, lambda one: abs(one - number))
 
 
 def doubt_guards(study: SiteStudy) -> None:
@@ -176,7 +181,10 @@ def _run_with(
 
 
 def _chance_to_fire(run: _Run, place: Place, site: Site, values: list[_Value]) -> float:
-    """Other keys' values are the control: a check for faults fires at any change."""
+    """The nearest of other keys' values are the control.
+
+    A check for faults fires at any change, and one for overflow at a sum that is made too small.
+    """
 
     def fires(value: _Value, number: int) -> bool:
         signs, ways = run(value.row, number)
@@ -189,8 +197,7 @@ def _chance_to_fire(run: _Run, place: Place, site: Site, values: list[_Value]) -
     for value, number in _coincidences(place, values):
         chance = value.chance_of(number)
         if _RAREST < chance < _LIKELIEST and fires(value, number):
-            others = [one for one in dict.fromkeys(value.samples) if one != value.samples[0]]
-            if not any(fires(value, other) for other in others[:_CONTROLS]):
+            if not any(fires(value, other) for other in value.others_near(number)):
                 return chance
     return 0
 

@@ -321,7 +321,7 @@ class _Examiner:
             with self._natively() as harness:
                 harness.warm_up(self.case_set.warm_up)
                 result.searched = max(result.searched, search.run(main, harness))
-            guards.doubt_corrections(main.tracer, main.twins, main.sites)
+            guards.doubt_corrections(main)
 
     def _look_for_more_code(self, study: SiteStudy) -> None:
         result, engine = self.result, study.tracer.engine

@@ -5,14 +5,14 @@ input would abort too. So the other side is read from the control-flow graph, an
 only confirms it. One that returns or throws is left to refusals.py.
 """
 
-from functools import cache
+from functools import cache, partial
 
-from edlab.ct.sites import code, runtime
-from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind, Sites
+from edlab.core.process import BreakdownError
+from edlab.ct.sites import code, forms, runtime, shadow
+from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind
 from edlab.ct.sites.refusals import Refusals
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
-from edlab.ct.sites.twins import Twins
 from edlab.ct.sites.wire import Place
 
 _COMPARISONS = ("memcmp", "bcmp", "__memcmpeq")
@@ -46,16 +46,32 @@ def find(study: SiteStudy) -> None:
         doubted += site.sort()[0] is SiteKind.UNRESOLVED
 
 
-def doubt_corrections(tracer: Tracer, twins: Twins, sites: Sites) -> None:
+def doubt_corrections(study: SiteStudy) -> None:
     """A value that equals a public one in every run is not yet that, if a branch can change it."""
-    turned_by_carries = cache(twins.turned_by_carries)
-    for place, site in sites.items():
+    tracer, turned_by_carries = study.tracer, cache(study.twins.turned_by_carries)
+    of_encodings = cache(partial(_of_encoded_points, study))
+    for place, site in study.sites.items():
         if site.tainted and site.sort()[0] is SiteKind.PUBLIC and tracer.untaken_side(place):
             forced = tracer.force(place)
-            is_altered = forced and forced.was_altered
+            is_altered = forced and forced.was_altered and place not in of_encodings()
             if is_altered or place in turned_by_carries(tracer.first_runs[place]):
                 site.tainted_after_declassifying = None
                 site.obstacle = "no input took its other side, which may be a rare correction"
+
+
+def _of_encoded_points(study: SiteStudy) -> set[Place]:
+    """What only the encodings of A and R taint. Beside its sign, y has no room to be unreduced."""
+    tracer, cases, points = study.tracer, study.cases, (forms.KEY, forms.COMMITMENT)
+    if tracer.engine.is_emulated:
+        return set()
+    stores = {
+        case: [one for one in study.twins.stores(case.sequence) if one.number in points]
+        for case in cases
+    }
+    try:
+        return shadow.run(tracer, cases).places - shadow.run(tracer, cases, stores).places
+    except BreakdownError:
+        return set()
 
 
 def _test_of_equality(tracer: Tracer, call: Place) -> Place | None:

@@ -4,9 +4,10 @@ The control-flow graph cannot show what a caller makes of an error. A run with t
 can, but its data does not fit the branch, so a slow path that checks its input would refuse too.
 That run is therefore made under the native taint, and no secret may steer anything new in it. Each
 other decision on its way, such as whether to log, is inverted in turn, up to a call that ends the
-process. A panic makes hundreds more, only to word its message.
+process. A panic makes hundreds more, only to word its message and to find who catches it.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,7 @@ from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place, RunResult
 
 _MOST_RUNS = 48
+_STARTS_PANIC, _CATCHES_PANIC = re.compile(r"\dpanicking"), re.compile(r"rust_panic_cleanup")
 _OPEN = (Note.FALSE, Note.TRUE, Note.SWITCH)
 _SECRET = (Note.SECRET_FALSE, Note.SECRET_TRUE)
 
@@ -85,7 +87,7 @@ class Refusals:
             if run.outcome.signs_as(usual.outcome) or run.secret - usual.secret:
                 return None
             ways = self._before_the_end(run, first) if turns == [first] else run.ways
-            plans += ([*turns, turn] for turn in _turns(ways, known))
+            plans += ([*turns, turn] for turn in _turns(self._outside_a_panic(ways), known))
             known.update(_nearest(stack) for _, stack in run.ways)
             endings.append(run.outcome.ending)
             if len(plans) > _MOST_RUNS:
@@ -99,6 +101,20 @@ class Refusals:
             return run.ways
         never_returns = self.graph.never_returns
         return list(takewhile(lambda way: not any(map(never_returns, way[1][1:])), run.ways))
+
+    def _outside_a_panic(self, ways: list[_Way]) -> list[_Way]:
+        """Of one that Rust catches. What the catch gives is never null, though it may be tested."""
+        caught = _first(ways, _CATCHES_PANIC)
+        if caught == len(ways):
+            return ways
+        after = (way for way in ways[caught:] if not self._is_of_the_catch(way[1][0]))
+        return [*ways[: _first(ways, _STARTS_PANIC)], *after]
+
+    def _is_of_the_catch(self, decision: Place) -> bool:
+        call = runtime.is_targets(decision) and code.call_tested_by(decision)
+        tested = runtime.callee(call, self.tracer.engine.paths) if call else None
+        name = code.function_name(tested if isinstance(tested, Place) else decision)
+        return bool(_CATCHES_PANIC.search(name) or _STARTS_PANIC.search(name))
 
     def _run(self, case: Case, turns: Sequence[Turn]) -> _Run:
         tracer, extras = self.tracer, Extra.LISTS_DECISIONS | Extra.TURNS_SITES
@@ -116,6 +132,12 @@ class Refusals:
 
 def _nearest(stack: _Stack) -> _Stack:
     return stack[: 1 + GATE_CALLERS]
+
+
+def _first(ways: list[_Way], function: re.Pattern[str]) -> int:
+    """The number of the first in such a function, or one past the last."""
+    names = (code.function_name(stack[0]) for _, stack in ways)
+    return next((at for at, name in enumerate(names) if function.search(name)), len(ways))
 
 
 def _turns(taken: list[_Way], known: set[_Stack]) -> Iterator[Turn]:
