@@ -182,6 +182,8 @@ def _byte_of_sum(addition, number):
     )
 
 
+_NEW_FLAGS = "movl $0x1f80, 2048(%rdi); ldmxcsr 2048(%rdi);"
+_FLAGS = "stmxcsr 2048(%rdi); mov 2048(%rdi), %al"
 # Ways for a secret to travel, and ways for it to be left behind. 2048(%rdi) is spare memory.
 ROUTES = {
     "leak_flag": _then("cmp $9, %rsi; setb %al"),
@@ -197,6 +199,8 @@ ROUTES = {
         "mov $8, %ecx; rep movsb; mov %rdx, %rdi; mov 2105(%rdi), %al"
     ),
     "leak_x87": _then("push %rsi; fildq (%rsp); fld1; faddp; fistpq (%rsp); pop %rax"),
+    "leak_inexact": _then(f"cvtsi2ss %rsi, %xmm0; {_FLAGS}"),
+    "clean_exact": _then(f"{_NEW_FLAGS} pxor %xmm0, %xmm0; cvtsi2ss %rdi, %xmm0; {_FLAGS}"),
     "leak_rare": "cmp $200, %rsi; jne 1f; nop; 1:",
     "leak_swapped": _then("xor %eax, %eax; xchg %rsi, %rax"),
     "clean_swapped": _then("mov %rsi, %rax; xor %edx, %edx; xchg %rax, %rdx"),
@@ -231,6 +235,8 @@ _MOVES = {
     "leak_inserted": "pinsrd $3, %esi, %xmm1; pextrb $12, %xmm1, %eax",
     "leak_beside": "pinsrq $1, %rdx, %xmm1; movq %xmm1, %rax",
     "clean_replaced": "pinsrq $0, %rdx, %xmm1; movq %xmm1, %rax",
+    "leak_paired": "punpcklqdq %xmm1, %xmm2; pextrq $1, %xmm2, %rax",
+    "clean_paired": "punpcklqdq %xmm2, %xmm1; pextrq $1, %xmm1, %rax",
     "leak_by_mmx": "movq %rsi, %mm0; movq %mm0, %rax; emms; shr $8, %rax",
 }
 PIECES = {name: _then(_HALVES + moves) for name, moves in _MOVES.items()}

@@ -182,6 +182,9 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "three_bytes": 'sodium_memcmp(s, "abc", 3)',
         "wraps": f"({{ uint32_t sum; !__builtin_add_overflow({word}[0], 3, &sum); }})",
         "late": f"({{ volatile int bad = !{word}[0]; {busy} !bad; }})",
+        "divisible": f"{long}[0] % 16777213",
+        "reduced": f"({{ volatile uint64_t limb = {long}[0] >> 13; limb < 1ul << 51; }})",
+        "no_carry": f"({{ volatile uint32_t a = {word}[0] / 2, b = a + {word}[1] % 9; b >= a; }})",
         "broad": f"{long}[0]",
         "same": f"{word}[0] == {word}[8]",
         "flag": "!sodium_is_zero(s, 32)",
@@ -200,7 +203,8 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         assert all(site.guard for site in study.sites.values())
         coincidences.doubt_guards(study)
     doubted = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
-    assert doubted == {*checks, "second_caller"} - {"broad", "same", "flag", "all_words"}
+    sound = {"reduced", "broad", "same", "flag", "all_words", "no_carry"}
+    assert doubted == {*checks, "second_caller"} - sound
 
 
 @pytest.mark.slow

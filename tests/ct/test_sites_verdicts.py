@@ -4,12 +4,16 @@ import json
 import os
 import platform
 import subprocess
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import pytest
-from sites_helpers import examine, functions, signer
+from sites_helpers import examine, functions, inputs, signer
 
 from edlab.build.assets import asset
+from edlab.core.context import Context
+from edlab.ct.sites import alibis
+from edlab.ct.sites.run import run as run_sites
 from edlab.resolve import resolve
 
 LOOKUP = "sink = table[seed[0]];"
@@ -106,6 +110,23 @@ def test_a_thread_that_outlives_its_call_is_seen_by_taint_and_is_no_pass_for_tra
     taint, trace = examine(path)
     assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"work"})
     assert trace.status == "inconclusive" and "thread" in trace.summary
+
+
+def test_a_run_that_is_stopped_reports_its_sites_so_far_and_calls_none_a_leak(
+    tmp_path, monkeypatch
+):
+    def stop(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(alibis, "find", stop)
+    monkeypatch.setattr(ThreadPool, "imap", lambda _, *arguments: map(*arguments))
+    target, checks = resolve(signer(tmp_path, load=LOOKUP)), []
+    with pytest.raises(KeyboardInterrupt):
+        checks.extend(run_sites(target, Context(), case_set=inputs(2, False)))
+    assert [check.status for check in checks] == ["inconclusive"] * 2
+    for check in checks:
+        assert functions("unresolved", check) == {"edlab_target_load"}
+        assert "stopped before the lab had confirmed" in check.findings[-1].summary
 
 
 def test_a_protocol_target_is_skipped(edlab, tmp_path):

@@ -72,7 +72,7 @@ enum {
     TAINTS_DRAWS = 32,   /* It takes randomness that comes straight from the kernel as secret. */
     DUMPS_TAINT = 64,    /* As the taint comes to `focus`, it keeps each tainted byte, and ends. */
     TURNS_SITES = 128,   /* It lists and turns the decisions that secrets steer, too. */
-    LOGS_SHORT = 256,    /* It keeps in `compared` each tainted value of up to 32 bits. */
+    LOGS_SHORT = 256,    /* It keeps in `compared` each tainted value, or its high half. */
     SETS_SHORT = 512,    /* It puts `set_value` in the place of that log's row `set_row`. */
     WATCHES_VALUES = LOGS_VALUES | CLEARS_VALUES | LOGS_SHORT | SETS_SHORT
 };

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* The general registers have the numbers that encode them. The vector and mask registers follow,
- * and then one that stands for all those of the x87 and MMX. */
+ * and then one that stands for all those of the x87 and MMX, and in its second byte for MXCSR. */
 enum { FIRST_SHADOW_VECTOR = 16, FIRST_SHADOW_MASK = 48, SHADOW_REGISTERS = 57 };
 enum { MAX_PARTS = 8, MAX_RULE_ACCESSES = 2 };
 

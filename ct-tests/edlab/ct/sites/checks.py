@@ -76,7 +76,8 @@ def features_table(build: Examination) -> Table:
 
 def _found(tool: str, build: Examination) -> Iterator[Found]:
     for place, site in build.sites.items():
-        if site.tainted if tool == TAINT else build.study and place in build.study.traced:
+        is_traced = place in build.study.traced if build.study else site.differs_in
+        if site.tainted if tool == TAINT else is_traced:
             yield Found(build.label, site)
 
 

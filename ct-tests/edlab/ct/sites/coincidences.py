@@ -3,7 +3,8 @@
 Such a value cannot be chosen as the extremes are. So the lab logs the tainted values that come just
 before the guard, under many keys, and reckons from their bits how likely each is to be zero, all
 ones, or equal to what it is compared with. That is 2^-32 for a checksum, and nothing for the OR of
-a whole secret's words. Where it is rare but will happen, the value is made so in a run.
+a whole secret's words. Where it is rare but will happen, the value is made so in a run. A guard may
+also bound a longer value, so the high halves of its own operands count too.
 """
 
 import heapq
@@ -35,6 +36,7 @@ _RAREST, _LIKELIEST = 2**-40, 2**-12
 _REACH, _MOST_VALUES, _COMPARED, _BITS, _FEWEST_VARYING = 512, 32, 3, 32, 2
 # Passes differ by the names of so many values before them. The nearest are made all ones too.
 _WAY, _PASSES_COMPARED, _MOST_WAYS, _NEAREST = 8, 4096, 4, 8
+_OPERANDS = 2
 _NOT_SHORT = 1 << 31  # As in native_values.c.
 _FIRED = (
     "it went the other way once a short value before it was made what it will be for about one "
@@ -159,7 +161,9 @@ def _first_values(
     for count in list(ways.values())[:_MOST_WAYS]:
         end = int(ends[count])
         start = max(end - _REACH, 0)
-        near = start + np.flatnonzero(names[start:end] < _NOT_SHORT)
+        is_kept = names[start:end] < _NOT_SHORT
+        is_kept[-_OPERANDS:] = True
+        near = start + np.flatnonzero(is_kept)
         rows = [*owned[owned < start][-_REACH:].tolist(), *near.tolist()]
         found[place, count] = {end - row: _Value(row, int(names[row]), []) for row in rows[::-1]}
     return found

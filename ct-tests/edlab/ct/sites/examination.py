@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines import Engine
-from edlab.ct.sites.evidence import Sites
+from edlab.ct.sites.evidence import SiteKind, Sites
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.harness import CaseError, Processor
 from edlab.ct.sites.study import SiteStudy
@@ -18,6 +18,8 @@ from edlab.report.model import Status
 
 TAINT, TRACE = "taint", "trace"
 _WHERE = {TAINT: "Under valgrind", TRACE: "Under the tracer"}
+_UNSORTED = "the run was stopped before the lab had sorted it"
+_UNCONFIRMED = "the run was stopped before the lab had confirmed the two keys that differ there"
 
 
 @dataclass(frozen=True)
@@ -86,3 +88,13 @@ class Examination:
     def stop(self, status: Status, reason: str, case: Case | None = None) -> "Examination":
         self.gaps = dict.fromkeys((TAINT, TRACE), Gap(status, reason, case))
         return self
+
+    def so_far(self) -> "Examination":
+        """A copy for a run that the user stops. No site in it has had all of its experiments."""
+        sites = Sites(
+            (place, replace(site, alibi=_UNCONFIRMED, obstacle=_UNSORTED))
+            for place, site in self.sites.copy().items()
+            if site.sort()[0] in (SiteKind.LEAK, SiteKind.UNRESOLVED)
+        )
+        copy = Examination(self.label, sites, engine=self.engine)
+        return copy.stop(Status.INCONCLUSIVE, "The run was stopped before its end.")

@@ -61,13 +61,21 @@ _ROUNDS_FOR_STRAYS = 3
 
 
 def examine(
-    target: Target, program: Path, case_set: CaseSet, tools: Collection[str], advance: Advance
+    target: Target,
+    program: Path,
+    case_set: CaseSet,
+    tools: Collection[str],
+    advance: Advance = lambda _: None,
+    underway: Examination | None = None,
 ) -> Examination:
     """For a program that this machine can run. The shares told to `advance` add up to about 1.
 
-    One whose randomness turns out to be noise is examined again, with that as no secret.
+    It fills `underway` as it goes. One whose randomness turns out to be noise is examined again,
+    with that as no secret.
     """
-    examiner = _Examiner(target, program, case_set, TAINT in tools, advance)
+    examiner = _Examiner(
+        target, program, case_set, TAINT in tools, advance, underway or Examination()
+    )
     if TRACE not in tools:
         with examiner.result.attempt(TAINT):
             process.require("valgrind")

@@ -136,7 +136,7 @@ def start_engine(target: Target, cell: Cell) -> Engine:
 def _examine(target: Target, cell: Cell, case_set: CaseSet) -> Examination:
     if not cell.platform.is_host:
         return examine_emulated(lambda: start_engine(target, cell), case_set)
-    return examine(target, harness.build(target, cell), case_set, [TAINT, TRACE], lambda _: None)
+    return examine(target, harness.build(target, cell), case_set, [TAINT, TRACE])
 
 
 def _gravest(statuses: Sequence[Status]) -> Status:

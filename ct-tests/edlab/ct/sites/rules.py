@@ -35,6 +35,9 @@ _FLOATS = re.compile(
     r"v?(h?add|h?sub|addsub|mul|dp|scalef)[sp][sdh]|vfn?m(add|sub)\w+|v?cvt[sp][sd]2[sp][sd]"
     r"|fi?(add|subr?|mul)p?"
 )
+# These leave flags in MXCSR, which has the second of the x87's marks. The others are sites anyway.
+_RAISE_FLAGS = re.compile(r"v?(cvt.*|(u?comi|cmp|round|rndscale|min|max)[sp][sdh])")
+_OF_FLAGS = {"stmxcsr": _READS, "ldmxcsr": _WRITES}
 # A compiler may put a secret and a counter side by side in one of these.
 _LANEWISE = re.compile(r"v?p((add|sub)[bwdq]|(andn?|x?or)[dq]?)")
 _LANES = {"w": 2, "d": 4, "q": 8}
@@ -47,6 +50,7 @@ _HALVES = {
     "lps": (0, 0),
     "lpd": (0, 0),
 }
+_SAME_AS = {"punpcklqdq": "movlhps", "unpcklpd": "movlhps"}
 _PIECE = re.compile(rf"mov(?P<half>{'|'.join(_HALVES)})|(?P<kind>v?mov|v?pextr|pinsr)[bwdq]")
 _STRINGS = re.compile(r"(movs|stos|lods|cmps|scas)[bwdq]")
 # These leave every value, or at least every secret, where it was.
@@ -193,6 +197,8 @@ def _parts(one: Any, info: Any, name: str, kind: _Kind) -> Iterator[_Part]:
     is_constant = _is_constant(one, name)
     if name.startswith("f"):  # iced-x86 leaves out what the x87 pushes.
         yield _X87, 0, 1, _READS | _WRITES | _KEEPS
+    if flags := _OF_FLAGS.get(name[-7:], _WRITES | _KEEPS if _RAISE_FLAGS.fullmatch(name) else 0):
+        yield _X87, 1, 1, flags
     for use in info.used_registers():
         if not (place := _place(use.register)):
             continue
@@ -209,7 +215,7 @@ def _parts(one: Any, info: Any, name: str, kind: _Kind) -> Iterator[_Part]:
 
 def _piece(one: Any, name: str) -> _Piece | None:
     has_vector = any(map(RegisterExt.is_xmm, (one.op0_register, one.op1_register)))
-    if not (found := has_vector and _PIECE.fullmatch(name)):
+    if not (found := has_vector and _PIECE.fullmatch(_SAME_AS.get(name, name))):
         return None
     if found["half"]:
         return _Piece(*_HALVES[found["half"]], size=8)

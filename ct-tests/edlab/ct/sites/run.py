@@ -1,13 +1,14 @@
 """Taint and trace on a target's default build, and on each backend that its file can force."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from edlab.build.platforms import Platform
 from edlab.core import process
-from edlab.core.context import Context
+from edlab.core.context import Advance, Context
 from edlab.core.errors import BuildError
 from edlab.ct.sites import cases, checks, harness, settings
 from edlab.ct.sites.cases import CaseSet
@@ -45,50 +46,83 @@ def run(
     tools: Collection[str] = TOOLS,
     case_set: CaseSet | None = None,
 ) -> Iterator[Check]:
-    inputs = case_set or cases.case_set(context)
-    builds = {"": target, **backends(target)}
+    """If the user stops it, the sites that it has found so far are reported."""
     wanted = [tool for tool in TOOLS if tool in tools]
-    left_out: set[str] = set()
-    with context.progress(" and ".join(wanted).capitalize(), len(builds)) as advance:
+    survey = _Survey(target, context, wanted, case_set or cases.case_set(context))
+    try:
+        examined = survey.examine_all()
+    except KeyboardInterrupt:
+        so_far = [one.so_far() for one in survey.underway]
+        if any(one.sites for one in so_far):
+            yield from survey.checks_of(so_far)
+        raise
+    yield from survey.checks_of(examined)
 
-        def work(label: str) -> Examination:
-            try:
-                program = harness.build(builds[label])
-            except BuildError as error:
-                if not label:
-                    raise
-                left_out.add(label)
-                reason = f"It does not build: {' '.join(str(error).splitlines()[:2])}"
-                return Examination(label).stop(Status.INCONCLUSIVE, reason)
-            if target.foreign:
-                result = _under_emulation(builds[label], target.foreign, program, inputs)
-            else:
-                result = examine(builds[label], program, inputs, wanted, advance)
-            result.label = label
-            if label and result.needs_another_cpu:
-                left_out.add(label)
-                result.stop(Status.INCONCLUSIVE, "It needs an instruction that this CPU lacks.")
-            return result
 
-        def with_setting(build: Examination, name: str) -> Examination:
-            program = harness.build(builds[build.label])
-            with settings.configured(builds[build.label], name) as configured:
-                result = examine(configured, program, inputs, wanted, lambda _: None)
-            result.label = f"{build.label or 'default'} and run with {name}={settings.VALUE}"
-            return result
+@dataclass
+class _Survey:
+    """`left_out` has the backends that do not build, or do not run here."""
 
-        # Unlike an executor, this pool does not hold up Ctrl-C.
-        with ThreadPool(process.cores()) as pool:
-            examined = list(pool.imap(work, builds))
+    target: Target
+    context: Context
+    tools: Sequence[str]
+    inputs: CaseSet
+    left_out: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.builds = {"": self.target, **backends(self.target)}
+        self.underway = list(map(Examination, self.builds))
+
+    def examine_all(self) -> list[Examination]:
+        title = " and ".join(self.tools).capitalize()
+        with (
+            self.context.progress(title, len(self.builds)) as advance,
+            # Unlike an executor, this pool does not hold up Ctrl-C.
+            ThreadPool(process.cores()) as pool,
+        ):
+            examined = list(pool.imap(partial(self._examine, advance), self.underway))
             more = [
-                (one, name) for one in examined for name, is_new in one.settings.items() if is_new
+                (one.label, name)
+                for one in examined
+                for name, is_new in one.settings.items()
+                if is_new
             ]
-            examined += pool.starmap(with_setting, more)
-    for tool in wanted:
-        repeat = context.repeat("ct", target.argument, "--tool", ",".join(wanted))
-        check = checks.check(tool, examined, inputs, target.file.accepted_sites, repeat)
-        if left_out and check.data:
-            check.data["not_built"] = sorted(left_out)
-        if tool == wanted[-1] and len(examined[0].processors) > 1:
-            check.tables.append(checks.features_table(examined[0]))
-        yield check
+            return examined + pool.starmap(self._with_setting, more)
+
+    def checks_of(self, examined: Sequence[Examination]) -> Iterator[Check]:
+        target = self.target
+        repeat = self.context.repeat("ct", target.argument, "--tool", ",".join(self.tools))
+        for tool in self.tools:
+            check = checks.check(tool, examined, self.inputs, target.file.accepted_sites, repeat)
+            if self.left_out and check.data:
+                check.data["not_built"] = sorted(self.left_out)
+            if tool == self.tools[-1] and len(examined[0].processors) > 1:
+                check.tables.append(checks.features_table(examined[0]))
+            yield check
+
+    def _examine(self, advance: Advance, underway: Examination) -> Examination:
+        build = self.builds[label := underway.label]
+        try:
+            program = harness.build(build)
+        except BuildError as error:
+            if not label:
+                raise
+            self.left_out.add(label)
+            reason = f"It does not build: {' '.join(str(error).splitlines()[:2])}"
+            return underway.stop(Status.INCONCLUSIVE, reason)
+        if self.target.foreign:
+            result = _under_emulation(build, self.target.foreign, program, self.inputs)
+        else:
+            result = examine(build, program, self.inputs, self.tools, advance, underway)
+        result.label = label
+        if label and result.needs_another_cpu:
+            self.left_out.add(label)
+            result.stop(Status.INCONCLUSIVE, "It needs an instruction that this CPU lacks.")
+        return result
+
+    def _with_setting(self, label: str, name: str) -> Examination:
+        program = harness.build(self.builds[label])
+        with settings.configured(self.builds[label], name) as configured:
+            result = examine(configured, program, self.inputs, self.tools)
+        result.label = f"{label or 'default'} and run with {name}={settings.VALUE}"
+        return result

@@ -10,10 +10,11 @@ enum { FLAGS_OF_RESULT = 2 | 4 | 32, GENERAL_REGISTERS = 16 };
 enum { LOW_BITS = 6, MODULUS = (1 << 26) - 5 };
 
 enum { ZERO_OF_RULES = 4, ZERO = 0x40 };
-/* It stands for a tainted value that is too long, and for a jump or a division. */
+/* It marks the high half of a longer value, and stands for a jump or a division. */
 #define NOT_SHORT 0x80000000u
 
 static uint32_t count;
+static bool is_set_to_zero;
 
 /* The log's next entry. Only a run that logs may write it. */
 static event *next_entry(void) {
@@ -39,12 +40,15 @@ static bool is_picked(uint32_t name, uint8_t *bytes, size_t size, bool is_tainte
     for (size_t left = size; left--;) {
         value = value << 8 | bytes[left];
     }
+    const uint64_t high = value >> 32;
     if (extras & LOGS_VALUES) {
         keep(entry, name, (uint32_t)(value % MODULUS << LOW_BITS | value % (1 << LOW_BITS)));
     } else if (extras & LOGS_SHORT) {
-        keep(entry, value >> 32 ? name | NOT_SHORT : name, (uint32_t)value);
+        keep(entry, high ? name | NOT_SHORT : name, (uint32_t)(high ? high : value));
     } else if (extras & SETS_SHORT && count - 1 == self.buffer->set_row) {
-        value = self.buffer->set_value;
+        const uint64_t wanted = self.buffer->set_value;
+        value = high ? wanted << 32 | (uint32_t)value : wanted;
+        is_set_to_zero = !value;
         memcpy(bytes, &value, is_writable((uint64_t)bytes) ? size : 0);
         return true;
     }
@@ -89,7 +93,7 @@ void watch_result(const stretch *now) {
             *taint &= ~mask_of(part);
             tainted_registers.flags &= ~(uint64_t)(rule->flags_written & FLAGS_OF_RESULT);
         } else if (rule->flags_written & ZERO_OF_RULES) {
-            target_flags = (target_flags & ~(uint64_t)ZERO) | (self.buffer->set_value ? 0 : ZERO);
+            target_flags = (target_flags & ~(uint64_t)ZERO) | (is_set_to_zero ? ZERO : 0);
         }
     }
 }
