@@ -74,7 +74,9 @@ enum {
     TURNS_SITES = 128,   /* It lists and turns the decisions that secrets steer, too. */
     LOGS_SHORT = 256,    /* It keeps in `compared` each tainted value, or its high half. */
     SETS_SHORT = 512,    /* It puts `set_value` in the place of that log's row `set_row`. */
-    WATCHES_VALUES = LOGS_VALUES | CLEARS_VALUES | LOGS_SHORT | SETS_SHORT
+    TRIES_SHORT = 1024,  /* It makes `set_value` trials, which follow that log's `set_row` rows. */
+    WATCHES_SHORT = LOGS_SHORT | SETS_SHORT | TRIES_SHORT,
+    WATCHES_VALUES = LOGS_VALUES | CLEARS_VALUES | WATCHES_SHORT
 };
 
 /* In place of callers, a store's note has its step, its pattern and its offset in that. A note of
@@ -125,7 +127,16 @@ typedef struct {
     uint64_t address, callers[GATE_CALLERS], destination, passes, prolongs;
 } gate;
 
-#define BLOCK_MARK 0x80000000u
+/* A value for a row of the log, and the branch at which a run with it then went another way, by the
+ * row `last`. That is 0 if the run could not be followed. */
+typedef struct {
+    uint32_t row, value, last, parted_at;
+} trial;
+
+#define BLOCK_MARK   0x80000000u
+#define NEVER_PARTED 0xffffffffu
+/* In a log's name, it marks the high half of a longer value, a jump or a division. */
+#define NOT_SHORT 0x80000000u
 
 typedef struct {
     /* Orders. */

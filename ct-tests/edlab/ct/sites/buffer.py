@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from edlab.binary.symbols import Architecture
 from edlab.build.toolchain import build_tool
+from edlab.core.process import BreakdownError
 from edlab.ct.sites.harness import source
 from edlab.ct.sites.steps import MAX_WATCHED_STEPS
 
@@ -77,6 +78,7 @@ class Extra(IntFlag):
     TURNS_SITES = 128
     LOGS_SHORT = 256
     SETS_SHORT = 512
+    TRIES_SHORT = 1024
 
 
 class Note(IntEnum):
@@ -227,6 +229,13 @@ class TraceBuffer:
         """
         start, count = _TRACES_AT + 8 * _MAX_EVENTS, self.head.event_count
         return np.frombuffer(self._memory, "<u4", 2 * count, start).reshape(-1, 2)
+
+    def trials(self, log_length: int, count: int) -> NDArray[Any]:
+        """A view of those behind a log, each with the words of a `trial`."""
+        if log_length + 2 * count > _MAX_EVENTS:
+            raise BreakdownError("ran longer than the recorder can hold")
+        start = _TRACES_AT + 8 * (_MAX_EVENTS + log_length)
+        return np.frombuffer(self._memory, "<u4", 4 * count, start).reshape(-1, 4)
 
     def notes(self) -> list[list[int]]:
         """The last run's notes: a kind, an instruction, and the calls that led to it."""

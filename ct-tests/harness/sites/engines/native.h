@@ -126,6 +126,12 @@ uint64_t stand_in_for(uint64_t address);
 void watch_operand(const stretch *now);
 void watch_result(const stretch *now);
 
+/* From native_trials.c, on a row of the log. The first returns in each fork with its trial, and
+ * then with null. In a fork, the other two may end the trial. */
+const trial *start_trial(uint32_t row);
+void compare_jump(uint32_t row, event jump);
+void keep_trial_from_kernel(void);
+
 /* From native_tasks.c. The first is true if it has dealt with the system call in this stretch. */
 bool switches_task(const stretch *now);
 void require_tasks_ended(void);

@@ -10,8 +10,6 @@ enum { FLAGS_OF_RESULT = 2 | 4 | 32, GENERAL_REGISTERS = 16 };
 enum { LOW_BITS = 6, MODULUS = (1 << 26) - 5 };
 
 enum { ZERO_OF_RULES = 4, ZERO = 0x40 };
-/* It marks the high half of a longer value, and stands for a jump or a division. */
-#define NOT_SHORT 0x80000000u
 
 static uint32_t count;
 static bool is_set_to_zero;
@@ -32,7 +30,7 @@ static void keep(event *entry, uint32_t name, uint32_t value) {
 /* True if the value is one that the lab has picked to be cleared or set. */
 static bool is_picked(uint32_t name, uint8_t *bytes, size_t size, bool is_tainted) {
     const uint16_t extras = self.buffer->extras;
-    if (extras & (LOGS_SHORT | SETS_SHORT) && !is_tainted) {
+    if (extras & WATCHES_SHORT && !is_tainted) {
         return false;
     }
     event *entry = next_entry();
@@ -41,18 +39,31 @@ static bool is_picked(uint32_t name, uint8_t *bytes, size_t size, bool is_tainte
         value = value << 8 | bytes[left];
     }
     const uint64_t high = value >> 32;
+    const trial *tried = extras & TRIES_SHORT ? start_trial(count - 1) : NULL;
     if (extras & LOGS_VALUES) {
         keep(entry, name, (uint32_t)(value % MODULUS << LOW_BITS | value % (1 << LOW_BITS)));
     } else if (extras & LOGS_SHORT) {
         keep(entry, high ? name | NOT_SHORT : name, (uint32_t)(high ? high : value));
-    } else if (extras & SETS_SHORT && count - 1 == self.buffer->set_row) {
-        const uint64_t wanted = self.buffer->set_value;
+    } else if (tried || (extras & SETS_SHORT && count - 1 == self.buffer->set_row)) {
+        const uint64_t wanted = tried ? tried->value : self.buffer->set_value;
         value = high ? wanted << 32 | (uint32_t)value : wanted;
         is_set_to_zero = !value;
         memcpy(bytes, &value, is_writable((uint64_t)bytes) ? size : 0);
         return true;
     }
     return extras & CLEARS_VALUES && entry->instruction == name;
+}
+
+/* Its value is whether it is taken. */
+static void watch_jump(const stretch *now) {
+    event *entry = next_entry();
+    const event jump = {2 * now->first | NOT_SHORT,
+                        now->lead.flow == JUMPS_IF &&
+                            x86_condition_holds((unsigned)now->condition, target_flags)};
+    if (self.buffer->extras & LOGS_SHORT) {
+        keep(entry, jump.instruction, jump.value);
+    }
+    compare_jump(count - 1, jump);
 }
 
 void watch_operand(const stretch *now) {
@@ -68,12 +79,12 @@ void watch_operand(const stretch *now) {
             declassify(address, access->size);
         }
     }
-    if (!is_in_vdso && extras & (LOGS_SHORT | SETS_SHORT) &&
+    if (!is_in_vdso && extras & WATCHES_SHORT &&
         (rule->kind == RULE_JUMPS || rule->kind == RULE_DIVIDES)) {
-        event *entry = next_entry();
-        if (extras & LOGS_SHORT) {
-            keep(entry, 2 * now->first | NOT_SHORT, 0);
-        }
+        watch_jump(now);
+    }
+    if (is_system_call(&now->lead)) {
+        keep_trial_from_kernel();
     }
 }
 

@@ -23,6 +23,7 @@ _FILES = (
     "native_stand_ins.c",
     "native_system.c",
     "native_tasks.c",
+    "native_trials.c",
     "native_values.c",
     "native_work.c",
     "native_switch.S",

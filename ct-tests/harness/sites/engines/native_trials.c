@@ -1,0 +1,58 @@
+/* Try many values in one run. Each is set in a fork, which is held against the log of a run with
+ * none set. It ends as soon as it goes another way. See coincidences.py in edlab/ct/sites. */
+#include "native.h"
+
+#include <linux/wait.h>
+#include <sys/syscall.h>
+
+static trial *own;
+
+_Noreturn static void end_trial(uint32_t parted_at) {
+    own->parted_at = parted_at;
+    for (;;) {
+        system_call(SYS_exit_group, 0, 0, 0, 0, 0);
+    }
+}
+
+/* The fork sends no signal as it ends, which the target might have a handler for. */
+const trial *start_trial(uint32_t row) {
+    static uint32_t started;
+    trace_buffer *buffer = self.buffer;
+    trial *trials = (trial *)&buffer->compared[buffer->set_row];
+    while (!own && started < buffer->set_value && trials[started].row == row) {
+        const uint32_t trouble = buffer->trouble, finished = buffer->finished;
+        const uint32_t note_count = buffer->note_count;
+        const long child = system_call(SYS_clone, 0, 0, 0, 0, 0);
+        if (child == 0) {
+            return own = &trials[started];
+        }
+        if (child > 0) {
+            system_call(SYS_wait4, child, 0, __WALL, 0, 0);
+        }
+        buffer->trouble = trouble, buffer->finished = finished, buffer->note_count = note_count;
+        started++;
+    }
+    return NULL;
+}
+
+void compare_jump(uint32_t row, event jump) {
+    const event *logged = &self.buffer->compared[row];
+    if (!own) {
+        return;
+    }
+    if (row > own->last) {
+        end_trial(NEVER_PARTED);
+    }
+    if (logged->instruction != jump.instruction) {
+        end_trial(0);
+    }
+    if (logged->value != jump.value) {
+        end_trial((jump.instruction & ~NOT_SHORT) / 2);
+    }
+}
+
+void keep_trial_from_kernel(void) {
+    if (own) {
+        end_trial(0);
+    }
+}
