@@ -362,7 +362,7 @@ def test_the_native_engine_finds_the_vector_store_that_completes_a_value(tmp_pat
     with Native(built, harness.build(built)) as engine:
         tracer = Tracer(engine)
         value = bytes([70, 0, 0, 0]) * 8
-        engine.buffer.order(Mode.FIND, Patterns([[Pattern(value, value)]]))
+        engine.buffer.order(Mode.FIND, Patterns([[Pattern(value, value)]], anywhere=[0]))
         engine.run(PAIR[1])
         (index,) = {note[1] for note in engine.buffer.notes()}
         assert code.decode(tracer.place(index)).mnemonic == store.split("; ")[-1].split()[0]

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 import pytest
 from sites_helpers import examine, functions, needs_native, signer, studied
 
-from edlab.ct.sites import code, prefixes
+from edlab.ct.sites import code, prefixes, shadow
+from edlab.ct.sites.buffer import Trouble
 from edlab.ct.sites.gates import Gates
 from edlab.ct.sites.steps import Call, CallSequence, Step
 
@@ -49,6 +50,26 @@ def doubted(gates):
 def test_a_secret_behind_a_count_of_signatures_is_noticed(tmp_path):
     with gates_of(tmp_path, sign="if (++calls % 10000 == 0) look(secret);") as gates:
         assert doubted(gates) == ["look"]
+
+
+def test_a_forced_run_ends_at_once_if_a_count_wraps(tmp_path):
+    sign = """
+        void *to = (void *)table;
+        size_t count = -calls;
+        if (++calls % 10000 == 0) __asm__ volatile("rep stosb" : "+D"(to), "+c"(count) :: "memory");
+    """
+    with gates_of(tmp_path, sign=sign) as gates:
+        assert doubted(gates) == [None]
+        assert gates.study.tracer.buffer.head.trouble & Trouble.ABANDONED
+
+
+@pytest.mark.parametrize(("used", "counts"), [("secret", False), ("message", True)])
+def test_a_count_matters_only_where_no_secret_has_been_judged(tmp_path, used, counts):
+    sign = f"sink = table[(uint8_t)(++calls + *{used})];"
+    with studied(signer(tmp_path, top=TOP, sign=sign)) as study:
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        (gates := Gates(study)).find()
+    assert gates.has_counters is counts
 
 
 @slow

@@ -15,10 +15,12 @@ from sites_helpers import (
     studied,
 )
 
-from edlab.ct.sites import alibis, code, harness, hidden, roaming, scouting, sequences, thresholds
+from edlab.ct.sites import alibis, code, coverage, harness, hidden, roaming, scouting, sequences, thresholds
+from edlab.ct.sites.examination import TRACE, Examination
 from edlab.ct.sites.harness import CaseError
 from edlab.ct.sites.steps import Call, CallSequence, Step
-from edlab.ct.sites.taint import Memcheck
+from edlab.ct.sites.taint import Memcheck, Taint
+from edlab.ct.sites.tainting import Taints, scouts_for
 from edlab.resolve import resolve
 from edlab.target.protocol import TOO_LONG
 
@@ -112,7 +114,22 @@ def test_a_library_may_start_up_on_a_thread_of_its_own(tmp_path):
         }
     """
     with studied(signer(tmp_path, top=top, load="assert(is_ready);")) as study:
-        assert study.cases
+        result = Examination(study=study, memcheck=Taint(study.tracer.engine.processor, {}, []))
+        Taints(None, None, result, is_wanted=True, memcheck=True).watch_long_lives(study)
+    assert list(coverage.of(TRACE, [result]).declined) == [
+        "long runs of calls, in a target that keeps threads",
+        "what the target's own threads do between calls",
+    ]
+
+
+@needs_native
+def test_memcheck_scouts_fewer_lengths_where_sites_are_passed_very_often(tmp_path):
+    def scouted(passes):
+        sign = f"for (int i = 0; i < {passes}; i++) assert(*(volatile uint64_t *)secret);"
+        with studied(signer(tmp_path / str(passes), sign=sign), thorough=True) as study:
+            return sum(len(case.sequence.steps) for case in scouts_for(study))
+
+    assert 0 < 10 * scouted(100_000) < scouted(1)
 
 
 def test_no_message_is_longer_than_the_target_file_allows(tmp_path):

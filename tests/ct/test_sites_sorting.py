@@ -269,9 +269,3 @@ def test_valgrind_takes_over_to_find_a_leak(tmp_path, sign):
     """
     (trace,) = examine(signer(tmp_path, top=top, sign=sign), ["trace"], keys=2)
     assert (trace.data["engine"], functions("leak", trace)) == ("valgrind", {"leaks"})
-
-
-def test_reading_the_clock_is_no_site(tmp_path):
-    sign = "struct timespec t; for (int i = 0; i < 20000; i++) clock_gettime(CLOCK_MONOTONIC, &t);"
-    (trace,) = examine(signer(tmp_path, top="#include <time.h>", sign=sign), ["trace"])
-    assert (trace.status, trace.findings) == ("pass", [])

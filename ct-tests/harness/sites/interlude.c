@@ -2,6 +2,7 @@
  * Those get no key. What they leave behind, such as a table or a mode, shows in the next step. */
 #include "operation.h"
 #include "probe.h"
+#include "tasks.h"
 
 #define EDLAB_TARGET_HARNESS
 #include "edlab_target.h"
@@ -30,6 +31,7 @@ void *edlab_ct_thread(void *call) {
 
 void edlab_ct_on_thread(void (*call)(void)) {
     pthread_t thread;
+    edlab_ct_was_alone = edlab_ct_is_alone();
     if (pthread_create(&thread, NULL, edlab_ct_thread, (void *)call) ||
         pthread_join(thread, NULL)) {
         abort();

@@ -108,8 +108,7 @@ void recorder_stored(recorder *self, uint32_t index, uint64_t address) {
     if (self->mode == MODE_GLEAN && self->pattern_count && byte == PADDING) {
         glean(self, address);
     }
-    const uint64_t wanted =
-        self->mode == MODE_FIND ? UINT64_MAX : store->replaces | buffer->replace_anywhere;
+    const uint64_t wanted = store->replaces | buffer->replace_anywhere;
     uint64_t numbers = self->pattern_count ? self->holders[byte] & wanted : 0;
     for (; numbers; numbers &= numbers - 1) {
         const uint32_t number = (uint32_t)__builtin_ctzll(numbers);

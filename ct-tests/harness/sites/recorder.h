@@ -35,7 +35,7 @@ enum {
     MODE_COMPARE,   /* Keep it beside that one, for `align`. */
     MODE_PATCHED,   /* Note the blocks that follow `focus` in its step, and the step. */
     MODE_LOCATE,    /* Note the calls that lead to `focus`. */
-    MODE_FIND,      /* Note the stores that complete a pattern, and replace none. */
+    MODE_FIND,      /* Note the stores that would replace a pattern, and replace none. */
     MODE_SHADOW,    /* Note what the taint reaches. A new value has no taint. Native only. */
     MODE_GLEAN      /* Keep in `gleaned` what SHA-512 may be given behind the first pattern. */
 };

@@ -17,6 +17,13 @@ SUPPLIED int madvise(void *addr, size_t len, int advice) {
     return (int)syscall(SYS_madvise, addr, len, advice == MADV_DONTFORK ? MADV_DOFORK : advice);
 }
 
+extern __attribute__((weak)) char __libc_single_threaded;
+bool edlab_ct_was_alone;
+
+bool edlab_ct_is_alone(void) {
+    return edlab_ct_was_alone || (&__libc_single_threaded && __libc_single_threaded);
+}
+
 int edlab_ct_count_threads(void) {
     struct stat tasks;
     return stat("/proc/self/task", &tasks) ? 1 : (int)tasks.st_nlink - 2;

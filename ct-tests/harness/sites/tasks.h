@@ -2,6 +2,12 @@
 #ifndef EDLAB_TASKS_H
 #define EDLAB_TASKS_H
 
+#include <stdbool.h>
+
+/* Whether it had started none, up to the harness's own first one. */
+bool edlab_ct_is_alone(void);
+extern bool edlab_ct_was_alone;
+
 /* With the caller's. */
 int edlab_ct_count_threads(void);
 

@@ -57,7 +57,8 @@ class Doubt(NamedTuple):
 class Gates:
     """`found` has each gate with a case that comes to it, after forcing those that go before.
 
-    `has_counters` is whether a counter or the clock steers any branch or address of the target's.
+    `has_counters` is whether a counter or the clock steers a branch or an address of the target's
+    that is no site. A random generator counts too, and so reaches each site of a hedged signer.
     """
 
     study: SiteStudy
@@ -148,7 +149,8 @@ class Gates:
 
         def reached_from(start: Source) -> list[Gate]:
             sightings, _ = self._follow(case, forced, start)
-            is_own = any(runtime.is_targets(one.place) for one in sightings)
+            others = {one.place for one in sightings} - self.study.sites.keys()
+            is_own = any(map(runtime.is_targets, others))
             self.has_counters |= is_own and start is Source.PROGRESS
             return [gate for one in sightings for gate in _gates_at(one, source)]
 
@@ -190,8 +192,13 @@ class Gates:
 
 
 def _gates_at(one: Sighting, source: Source) -> Iterator[Gate]:
-    """A search such as `memmem` gives an untainted result, so its caller's test is the gate."""
+    """A search such as `memmem` gives an untainted result, so its caller's test is the gate.
+
+    To put a count or the time into words takes dozens of decisions, which are left to detours.py.
+    """
     if not runtime.is_targets(one.place):
+        return
+    if source is Source.PROGRESS and runtime.only_formats(one.place):
         return
     is_search = one.inner and source is Source.MESSAGE
     first = (is_search and code.test_of_result(one.place)) or code.instruction_at(one.place)

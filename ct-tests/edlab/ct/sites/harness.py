@@ -31,6 +31,7 @@ _FILES = (
     "operands",
     "declassify",
     "draws",
+    "clocks",
     "search",
     "settings",
     "tasks",

@@ -28,5 +28,6 @@ def _is_signed(tracer: Tracer, case: Case) -> bool:
 
 def _run(tracer: Tracer, case: Case, mode: Mode, value: bytes) -> None:
     """Look for a value in the load alone."""
-    tracer.buffer.order(mode, Patterns([[Pattern(value, value)], [Pattern(b"", b"")]]))
+    steps = [[Pattern(value, value)], [Pattern(b"", b"")]]
+    tracer.buffer.order(mode, Patterns(steps, anywhere=[0]))
     tracer.engine.run(case)

@@ -169,7 +169,10 @@ class Twins:
         """Stores that are `known` have stood the test of many runs already."""
         buffer, always = self._tracer.buffer, None
         for case in cases:
-            buffer.order(Mode.FIND, public_patterns(case, self._tracer.outcome(case)))
+            patterns = public_anywhere(self._tracer, case)
+            if always is not None:  # To look at every store is slow.
+                patterns = Patterns(patterns.steps, [store for _, store in always])
+            buffer.order(Mode.FIND, patterns)
             self._tracer.engine.run(case)
             found = {(note[2], Store(note[1], note[3], note[4])) for note in buffer.notes()}
             always = found if always is None else always & found

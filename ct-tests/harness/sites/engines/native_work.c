@@ -6,6 +6,8 @@
 #include "native.h"
 
 enum { MOST_ESCAPES = 3, WORK_AFTER_ESCAPE = 1 << 17, LONGEST_SCAN = PAGE };
+/* A turn may make a count wrap. The taint would go through all of it before the processor faults. */
+enum { LONGEST_TURNED_STRING = 1 << 25 };
 
 /* As they were when the call at each depth was made. */
 static uint64_t registers[MAX_DEPTH][16];
@@ -64,6 +66,9 @@ bool affords(const stretch *now) {
     if (buffer->most_work && (work > buffer->most_work - buffer->work || would_fault(now))) {
         escape();
         return false;
+    }
+    if (has_turned && work > LONGEST_TURNED_STRING) {
+        abandon(0);
     }
     buffer->work += work;
     if (now->lead.flow == CALLS && self.stack.depth < MAX_DEPTH && is_new(now->first)) {

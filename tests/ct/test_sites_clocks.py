@@ -1,0 +1,46 @@
+"""Signers that read the clock."""
+
+import pytest
+from sites_helpers import examine, inputs, needs_native, signer, studied
+
+from edlab.ct.sites import harness, sequences
+from edlab.ct.sites.steps import Call, Manner
+from edlab.resolve import resolve
+
+
+def test_reading_the_clock_is_no_site(tmp_path):
+    sign = "struct timespec t; for (int i = 0; i < 20000; i++) clock_gettime(CLOCK_MONOTONIC, &t);"
+    (trace,) = examine(signer(tmp_path, top="#include <time.h>", sign=sign), ["trace"])
+    assert (trace.status, trace.findings) == ("pass", [])
+
+
+@needs_native
+@pytest.mark.parametrize(("added", "found"), [("0", set()), ("*secret", {"leak"})])
+def test_a_signer_may_log_the_time_and_how_long_it_took(tmp_path, added, found):
+    top = "#include <sys/time.h>\n#include <time.h>"
+    sign = f"""
+        struct timespec fine;
+        struct timeval coarse;
+        const clock_t start = clock();
+        clock_gettime(CLOCK_MONOTONIC, &fine), gettimeofday(&coarse, NULL);
+        assert(coarse.tv_sec > 1700000000 && time(NULL) - coarse.tv_sec < 2 && clock() > start);
+        sink = table[(fine.tv_nsec + coarse.tv_usec + start + {added}) % 251];
+    """
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
+        study.take_on(sequences.in_manner(Call.SIGN, Manner.ON_A_NEW_THREAD))
+        study.run(lambda _: None)
+    assert {site.sort()[0] for site in study.sites.values()} == found
+
+
+def test_a_target_that_starts_a_thread_gets_the_real_time(tmp_path):
+    top = "#include <pthread.h>\nstatic void *naps(void *_) { return usleep(50000), NULL; }"
+    sign = """
+        struct timespec before, after;
+        pthread_t thread;
+        pthread_create(&thread, NULL, naps, NULL), clock_gettime(CLOCK_MONOTONIC, &before);
+        usleep(50000), clock_gettime(CLOCK_MONOTONIC, &after), pthread_join(thread, NULL);
+        assert((after.tv_sec - before.tv_sec) * 1e9 + after.tv_nsec - before.tv_nsec >= 5e7);
+    """
+    target = resolve(signer(tmp_path, top=top, sign=sign))
+    with harness.HarnessProcess(target, harness.build(target)) as process:
+        assert process.run(inputs(2, False).base).ending is None
