@@ -124,3 +124,15 @@ def test_the_native_taint_alone_cannot_clear_a_constructors_draws(tmp_path):
     sign = 'sink = table[mask]; __asm__("vpxord %zmm17, %zmm17, %zmm17");'
     (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"])
     assert taint.status == "inconclusive"
+
+
+def test_a_target_may_have_its_own_memcpy(tmp_path):
+    top = """
+        __attribute__((noipa)) void *memcpy(void *to, const void *from, size_t size) {
+            for (size_t i = 0; i < size; i++) ((volatile char *)to)[i] = ((const char *)from)[i];
+            return to;
+        }
+    """
+    sign = "uint8_t copy[64]; memcpy(copy, signature, 64 + table[0]), look(copy);"
+    (taint,) = examine(signer(tmp_path, top=top + LOOK % "look", sign=sign), ["taint"], keys=2)
+    assert (taint.status, functions("public", taint)) == ("pass", {"look"})

@@ -255,6 +255,28 @@ ZEROED = {
         ("clean_whole", "vzeroall", 0),
     )
 }
+# Only the last eight bytes of ymm1 are secret, and so is 2048(%rdi).
+_LAST_LANE = (
+    "vpxor %xmm0, %xmm0, %xmm0; vpxor %xmm2, %xmm2, %xmm2; vpinsrq $1, %rsi, %xmm2, %xmm2;"
+    "vmovdqa %ymm0, %ymm1; vinserti128 $1, %xmm2, %ymm1, %ymm1; vmovdqu %xmm2, 2040(%rdi);"
+)
+HALVES = {
+    name: _then(f"{_LAST_LANE} {step}; vmovdqu %ymm1, 2080(%rdi); mov {2080 + at}(%rdi), %al")
+    for name, step, at in (
+        ("leak_inserted", "nop", 24),
+        ("clean_below", "nop", 23),
+        ("leak_shifted", "vpsrlq $9, %ymm1, %ymm1", 31),
+        ("clean_shifted", "vpsrlq $9, %ymm1, %ymm1", 23),
+        ("leak_count", "vpsrldq $8, %xmm2, %xmm2; vpsrlq %xmm2, %ymm0, %ymm1", 31),
+        ("leak_shuffled", "vpshufd $27, %ymm1, %ymm1", 16),
+        ("clean_shuffled", "vpalignr $8, %ymm1, %ymm1, %ymm1", 15),
+        ("leak_across", "vpermq $27, %ymm1, %ymm1", 0),
+        ("leak_loaded", "vinserti128 $0, 2048(%rdi), %ymm1, %ymm1", 0),
+        ("leak_kept", "vinserti128 $0, %xmm0, %ymm1, %ymm1", 24),
+        ("clean_replaced", "vinserti128 $1, %xmm0, %ymm1, %ymm1", 24),
+        ("leak_from_other", "vmovdqa %ymm1, %ymm3; vinserti128 $0, %xmm0, %ymm3, %ymm1", 24),
+    )
+}
 DRAWS = {"leak_drawn": _then("rdrand %rax"), "clean_retried": "1: rdrand %rax; jnc 1b"}
 # Each index is -2, so each lane lies at 2048(%rdi).
 _INDICES = f"{_ALL} mov $-2, %eax; vpbroadcastd %eax, %zmm3; vpxor %xmm0, %xmm0, %xmm0;"
@@ -284,6 +306,7 @@ WIDE_ROUTES = {
         (PIECES, "sse4_1"),
         (SSE4A, "sse4a"),
         (ZEROED, "avx2"),
+        (HALVES, "avx2"),
         (DRAWS, "rdrand"),
         (AVX2, "avx2"),
         (AVX512 | WIDE_ROUTES, "avx512f"),

@@ -267,10 +267,14 @@ def test_an_address_from_s_before_its_last_correction_is_not_public(tmp_path):
     assert (functions("unresolved", taint), functions("public", taint)) == ({"early"}, {"late"})
 
 
-@pytest.mark.parametrize(("lasts", "kind"), [(True, "leak"), (False, "unresolved")])
-def test_a_witness_must_show_its_leak_again(tmp_path, lasts, kind):
+@pytest.mark.parametrize(
+    ("lasts", "later", "kind"),
+    [(True, "message", "leak"), (False, "message", "unresolved"), (False, "signature", "unresolved")],
+)
+def test_a_witness_and_its_twin_must_show_their_leak_again(tmp_path, lasts, later, kind):
     (flag := tmp_path / "flag").touch()
-    path = signer(tmp_path, top=LOOK % "look", sign=f'if (!access("{flag}", F_OK)) look(secret);')
+    sign = f'look(access("{flag}", F_OK) ? {later} : secret);'
+    path = signer(tmp_path, top=LOOK % "look", sign=sign)
     with studied(path) as study:
         study.run(lambda _: None)
         if not lasts:

@@ -80,6 +80,22 @@ def test_ctrl_c_and_a_lack_of_memory_end_without_a_traceback(module, event, code
     assert (done.returncode, done.stderr.partition(": free")[0]) == (code, said)
 
 
+def test_a_signal_that_comes_twice_interrupts_once():
+    program = """if True:
+        import signal
+        from edlab.cli import main
+        main._ECHO_SECONDS = 1000
+        main._on_interruption(main._interrupt)
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except KeyboardInterrupt:
+            signal.raise_signal(signal.SIGTERM)
+            print("saved")
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "saved\n")
+
+
 def test_a_fault_in_the_lab_does_not_exit_as_a_failed_check_does():
     program = WHILE_IMPORTING % ("typer", "1 / 0")
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

@@ -31,6 +31,12 @@ probe *edlab_ct_probes;
 size_t edlab_ct_probe_count;
 /* A hash table from the address of each trap to its probe. */
 static probe *slots[SLOTS];
+/* A handler calls `memcpy`, which may be the target's own and have probes in it. */
+static _Thread_local volatile bool is_busy;
+
+__attribute__((always_inline)) static inline bool is_watching(void) {
+    return edlab_ct_state.is_inside && !is_busy;
+}
 
 static _Noreturn void give_up(const char *what) {
     perror(what);
@@ -71,7 +77,7 @@ probe **edlab_ct_slot(uintptr_t address) {
 }
 
 void edlab_ct_note_step(probe *self) {
-    if (edlab_ct_state.is_running && !self->hits) {
+    if (edlab_ct_state.is_running && !is_busy && !self->hits) {
         self->hits = 1;
         self->digest = edlab_ct_state.step;
     }
@@ -105,21 +111,25 @@ uintptr_t edlab_ct_enter(probe *self, const ucontext_t *context) {
         return jumps ? edlab_ct_sum(request->operands, context) : request->address + request->size;
     }
 #endif
-    self->hits += edlab_ct_state.is_inside;
+    self->hits += is_watching();
     if (request->kind == PROBE_STORE) {
         self->digest = edlab_ct_sum(request->operands, context);
-    } else if (request->kind == PROBE_OPERANDS && edlab_ct_state.is_inside) {
+    } else if (request->kind == PROBE_OPERANDS && is_watching()) {
+        is_busy = true;
         for (int i = 0; i < MAX_OPERANDS; i++) {
             self->digest = edlab_ct_digest(self->digest, &request->operands[i], context);
         }
+        is_busy = false;
     }
     return (uintptr_t)self->stub;
 }
 
 static uintptr_t leave(const probe *self) {
     const probe_request *request = &self->request;
-    if (request->kind == PROBE_STORE && edlab_ct_state.is_inside) {
+    if (request->kind == PROBE_STORE && is_watching()) {
+        is_busy = true;
         edlab_ct_declassify((uint8_t *)(uintptr_t)self->digest, request->values, request->offsets);
+        is_busy = false;
     }
     return request->address + request->size;
 }

@@ -5,12 +5,14 @@ import gc
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import typer
 
+_ECHO_SECONDS = 1
 _INTERRUPTED = 130
 # What a thread's stack and a shared library are refused with when no memory is left.
 _NO_ROOM = ("can't start new thread", "failed to map segment")
@@ -46,6 +48,13 @@ def _on_interruption(handler: Callable[[int, Any], object]) -> None:
         signal.signal(signal.SIGINT, handler)
 
 
+def _interrupt(*_: object) -> None:
+    """`timeout` signals the process and then its group. The second must not spoil the report."""
+    until = time.monotonic() + _ECHO_SECONDS
+    _on_interruption(lambda *_: None if time.monotonic() < until else _interrupt())
+    raise KeyboardInterrupt
+
+
 def _leave(*_: object) -> None:
     """Before and after the work there is nothing to save, and no place to catch an exception."""
     os._exit(_INTERRUPTED)
@@ -71,7 +80,7 @@ def main() -> None:
     try:
         app = build_app(sys.argv[1:])
         try:
-            _on_interruption(signal.default_int_handler)
+            _on_interruption(_interrupt)
             app(prog_name="edlab")
         finally:
             _on_interruption(_leave)

@@ -72,6 +72,9 @@ def _find_fleeting(study: SiteStudy) -> None:
         for _ in range(_REPEATS):
             study.tracer.record(pair[0], afresh=True)
             again = {site.sighting.place for site in study.differing(study.tracer.compare(pair))}
+            # A pair may always differ for a public reason, and its twin only by chance.
+            if (in_twin := study.still_differing(pair, study.twins.patterns(pair))) is not None:
+                again &= in_twin
             _excuse(study, places - again - study.operands.sites, _FLEETING)
 
 

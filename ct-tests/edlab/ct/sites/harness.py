@@ -39,6 +39,8 @@ _FILES = (
 # An emulator finds these by name, in a stripped program too.
 _EXPORTS = [f"-Wl,--export-dynamic-symbol={name}" for name in ("main", "edlab_ct_*")]
 _STATIC, _RUNTIME = {"-static", "-static-pie"}, {"-lc", "-ldl", "-lm", "-lpthread", "-lrt"}
+# Go's collector would wait for ever for threads that a fork lacks.
+_NO_COLLECTOR = {"GOGC": "off"}
 # A signer may have a limit on the length of its messages, but none as low as this.
 # Some services take no empty message.
 _ORDINARY_LENGTH = 300
@@ -210,10 +212,11 @@ class HarnessProcess(Harness):
         self._call_seconds = math.ceil(target.file.timeout)
         is_slowed = prefix or arguments
         self._seconds = target.file.timeout * SLOWDOWN if is_slowed else target.file.startup_timeout
+        settings = target.settings if isinstance(target, Configured) else {}
         self._child = Child(
             [*prefix, program, *arguments],
             cwd=target.folder,
-            env={**(env or {}), **(target.settings if isinstance(target, Configured) else {})},
+            env={**_NO_COLLECTOR, **(env or {}), **settings},
             limit=_MAX_REPLY_BYTES,
         )
         try:

@@ -92,7 +92,6 @@ class Sweep(NamedTuple):
 
 def _usual_sweeps(study: SiteStudy, harness: Harness) -> list[CallSequence]:
     """The study learns which of the daring calls its target can make."""
-    study.tracer.idle()
     case_set = study.case_set = replace(study.case_set, daring=tuple(_daring(study, harness)))
     return sequences.sweeps(case_set.calls, most_calls(study), case_set.daring)
 
@@ -123,11 +122,15 @@ def sweep(study: SiteStudy, harness: Harness, swept: Sequence[CallSequence] = ()
 
 
 def _daring(study: SiteStudy, harness: Harness) -> Iterator[Step]:
+    """Go blocks every signal as it takes in a new thread, so a breakpoint there would be fatal."""
+    probes = watches(study)
+    study.tracer.idle()
     for manner, call in product(DARING_MANNERS, study.case_set.calls):
         case = study.case_set.case(sequences.in_manner(call, manner))
         outcome = harness.attempt(case)
         with suppress(BreakdownError):
             if checked(case, outcome).steps[-1].is_ok:
+                reached(harness, case, probes)
                 yield case.sequence.steps[-1]
 
 

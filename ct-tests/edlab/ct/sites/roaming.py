@@ -109,8 +109,13 @@ def _flags(tracer: Tracer, steered: dict[Source, list[Sighting]]) -> dict[int, l
     }
     return {
         MAY_ROAM: [indices[at] for at in (own | copies) - message - secrets],
-        IS_STEERED: [indices[at] for at in own & (position | message)],
+        IS_STEERED: [indices[at] for at in own & (position | message) if not _is_in_copy(at)],
     }
+
+
+def _is_in_copy(place: Place) -> bool:
+    """A target's own `memcpy` is steered for some of its callers, and copies all else too."""
+    return bool(re.search(r"mem(cpy|move)", code.function_name(place)))
 
 
 def _addresses(sightings: list[Sighting]) -> Iterator[Place]:

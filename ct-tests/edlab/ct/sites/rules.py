@@ -40,6 +40,10 @@ _RAISE_FLAGS = re.compile(r"v?(cvt.*|(u?comi|cmp|round|rndscale|min|max)[sp][sdh
 _OF_FLAGS = {"stmxcsr": _READS, "ldmxcsr": _WRITES}
 # A compiler may put a secret and a counter side by side in one of these.
 _LANEWISE = re.compile(r"v?p((add|sub)[bwdq]|(andn?|x?or)[dq]?)")
+_SHIFTS = re.compile(r"v?ps(ll|rl|ra)[wdq]")
+# OpenSSL's SHA-2 fills the upper half of each register from the stack, for want of a next block.
+_WITHIN_HALVES = re.compile(r"vp(alignr|shuf[bd]|s[lr]ldq)")
+_INSERTS = {"vinserti128": 16, "vinsertf128": 16, "vpinsrq": 8, "vpinsrd": 4}
 _LANES = {"w": 2, "d": 4, "q": 8}
 # These move a piece of a vector register, whose other bytes may be stale: from where, and to where.
 _HALVES = {
@@ -124,7 +128,7 @@ def rule_of(code: bytes) -> bytes:
         0 if name in _DRAWS else one.rflags_written | one.rflags_undefined,
         one.rflags_modified if name in _DRAWS else one.rflags_cleared | one.rflags_set,
         kind,
-        _LANES.get(name[-1], 1),
+        16 if _WITHIN_HALVES.fullmatch(name) else _LANES.get(name[-1], 1),
     )
 
 
@@ -137,13 +141,19 @@ def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:
         return _Kind.FLOATS
     if one.code in (iced.Code.XCHG_RM64_R64, iced.Code.XCHG_R64_RAX):
         return _Kind.SWAPS if one.op0_kind == OpKind.REGISTER else _Kind.MIXES
-    if _LANEWISE.fullmatch(name) and not (one.op_mask or one.is_broadcast or _is_mmx(one)):
+    if _is_lanewise(one, name) and not (one.op_mask or one.is_broadcast or _is_mmx(one)):
         return _Kind.LANES
     if name in _DRAWS:
         return _Kind.DRAWS
     if one.flow_control in _JUMPS or (is_string and _repeats(one) and name[:4] in ("cmps", "scas")):
         return _Kind.JUMPS
     return _Kind.MOVES if _COPIES.fullmatch(name) and not one.op_mask else _Kind.MIXES
+
+
+def _is_lanewise(one: Any, name: str) -> bool:
+    if _SHIFTS.fullmatch(name):
+        return bool(one.op_kind(one.op_count - 1) == OpKind.IMMEDIATE8)
+    return bool(_LANEWISE.fullmatch(name) or _WITHIN_HALVES.fullmatch(name))
 
 
 def _is_mmx(one: Any) -> bool:
@@ -214,6 +224,9 @@ def _parts(one: Any, info: Any, name: str, kind: _Kind) -> Iterator[_Part]:
 
 
 def _piece(one: Any, name: str) -> _Piece | None:
+    if name in _INSERTS and one.op0_register == one.op1_register:
+        room = RegisterExt.size(one.op0_register)
+        return _Piece(0, one.immediate8 * _INSERTS[name] % room, _INSERTS[name])
     has_vector = any(map(RegisterExt.is_xmm, (one.op0_register, one.op1_register)))
     if not (found := has_vector and _PIECE.fullmatch(_SAME_AS.get(name, name))):
         return None
@@ -225,11 +238,12 @@ def _piece(one: Any, name: str) -> _Piece | None:
 
 
 def _narrowed(one: Any, parts: Iterable[_Part], piece: _Piece) -> Iterator[_Part]:
+    source = _number(one.op2_register if one.op_count == 4 else one.op1_register)
     for number, first, size, flags in parts:
         if number < _FIRST_VECTOR:
             yield number, first, size, flags
             continue
-        if flags & _READS and number == _number(one.op1_register):
+        if flags & _READS and number == source:
             yield number, piece.source, piece.size, _READS
         if flags & _WRITES:
             to = (first, size) if piece.destination is None else (piece.destination, piece.size)

@@ -23,7 +23,7 @@ _LIBRARIES = {
     re.escape(ENGINE): r"find_stand_ins$",
 }
 _FUNCTION = re.compile(r"__(aeabi|gnu)_|__\w+[sdt]i[234]$|(mem(cmp|cpy|move|set)|bcmp)$")
-_RUSTS_TEXT = re.compile(r"4core3fmt|3std2io|5alloc(6string|7raw_vec)")
+_RUSTS_TEXT = re.compile(r"4core(3fmt|4time)|3std(2io|3sys|4time)|5alloc(6string|7raw_vec)")
 _HARNESS_PREFIX, _SUPPLIED = "edlab_ct_", "edlab_ct_runtime"
 _MOST_TAIL_CALLS = 4
 _DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
@@ -52,7 +52,7 @@ def is_of_cpp(path: Path) -> bool:
 
 
 def only_formats(place: Place) -> bool:
-    """Whether it is in C++'s shared library, or in Rust's code for text, as `printf` is in C's."""
+    """Whether it is in C++'s shared library or in Rust's code for text and time, like `printf`."""
     return is_of_cpp(place.module) or bool(_RUSTS_TEXT.search(code.function_name(place)))
 
 

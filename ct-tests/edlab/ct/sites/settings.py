@@ -84,6 +84,9 @@ def _refuses_a_key(study: SiteStudy, engine: Native) -> bool:
 def _reached(study: SiteStudy, tracer: Tracer) -> set[tuple[Place, ...]]:
     found = set[tuple[Place, ...]]()
     for case in study.case_set.samples:
-        checked(case, shadow.follow(tracer, case, Order(public_anywhere(tracer, case))))
+        if not study.sites:  # To look for public values is slow, and may be of no use.
+            checked(case, shadow.follow(tracer, case, Order()))
+        if study.sites or tracer.sightings():
+            checked(case, shadow.follow(tracer, case, Order(public_anywhere(tracer, case))))
         found.update((one.place, *one.callers[:GATE_CALLERS]) for one in tracer.sightings())
     return found
