@@ -15,7 +15,17 @@ from sites_helpers import (
     studied,
 )
 
-from edlab.ct.sites import alibis, code, coverage, harness, hidden, roaming, scouting, sequences, thresholds
+from edlab.ct.sites import (
+    alibis,
+    code,
+    coverage,
+    harness,
+    hidden,
+    roaming,
+    scouting,
+    sequences,
+    thresholds,
+)
 from edlab.ct.sites.examination import TRACE, Examination
 from edlab.ct.sites.harness import CaseError
 from edlab.ct.sites.steps import Call, CallSequence, Step

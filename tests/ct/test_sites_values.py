@@ -269,7 +269,11 @@ def test_an_address_from_s_before_its_last_correction_is_not_public(tmp_path):
 
 @pytest.mark.parametrize(
     ("lasts", "later", "kind"),
-    [(True, "message", "leak"), (False, "message", "unresolved"), (False, "signature", "unresolved")],
+    [
+        (True, "message", "leak"),
+        (False, "message", "unresolved"),
+        (False, "signature", "unresolved"),
+    ],
 )
 def test_a_witness_and_its_twin_must_show_their_leak_again(tmp_path, lasts, later, kind):
     (flag := tmp_path / "flag").touch()

@@ -63,7 +63,9 @@ def doubt_guards(study: SiteStudy) -> None:
         cases = [case, *(replace(case, seed=seed) for seed in seeds)]
         try:
             found = [
-                one for at in short_values.passes(tracer, cases, places) for one in _coincidences(at)
+                one
+                for at in short_values.passes(tracer, cases, places)
+                for one in _coincidences(at)
             ]
             runs, fired = _Runs(tracer, case, final, _trials(tracer, case, found)), set[Place]()
             for one in found:
@@ -105,7 +107,9 @@ def _numbers(place: Place, values: list[Value]) -> Iterator[tuple[Value, int]]:
             yield from ((value, number) for value in last if number != value.samples[0])
 
 
-def _trials(tracer: Tracer, case: Case, found: Sequence[_Coincidence]) -> dict[tuple[int, int], int]:
+def _trials(
+    tracer: Tracer, case: Case, found: Sequence[_Coincidence]
+) -> dict[tuple[int, int], int]:
     """Where a run parts with each number in each row. See native_trials.c."""
     lasts: dict[tuple[int, int], int] = {}
     for one in sorted(found, key=lambda one: one.before.end):

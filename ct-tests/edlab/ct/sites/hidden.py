@@ -20,7 +20,7 @@ from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, runtime, sequences
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import CaseError, Harness, checked
-from edlab.ct.sites.steps import DARING_MANNERS, CallSequence, Manner, Step
+from edlab.ct.sites.steps import DARING_MANNERS, CallSequence, Manner, Step, words
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import MAX_STEPS, Place, Probe, ProbeKind, RunResult
 
@@ -130,8 +130,10 @@ def _daring(study: SiteStudy, harness: Harness) -> Iterator[Step]:
         outcome = harness.attempt(case)
         with suppress(BreakdownError):
             if checked(case, outcome).steps[-1].is_ok:
-                reached(harness, case, probes)
-                yield case.sequence.steps[-1]
+                if harness.run(case, probes).ending is None:
+                    yield case.sequence.steps[-1]
+                else:
+                    study.left_out[f"calls {words(manner)} that a breakpoint kills"] += 1
 
 
 def _take_on(

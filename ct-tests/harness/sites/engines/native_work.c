@@ -6,7 +6,8 @@
 #include "native.h"
 
 enum { MOST_ESCAPES = 3, WORK_AFTER_ESCAPE = 1 << 17, LONGEST_SCAN = PAGE };
-/* A turn may make a count wrap. The taint would go through all of it before the processor faults. */
+/* A turn may make a count wrap. The taint would go through all of it before the processor faults.
+ */
 enum { LONGEST_TURNED_STRING = 1 << 25 };
 
 /* As they were when the call at each depth was made. */
