@@ -56,8 +56,12 @@ def test_a_caller_may_end_the_process_on_a_guards_error(tmp_path, then, is_guard
 
 @pytest.mark.parametrize(
     ("then", "is_guard"),
-    [("panics();", True), ("if (table[0]) sink++; else panics();", False)],
-    ids=["always", "unless it recovers"],
+    [
+        ("panics();", True),
+        ("if (table[0]) panics(); return EDLAB_ERROR;", True),
+        ("if (table[0]) sink++; else panics();", False),
+    ],
+    ids=["always", "unless it refuses", "unless it recovers"],
 )
 def test_the_decisions_of_a_panic_need_not_be_inverted(tmp_path, then, is_guard):
     top = f"{APART} void panics(void) {{ {'if (table[1]) sink++;' * 60} abort(); }}"

@@ -86,7 +86,7 @@ class Refusals:
             run = self._run(case, turns)
             if run.outcome.signs_as(usual.outcome) or run.secret - usual.secret:
                 return None
-            ways = self._before_the_end(run, first) if turns == [first] else run.ways
+            ways = self._before_the_end(run, turns)
             plans += ([*turns, turn] for turn in _turns(self._outside_a_panic(ways), known))
             known.update(_nearest(stack) for _, stack in run.ways)
             endings.append(run.outcome.ending)
@@ -96,8 +96,10 @@ class Refusals:
             return Guard.REFUSES
         return Guard.ENDS if runtime.is_deliberate(endings[0]) else None
 
-    def _before_the_end(self, run: _Run, turn: Turn) -> list[_Way]:
-        if run.outcome.ending is None or not self.graph.is_seen_to_end(turn.stack[0]):
+    def _before_the_end(self, run: _Run, turns: Sequence[Turn]) -> list[_Way]:
+        if run.outcome.ending is None or not runtime.is_deliberate(run.outcome.ending):
+            return run.ways
+        if len(turns) == 1 and not self.graph.is_seen_to_end(turns[0].stack[0]):
             return run.ways
         never_returns = self.graph.never_returns
         return list(takewhile(lambda way: not any(map(never_returns, way[1][1:])), run.ways))
