@@ -283,7 +283,19 @@ _INDICES = f"{_ALL} mov $-2, %eax; vpbroadcastd %eax, %zmm3; vpxor %xmm0, %xmm0,
 _LANES = "2056(%rdi, %zmm3, 4)"
 _GATHER = f"{_INDICES} vpgatherdd {_LANES}, %zmm0{{%k1}}; vmovd %xmm0, %eax"
 _SCATTER = f"movq $0, 2048(%rdi); {_INDICES} vpscatterdd %zmm17, {_LANES}{{%k1}};"
+# k2 has the second of the lanes alone. xmm1 has no secret, and 2048(%rdi) has 16 secret bytes.
+_SECOND = f"{_ALL} mov $2, %eax; kmovw %eax, %k2; pxor %xmm1, %xmm1; vmovdqu32 %xmm17, 2048(%rdi);"
+_MASKED_MOVES = {
+    "clean_masked_over": "vmovdqu8 %xmm1, 2048(%rdi){%k2}; mov 2049(%rdi), %al",
+    "leak_masked_beside": "vmovdqu8 %xmm1, 2048(%rdi){%k2}; mov 2050(%rdi), %al",
+    "leak_masked_in": "movq $0, 2056(%rdi); vmovdqu64 %xmm17, 2048(%rdi){%k2}; mov 2063(%rdi), %al",
+    "clean_masked_out": "movq $0, 2048(%rdi); vmovdqu32 %xmm17, 2048(%rdi){%k2}; mov 2051(%rdi), %al",
+    "leak_masked_load": "vmovdqu16 2048(%rdi), %xmm1{%k2}{z}; vpextrb $3, %xmm1, %eax",
+    "clean_masked_load": "vmovdqu16 2048(%rdi), %xmm1{%k2}{z}; vpextrb $4, %xmm1, %eax",
+    "leak_masked_kept": "vmovdqu32 (%rdi), %xmm17{%k2}; vmovd %xmm17, %eax",
+}
 WIDE_ROUTES = {
+    **{name: _then(_SECOND + moves) for name, moves in _MASKED_MOVES.items()},
     "leak_gathered": _then(f"mov %esi, 2048(%rdi); {_GATHER}"),
     "clean_not_gathered": _then(f"movl $0, 2048(%rdi); mov %esi, 2052(%rdi); {_GATHER}"),
     "leak_scattered": _then(f"{_SCATTER} mov 2051(%rdi), %al"),
@@ -309,7 +321,7 @@ WIDE_ROUTES = {
         (HALVES, "avx2"),
         (DRAWS, "rdrand"),
         (AVX2, "avx2"),
-        (AVX512 | WIDE_ROUTES, "avx512f"),
+        (AVX512 | WIDE_ROUTES, "avx512bw"),
     ],
 )
 def test_the_native_taint_follows_a_secret_and_nothing_else(tmp_path, snippets, feature):

@@ -188,7 +188,7 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "late": f"({{ volatile int bad = !{word}[0]; {busy} !bad; }})",
         "divisible": f"{long}[0] % 16777213",
         "reduced": f"({{ volatile uint64_t limb = {long}[0] >> 13; limb < 1ul << 51; }})",
-        "no_carry": f"({{ volatile uint32_t a = {word}[0] / 2, b = a + {word}[1] % 9; b >= a; }})",
+        "no_carry": f"({{ volatile uint32_t a = {word}[0] / 2, b = a + {word}[1] / 2; b >= a; }})",
         "broad": f"{long}[0]",
         "same": f"{word}[0] == {word}[8]",
         "flag": "!sodium_is_zero(s, 32)",

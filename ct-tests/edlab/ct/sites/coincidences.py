@@ -10,9 +10,9 @@ its guard, and only one that leaves the matter open gets a whole run.
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from operator import or_
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place
 
-_KEYS, _CONTROLS = 64, 2
+_KEYS, _CONTROLS, _KEYS_CONTROLLED = 64, 2, 8
 # The search finds what is likelier.
 _RAREST, _LIKELIEST = 2**-40, 2**-12
 # So many of the nearest values are made all ones too, and equal to what the guard compares with.
@@ -43,7 +43,8 @@ _FIRED = (
 class _Coincidence(NamedTuple):
     """Its controls are the nearest of other keys' values.
 
-    A check for faults fires at any change, and one for overflow at a sum that is made too small.
+    A check for faults fires at any change, and one for overflow at a sum that is made less than
+    its term. That term may be very small under one key, so the controls are tried under several.
     """
 
     before: Pass
@@ -51,31 +52,42 @@ class _Coincidence(NamedTuple):
     number: int
     controls: list[int]
 
+    def row_in(self, key: int) -> int:
+        return self.value.row + self.before.ends[key] - self.before.ends[0]
+
 
 def doubt_guards(study: SiteStudy) -> None:
     """A public branch or division that leaves no signature for a rare value is doubted too."""
     tracer, rng = study.tracer, study.case_set.context.random("ct.coincidences")
     sites = {site.test or at: site for at, site in study.sites.items() if _may_fire(tracer, site)}
-    final = {at for at, site in sites.items() if site.guard in (Guard.ENDS, Guard.REFUSES)}
     seeds = [rng.randbytes(32) for _ in range(_KEYS - 1)]
     for case in dict.fromkeys(tracer.first_runs[place] for place in sites):
         places = [place for place in sites if tracer.first_runs[place] == case]
         cases = [case, *(replace(case, seed=seed) for seed in seeds)]
         try:
-            found = [
-                one
-                for at in short_values.passes(tracer, cases, places)
-                for one in _coincidences(at)
-            ]
-            runs, fired = _Runs(tracer, case, final, _trials(tracer, case, found)), set[Place]()
-            for one in found:
-                if (place := one.before.place) not in fired and runs.fires(one, sites[place]):
-                    bits = -math.log2(one.value.chance_of(one.number))
-                    _doubt(sites[place], _FIRED.format(bits=bits))
-                    fired.add(place)
+            for one in _firing(tracer, cases, sites, places):
+                bits = -math.log2(one.value.chance_of(one.number))
+                _doubt(sites[one.before.place], _FIRED.format(bits=bits))
         except BreakdownError as error:
             for place in places:
                 _doubt(sites[place], f"as the values before it were tried, the harness {error}")
+
+
+def _firing(
+    tracer: Tracer, cases: Sequence[Case], sites: Mapping[Place, Site], places: list[Place]
+) -> list[_Coincidence]:
+    """Those that set off their guard in the first case, and whose controls do so in none."""
+    passes = short_values.passes(tracer, cases, places)
+    found = [one for before in passes for one in _coincidences(before)]
+    for key, case in enumerate(cases[:_KEYS_CONTROLLED]):
+        runs = _Runs(tracer, case, key, sites, found)
+        found = [
+            one
+            for one in found
+            if (key or runs.fires(one, one.number))
+            and not any(runs.fires(one, control) for control in one.controls)
+        ]
+    return found
 
 
 def _doubt(site: Site, reason: str) -> None:
@@ -107,53 +119,46 @@ def _numbers(place: Place, values: list[Value]) -> Iterator[tuple[Value, int]]:
             yield from ((value, number) for value in last if number != value.samples[0])
 
 
-def _trials(
-    tracer: Tracer, case: Case, found: Sequence[_Coincidence]
-) -> dict[tuple[int, int], int]:
-    """Where a run parts with each number in each row. See native_trials.c."""
-    lasts: dict[tuple[int, int], int] = {}
-    for one in sorted(found, key=lambda one: one.before.end):
-        for number in (one.number, *one.controls):
-            lasts[one.value.row, number] = one.before.end + short_values.REACH
-    if not lasts:
-        return {}
-    length = len(short_values.log_of(tracer, case))
-    trials = tracer.buffer.trials(length, len(lasts))
-    trials[:] = sorted((*setting, min(last, length - 1), 0) for setting, last in lasts.items())
-    order = Order(extras=Extra.TRIES_SHORT, setting=(length, len(trials)))
-    checked(case, shadow.follow(tracer, case, order))
-    return {(row, number): parted_at for row, number, _, parted_at in trials.tolist()}
-
-
 @dataclass
 class _Runs:
-    """`final` has the guards whose other sides give no signature."""
+    """Those of one case, which is number `key` among the samples."""
 
     tracer: Tracer
     case: Case
-    final: Collection[Place]
-    trials: dict[tuple[int, int], int]
+    key: int
+    sites: Mapping[Place, Site]
+    wanted: Sequence[_Coincidence]
 
     def __post_init__(self) -> None:
         self._run = cache(self._run_with)
 
-    def fires(self, one: _Coincidence, site: Site) -> bool:
-        return self._fires_with(one, site, one.number) and not any(
-            self._fires_with(one, site, control) for control in one.controls
-        )
-
-    def _fires_with(self, one: _Coincidence, site: Site, number: int) -> bool:
-        place, value = one.before.place, one.value
-        if (parted_at := self.trials[value.row, number]) == _NEVER_PARTED:
+    def fires(self, one: _Coincidence, number: int) -> bool:
+        place, row = one.before.place, one.row_in(self.key)
+        if (parted_at := self._trials[row, number]) == _NEVER_PARTED:
             return False
-        if parted_at and (turned := self.tracer.place(parted_at)) in self.final:
+        turned = self.tracer.place(parted_at)
+        if turned in self.sites and self.sites[turned].guard in (Guard.ENDS, Guard.REFUSES):
             return turned == place
-        signs, ways = self._run(value.row, number)
-        if site.effect is Effect.DIVISION:
+        signs, ways = self._run(row, number)
+        if self.sites[place].effect is Effect.DIVISION:
             return not signs
-        if signs and site.guard is not Guard.TESTS:
+        if signs and self.sites[place].guard is not Guard.TESTS:
             return False
-        return any(at == place for at, _ in ways - self._run(value.row, value.samples[0])[1])
+        return any(at == place for at, _ in ways - self._run(row, one.value.samples[self.key])[1])
+
+    @cached_property
+    def _trials(self) -> dict[tuple[int, int], int]:
+        """Where a run parts with each number in each row. See native_trials.c."""
+        tracer, lasts = self.tracer, dict[tuple[int, int], int]()
+        length = len(short_values.log_of(tracer, self.case))
+        for one in sorted(self.wanted, key=lambda one: one.before.ends[self.key]):
+            last = min(one.before.ends[self.key] + short_values.REACH, length - 1)
+            lasts |= {(one.row_in(self.key), n): last for n in (one.number, *one.controls)}
+        trials = tracer.buffer.trials(length, len(lasts))
+        trials[:] = sorted((*setting, last, 0) for setting, last in lasts.items())
+        order = Order(extras=Extra.TRIES_SHORT, setting=(length, len(trials)))
+        checked(self.case, shadow.follow(tracer, self.case, order))
+        return {(row, number): parted_at for row, number, _, parted_at in trials.tolist()}
 
     def _run_with(self, row: int, number: int) -> tuple[bool, set[tuple[Place, Note]]]:
         """Whether it signs with that number in that row, and the ways that secrets then go."""

@@ -147,7 +147,13 @@ def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:
         return _Kind.DRAWS
     if one.flow_control in _JUMPS or (is_string and _repeats(one) and name[:4] in ("cmps", "scas")):
         return _Kind.JUMPS
-    return _Kind.MOVES if _COPIES.fullmatch(name) and not one.op_mask else _Kind.MIXES
+    is_plain = not one.op_mask or _is_masked_in_memory(one, name)
+    return _Kind.MOVES if _COPIES.fullmatch(name) and is_plain else _Kind.MIXES
+
+
+def _is_masked_in_memory(one: Any, name: str) -> bool:
+    """The engine sees which bytes such a move touches. A secret mask is a site."""
+    return name.startswith("vmovdq") and OpKind.MEMORY in (one.op0_kind, one.op1_kind)
 
 
 def _is_lanewise(one: Any, name: str) -> bool:

@@ -54,22 +54,22 @@ class Value:
 
 @dataclass
 class Pass:
-    """One time that a run comes to a place: after `count` others, at the first case's row `end`.
+    """One time that a run comes to a place: after `count` others, at a row in `ends` for each case.
 
-    It keeps the rows before it, nearest first, that have had their `names` in each case so far.
+    It keeps the first case's rows before it, nearest first, that have had their `names` in all.
     """
 
     place: Place
     count: int
-    end: int
+    ends: list[int]
     rows: NDArray[Any]
     names: NDArray[Any]
     samples: NDArray[Any]
 
     def add(self, log: NDArray[Any], ends: NDArray[Any]) -> None:
         """After the first keys, those that vary in one bit at most are dropped too."""
-        end = int(ends[self.count]) if self.count < len(ends) else 0
-        rows = self.rows + (end - self.end)
+        self.ends.append(int(ends[self.count]) if self.count < len(ends) else 0)
+        rows = self.rows + (self.ends[-1] - self.ends[0])
         names, sample = log[rows.clip(0)].T
         samples, is_kept = np.vstack([self.samples, sample]), (rows >= 0) & (names == self.names)
         if len(samples) == _FIRST_KEYS:
@@ -79,7 +79,7 @@ class Pass:
         self.samples = samples[:, is_kept]
 
     def values(self) -> list[Value]:
-        is_near = self.rows >= self.end - REACH
+        is_near = self.rows >= self.ends[0] - REACH
         some = (np.flatnonzero(which)[:_MOST_VALUES] for which in (is_near, ~is_near))
         return [
             Value(int(self.rows[at]), self.samples[:, at].tolist()) for part in some for at in part
@@ -142,4 +142,4 @@ def _passes(
         is_kept[-_OPERANDS:] = True
         earlier = owned[: np.searchsorted(owned, start)][-REACH:]
         rows = np.concatenate([earlier, start + np.flatnonzero(is_kept)])[::-1]
-        yield Pass(place, count, end, rows, names[rows], log[rows, 1][None])
+        yield Pass(place, count, [end], rows, names[rows], log[rows, 1][None])

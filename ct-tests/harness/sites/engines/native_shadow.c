@@ -132,8 +132,21 @@ static uint64_t mixed(const taint_rule *rule, uint64_t bits) {
     return bits;
 }
 
-/* Returns the taint of all that it read. `shift` moves its accesses on, in a string or a gather. */
-static uint64_t apply(uint32_t index, uint64_t next, uint64_t shift) {
+/* The C library's `memset` writes a few bytes through a mask, over what may be a stale secret. */
+static void write_taint(const rule_access *access, uint64_t address, uint64_t bits, uint64_t bytes) {
+    if (bytes != UINT64_MAX) {
+        for (; bytes; bytes &= bytes - 1) {
+            const int at = __builtin_ctzll(bytes);
+            store_taint(address + (uint64_t)at, 1, bits >> at & 1);
+        }
+    } else if (bits || !(access->flags & KEEPS)) {
+        store_taint(address, access->size, bits);
+    }
+}
+
+/* Returns the taint of all that it read. `shift` moves its accesses on, in a string or a gather.
+ * Of those, only some `bytes` may count. */
+static uint64_t apply(uint32_t index, uint64_t next, uint64_t shift, uint64_t bytes) {
     const taint_rule *rule = &self.buffer->rules[index];
     uint64_t *registers = tainted_registers.bytes;
     const rule_part *parts = rule->parts;
@@ -144,7 +157,9 @@ static uint64_t apply(uint32_t index, uint64_t next, uint64_t shift) {
         }
     }
     for (const rule_access *one = rule->accesses; one < rule->accesses + MAX_RULE_ACCESSES; one++) {
-        bits |= one->flags & READS ? read_taint(index, one, accessed_by(one, next) + shift) : 0;
+        if (one->flags & READS) {
+            bits |= read_taint(index, one, accessed_by(one, next) + shift) & bytes;
+        }
     }
     bits = bits && rule->kind != RULE_MOVES ? mixed(rule, bits) : bits;
     for (int i = 0; i < MAX_PARTS && parts[i].size; i++) {
@@ -153,8 +168,8 @@ static uint64_t apply(uint32_t index, uint64_t next, uint64_t shift) {
         registers[parts[i].number] |= bits << parts[i].first & mask;
     }
     for (const rule_access *one = rule->accesses; one < rule->accesses + MAX_RULE_ACCESSES; one++) {
-        if (one->flags & WRITES && (bits || !(one->flags & KEEPS))) {
-            store_taint(accessed_by(one, next) + shift, one->size, bits);
+        if (one->flags & WRITES) {
+            write_taint(one, accessed_by(one, next) + shift, bits, bytes);
         }
     }
     tainted_registers.flags &= ~(uint64_t)(rule->flags_written | rule->flags_fixed);
@@ -166,7 +181,7 @@ static void follow_string(const taint_rule *rule, const stretch *now) {
     const uint64_t size = rule->accesses[0].size, backwards = target_flags >> 10 & 1;
     const uint64_t count = repetitions(now);
     for (uint64_t i = 0; i < count; i++) {
-        if (apply(now->first, now->next, backwards ? -i * size : i * size) &&
+        if (apply(now->first, now->next, backwards ? -i * size : i * size, UINT64_MAX) &&
             rule->kind == RULE_JUMPS) {
             report(NOTE_BRANCH, now->first);
         }
@@ -177,7 +192,7 @@ static void follow_lanes(const taint_rule *rule, const stretch *now) {
     int64_t indices[MAX_LANES];
     for (unsigned i = 0, count = read_lane_indices(&now->lead, indices); i < count; i++) {
         if (indices[i] != LANE_IS_OFF) {
-            apply(now->first, now->next, (uint64_t)indices[i] * rule->accesses[0].scale);
+            apply(now->first, now->next, (uint64_t)indices[i] * rule->accesses[0].scale, UINT64_MAX);
         }
     }
 }
@@ -214,7 +229,9 @@ static void follow(const stretch *now, uint32_t index) {
     } else if (self.buffer->source == SOURCE_VARIABLES && is_cpuid(rule->code)) {
         uint64_t *registers = tainted_registers.bytes;
         registers[AX] = registers[BX] = registers[CX] = registers[DX] = UINT64_MAX;
-    } else if (apply(index, one->address + one->size, 0)) {
+    } else if (index == now->first && now->uses_vectors && rule->kind == RULE_MOVES) {
+        apply(index, one->address + one->size, 0, moved_bytes(&now->lead));
+    } else if (apply(index, one->address + one->size, 0, UINT64_MAX)) {
         if (rule->kind == RULE_JUMPS) {
             report(NOTE_BRANCH, index);
         } else if (rule->kind == RULE_DIVIDES || rule->kind == RULE_FLOATS) {

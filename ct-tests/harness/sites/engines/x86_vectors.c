@@ -78,20 +78,41 @@ static bool is_comparison(const x86_instruction *one) {
            (one->map == 3 && is_among("\x1e\x1f\x3e\x3f", one->opcode));
 }
 
+static bool is_integer_move(const x86_instruction *one) {
+    return one->map == 1 && is_among("\x6f\x7f", one->opcode);
+}
+
+/* Of an integer move, or of an instruction whose lanes have 32 or 64 bits. */
+static unsigned lane_size(const x86_instruction *one) {
+    return (is_integer_move(one) && one->prefix == 0xf2 ? 1 : 4) << one->is_wide;
+}
+
 /* The bits of an AVX-512 mask that choose what is accessed. All count if the lanes' size is
  * unknown. */
 static uint64_t active_mask(const x86_instruction *one) {
-    const bool is_move = one->map == 1 && is_among("\x6f\x7f", one->opcode);
     const bool is_logic =
         (one->map == 1 && is_among("\x10\x11\x28\x29\xdb\xdf\xeb\xef", one->opcode)) ||
         (one->map == 2 && is_among("\x64\x65", one->opcode)) ||
         (one->map == 3 && one->opcode == 0x25);
-    const unsigned narrow = is_move && one->prefix == 0xf2 ? 1 : 4;
-    const unsigned lanes = one->vector_size / (is_move || is_logic ? narrow << one->is_wide : 1);
+    const bool is_known = is_integer_move(one) || is_logic;
+    const unsigned lanes = one->vector_size / (is_known ? lane_size(one) : 1);
     const uint64_t mask = saved(MASKS, 8 * one->mask, 8) & UINT64_MAX >> (64 - lanes);
     const bool reads_one_lane =
         one->broadcasts || (one->map == 2 && is_among("\x18\x58\x78\x79", one->opcode));
     return reads_one_lane ? mask != 0 : mask;
+}
+
+uint64_t moved_bytes(const x86_instruction *one) {
+    if (!one->mask || !one->memory.count || !is_integer_move(one)) {
+        return UINT64_MAX;
+    }
+    save_state();
+    const uint64_t mask = active_mask(one);
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < one->vector_size; i++) {
+        bytes |= (mask >> i / lane_size(one) & 1) << i;
+    }
+    return bytes;
 }
 
 bool has_vector_accesses(const x86_instruction *one) {

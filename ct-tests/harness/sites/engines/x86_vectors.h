@@ -18,4 +18,7 @@ unsigned read_lane_indices(const x86_instruction *one, int64_t indices[MAX_LANES
 /* Record them from the registers as they stand now, before the instruction runs. */
 void record_vector_accesses(recorder *self, uint32_t index, const x86_instruction *one);
 
+/* A bit for each byte of memory that a masked move of integers touches; otherwise all ones. */
+uint64_t moved_bytes(const x86_instruction *one);
+
 #endif
