@@ -3,7 +3,7 @@
 import pytest
 from sites_helpers import examine, inputs, needs_native, signer, studied
 
-from edlab.ct.sites import harness, sequences
+from edlab.ct.sites import harness, hidden, sequences
 from edlab.ct.sites.steps import Call, Manner
 from edlab.resolve import resolve
 
@@ -44,3 +44,34 @@ def test_a_target_that_starts_a_thread_gets_the_real_time(tmp_path):
     target = resolve(signer(tmp_path, top=top, sign=sign))
     with harness.HarnessProcess(target, harness.build(target)) as process:
         assert process.run(inputs(2, False).base).ending is None
+
+
+NOW = """
+    #include <time.h>
+    static uint64_t loaded;
+    static uint64_t now(void) {
+        struct timespec t;
+        return timespec_get(&t, TIME_UTC), t.tv_sec * 1000000000ull + t.tv_nsec;
+    }
+"""
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [
+        "for (int i = 0; i < 8; i++) assert(now() - loaded < 1000000000);",
+        "for (uint64_t end = now() + 2000000, tries = 0; now() < end;) assert(++tries < 40);",
+    ],
+    ids=["a key's lifetime", "a wait"],
+)
+def test_the_supplied_clock_is_slow_unless_a_call_waits_for_it(tmp_path, sign):
+    with studied(signer(tmp_path, top=NOW, load="loaded = now();", sign=sign)) as study:
+        assert not hidden.sweep(study, study.tracer.engine).crashes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("limit", "status"), [("10000000", "inconclusive"), ("~0ul", "fail")])
+def test_a_crash_that_needs_the_supplied_clock_is_no_failure(tmp_path, limit, status):
+    sign = f"if (length == 777) loaded = now(), usleep(10000), assert(now() - loaded >= {limit});"
+    (trace,) = examine(signer(tmp_path, top=NOW, sign=sign), ["trace"], 2, thorough=True)
+    assert trace.status == status

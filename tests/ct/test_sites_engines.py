@@ -237,6 +237,11 @@ _MOVES = {
     "clean_replaced": "pinsrq $0, %rdx, %xmm1; movq %xmm1, %rax",
     "leak_paired": "punpcklqdq %xmm1, %xmm2; pextrq $1, %xmm2, %rax",
     "clean_paired": "punpcklqdq %xmm2, %xmm1; pextrq $1, %xmm1, %rax",
+    "clean_converted": "cvtsi2sd %rdx, %xmm2; mulsd %xmm2, %xmm2; sqrtsd %xmm2, %xmm1;"
+    "movq %xmm1, %rax",
+    "leak_above_sum": "addsd %xmm2, %xmm2; pextrq $1, %xmm2, %rax",
+    "leak_least": "minsd %xmm2, %xmm1; cvtsd2ss %xmm1, %xmm2; cvttss2si %xmm2, %eax",
+    "leak_above_float": "psllq $32, %xmm1; cvtsi2ss %edx, %xmm1; pextrd $1, %xmm1, %eax",
     "leak_by_mmx": "movq %rsi, %mm0; movq %mm0, %rax; emms; shr $8, %rax",
 }
 PIECES = {name: _then(_HALVES + moves) for name, moves in _MOVES.items()}

@@ -212,6 +212,22 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_values_before_a_guard_are_tried_in_each_sequence_and_for_many_callers(tmp_path):
+    top = "".join(f"{APART} void {name}(uint64_t x) {{ assert(x); }}" for name in "abc")
+    sign = "uint64_t w[4]; crypto_hash_sha256((void *)w, secret, 32);"
+    sign += "if (length == 300) a((uint32_t)*w * 77 >> 8), c(w[1]); else a(*w), sink++, c(w[2]);"
+    sign += "".join(f"b(((volatile uint64_t *)w)[0] + {n});" for n in range(6))
+    sign += "b((uint32_t)w[1] * 77 >> 8);"
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
+        study.take_on(sequences.brief([])[0])
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        guards.find(study)
+        coincidences.doubt_guards(study)
+    found = {code.function_name(at): bool(site.guard) for at, site in study.sites.items()}
+    assert found == {"a": False, "b": False, "c": True}
+
+
+@pytest.mark.slow
 def test_a_public_value_that_is_rarely_zero_may_not_stop_the_signer(tmp_path):
     uses = {"aborts": "assert(x)", "divides": "sink = 9 / x", "counts": "if (!x) sink++"}
     top = "".join(f"{APART} void {name}(uint32_t x) {{ {use}; }}" for name, use in uses.items())

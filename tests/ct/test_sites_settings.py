@@ -64,3 +64,14 @@ def test_a_variable_that_matters_gets_an_examination_of_its_own(tmp_path, use, s
     (taint,) = examine(signer(tmp_path, top=top, sign="check();"), ["taint"], 3, True)
     assert (taint.status, functions("leak", taint)) == (status, leaks)
     assert taint.data["builds"] == ["default", "default and run with STRICT=1"]
+
+
+@pytest.mark.parametrize(("used", "matters"), [("secret", True), ("public_key", False)])
+def test_a_target_that_locks_memory_is_tried_where_that_fails(tmp_path, used, matters):
+    top = "#include <sys/mman.h>\n" + LOOK % "look"
+    path = signer(tmp_path, top=top, load=f"if (mlock(secret, 0)) look({used});")
+    target = resolve(path)
+    with studied(path) as study, harness.HarnessProcess(target, harness.build(target)) as plain:
+        plain.run_here(study.case_set.base)
+        tried = dict(settings.tried(target, study, plain.unset_variables()))
+    assert tried == {"EDLAB_MLOCK_FAILS": matters}

@@ -1,8 +1,11 @@
 /* A target may log the time, or how long it took, and two of its runs would then never be alike.
- * So its clocks start from the real ones, and move on by a step at each reading.
+ * So its clocks start from the real ones, and move on by a microsecond at each reading. The step
+ * grows for a call that keeps on reading, since that is waiting for some time to come.
  *
  * A target that has started a thread gets the real time, since it may wait for a deadline. */
 #define _GNU_SOURCE
+#include "clocks.h"
+
 #include "operation.h"
 #include "tasks.h"
 
@@ -11,9 +14,15 @@
 #include <time.h>
 #include <unistd.h>
 
+bool edlab_ct_has_real_clocks;
+
 #ifdef __LP64__ /* Elsewhere the kernel has two kinds of `timespec`. */
 
-enum { CLOCKS = CLOCK_BOOTTIME + 1, STEP = 1000003, MICROSECOND = 1000, SECOND = 1000000000 };
+enum { CLOCKS = CLOCK_BOOTTIME + 1, MICROSECOND = 1000, SECOND = 1000000000 };
+enum { STEP = 1009, USUAL_READINGS = 16, MOST_DOUBLINGS = 12 };
+
+/* The GNU C library's own, which goes to the vDSO. */
+extern __attribute__((weak)) int __gettimeofday(struct timeval *, void *);
 
 static int64_t starts[CLOCKS], elapsed;
 
@@ -28,14 +37,25 @@ __attribute__((constructor)) AS_RUNTIME static void start_clocks(void) {
 /* It is 0, but has the taint that the search for gates gives to the kernel's time. */
 AS_RUNTIME static int64_t mark_of_time(void) {
     static const volatile int64_t nothing;
-    struct timespec now = {0};
-    timespec_get(&now, TIME_UTC);
-    return now.tv_nsec & nothing;
+    struct timeval now = {0};
+    if (__gettimeofday) {
+        __gettimeofday(&now, NULL);
+    }
+    return now.tv_usec & nothing;
+}
+
+AS_RUNTIME static int64_t next_step(void) {
+    static uint32_t call, readings;
+    readings = call == edlab_ct_state.calls ? readings + 1 : 0;
+    call = edlab_ct_state.calls;
+    const uint32_t doublings = readings < USUAL_READINGS ? 0 : readings - USUAL_READINGS;
+    return (int64_t)STEP << (doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS);
 }
 
 SUPPLIED int clock_gettime(clockid_t clock_id, struct timespec *tp) {
-    if (edlab_ct_is_alone() && (unsigned)clock_id < CLOCKS && starts[clock_id]) {
-        const int64_t now = starts[clock_id] + (elapsed += STEP);
+    const bool is_supplied = !edlab_ct_has_real_clocks && edlab_ct_is_alone();
+    if (is_supplied && (unsigned)clock_id < CLOCKS && starts[clock_id]) {
+        const int64_t now = starts[clock_id] + (elapsed += next_step());
         *tp = (struct timespec){now / SECOND, now % SECOND};
     } else if (syscall(SYS_clock_gettime, clock_id, tp)) {
         return -1;
@@ -49,6 +69,10 @@ SUPPLIED int gettimeofday(struct timeval *tv, void *tz) {
     clock_gettime(CLOCK_REALTIME, &now);
     *tv = (struct timeval){now.tv_sec, now.tv_nsec / MICROSECOND};
     return tz ? (int)syscall(SYS_gettimeofday, NULL, tz) : 0;
+}
+
+SUPPLIED int timespec_get(struct timespec *ts, int base) {
+    return base == TIME_UTC && !clock_gettime(CLOCK_REALTIME, ts) ? base : 0;
 }
 
 SUPPLIED time_t time(time_t *timer) {

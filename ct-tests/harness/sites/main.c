@@ -4,6 +4,7 @@
  *   H                  "edlab-harness BEGIN END DRAWN FEATURE..."
  *   M                  "module BIAS LOW HIGH PATH" for each one loaded, then "done THREADS"
  *   E                  "unset NAME...", in hex: the variables that were looked for in vain
+ *   C                  give the target the real time from now on
  *   P patch_request    overwrite code
  *   T seconds          end this process after so long
  *   A probe_request    arm a probe
@@ -17,6 +18,7 @@
  * Its arguments, if it has any, are the native engine's library and the trace buffer's file.
  * No request allocates, so every fork starts from the same heap and the same stack depth. */
 #define _GNU_SOURCE
+#include "clocks.h"
 #include "declassify.h"
 #include "draws.h"
 #include "edlab_target.h"
@@ -280,6 +282,9 @@ int main(int count, char **words) {
                 say_hex(edlab_ct_unset[i], strlen(edlab_ct_unset[i]));
             }
             say("\n");
+            break;
+        case 'C':
+            edlab_ct_has_real_clocks = true;
             break;
         case 'P':
             receive(&patch, sizeof patch);

@@ -162,6 +162,7 @@ void edlab_ct_operate(void) {
         const bool is_watched = step->flags & IS_WATCHED;
         void (*call)(void) = is_watched ? edlab_ct_call_watched : edlab_ct_call_unwatched;
         edlab_ct_state.step = i;
+        edlab_ct_state.calls++;
 #if HAS_VALGRIND
         if (is_watched && input->step_count > MAX_WATCHED_STEPS) {
             /* Memcheck's log then tells in which step a report came. */

@@ -85,6 +85,7 @@ typedef struct {
 
 typedef struct {
     uint32_t step, watched_steps;
+    uint32_t calls;   /* In this process. */
     bool is_running;  /* A step is under way. */
     bool is_inside;   /* So is one that is watched. */
     bool was_refused; /* As its caller saw it. */

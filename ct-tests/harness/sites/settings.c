@@ -5,8 +5,11 @@
 
 #include "operation.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 char edlab_ct_unset[MAX_SETTINGS][LONGEST_SETTING];
@@ -33,4 +36,21 @@ SUPPLIED char *getenv(const char *name) {
 
 SUPPLIED char *secure_getenv(const char *name) {
     return getenv(name);
+}
+
+/* Many containers let no memory be locked. The lab tries that as it does any other variable. */
+AS_RUNTIME static int lock(long call, uintptr_t first, size_t second) {
+    if (getenv("EDLAB_MLOCK_FAILS")) {
+        errno = ENOMEM;
+        return -1;
+    }
+    return (int)syscall(call, first, second);
+}
+
+SUPPLIED int mlock(const void *addr, size_t len) {
+    return lock(SYS_mlock, (uintptr_t)addr, len);
+}
+
+SUPPLIED int mlockall(int flags) {
+    return lock(SYS_mlockall, (uintptr_t)flags, 0);
 }

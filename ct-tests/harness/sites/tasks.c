@@ -53,4 +53,5 @@ void edlab_ct_await_threads(void) {
         usleep(MICROSECONDS_APART);
         quiet = count_busy() > 1 ? 0 : quiet + 1;
     }
+    edlab_ct_was_alone = !edlab_ct_is_alone() && edlab_ct_count_threads() == 1;
 }

@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-/* Whether it had started none, up to the harness's own first one. */
+/* Whether it has started none. That is not seen after the harness's own first thread, or after one
+ * that ended during the start-up. */
 bool edlab_ct_is_alone(void);
 extern bool edlab_ct_was_alone;
 

@@ -23,12 +23,14 @@ from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
-from edlab.ct.sites.short_values import Pass, Value
+from edlab.ct.sites.short_values import Pass, Passes, Value
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place
 
 _KEYS, _CONTROLS, _KEYS_CONTROLLED = 64, 2, 8
+# Past so many events in its logs, only the sequence that first came to a guard is logged.
+_MOST_EVENTS = 2 * 10**8
 # The search finds what is likelier.
 _RAREST, _LIKELIEST = 2**-40, 2**-12
 # So many of the nearest values are made all ones too, and equal to what the guard compares with.
@@ -61,23 +63,29 @@ def doubt_guards(study: SiteStudy) -> None:
     tracer, rng = study.tracer, study.case_set.context.random("ct.coincidences")
     sites = {site.test or at: site for at, site in study.sites.items() if _may_fire(tracer, site)}
     seeds = [rng.randbytes(32) for _ in range(_KEYS - 1)]
-    for case in dict.fromkeys(tracer.first_runs[place] for place in sites):
-        places = [place for place in sites if tracer.first_runs[place] == case]
+    passes, firsts = Passes(tracer, list(sites)), dict.fromkeys(map(tracer.first_runs.__getitem__, sites))
+    events = 0
+    for case in dict.fromkeys((*firsts, *study.cases) if sites else ()):
+        if case not in firsts and events + _KEYS * tracer.events[case] > _MOST_EVENTS:
+            study.left_out["the values before guards in some sequences"] += 1
+            continue
         cases = [case, *(replace(case, seed=seed) for seed in seeds)]
         try:
-            for one in _firing(tracer, cases, sites, places):
+            new = passes.new_in(case)
+            events += tracer.events[case] * (_KEYS if new else 1)
+            for one in _firing(tracer, cases, sites, passes.sampled(new, cases[1:])):
                 bits = -math.log2(one.value.chance_of(one.number))
                 _doubt(sites[one.before.place], _FIRED.format(bits=bits))
         except BreakdownError as error:
-            for place in places:
-                _doubt(sites[place], f"as the values before it were tried, the harness {error}")
+            for site in sites.values():
+                _doubt(site, f"as the values before it were tried, the harness {error}")
+    study.left_out["the values before guards for some of their many callers"] = passes.left_out
 
 
 def _firing(
-    tracer: Tracer, cases: Sequence[Case], sites: Mapping[Place, Site], places: list[Place]
+    tracer: Tracer, cases: Sequence[Case], sites: Mapping[Place, Site], passes: list[Pass]
 ) -> list[_Coincidence]:
     """Those that set off their guard in the first case, and whose controls do so in none."""
-    passes = short_values.passes(tracer, cases, places)
     found = [one for before in passes for one in _coincidences(before)]
     for key, case in enumerate(cases[:_KEYS_CONTROLLED]):
         runs = _Runs(tracer, case, key, sites, found)

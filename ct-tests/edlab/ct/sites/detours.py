@@ -28,7 +28,7 @@ from edlab.ct.sites.wire import Place, RunResult
 
 # Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
 _MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
-_DEEPEST, _MOST_HANGS = 8, 2
+_DEEPEST, _MOST_HANGS = 16, 2
 
 
 @dataclass
@@ -80,7 +80,10 @@ class Detours:
                 self._join(case, turns)
             else:
                 self._judge(case, turns, outcome)
-            self._decisions.plan(case, turns, opened if len(turns) < _DEEPEST else ())
+            if len(turns) < _DEEPEST:
+                self._decisions.plan(case, turns, opened)
+            else:
+                self.study.left_out[f"decisions that lie behind {_DEEPEST} others"] += len(opened)
 
     def _join(self, case: Case, turns: tuple[Turn, ...]) -> None:
         """Take turns that did no harm together with the module's earlier such ones.

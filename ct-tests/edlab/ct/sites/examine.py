@@ -58,6 +58,7 @@ from edlab.target.target import Target
 # What depends on where the stack happens to lie does not show in every process.
 _PROCESSES = 3
 _ROUNDS_FOR_STRAYS = 3
+_NEEDS_NATIVE = "gates, inversions, settings and the values before guards, for want of the native engine"
 
 
 def examine(
@@ -189,6 +190,7 @@ class _Examiner:
         warm_up = [] if case.sequence.is_cold else [unwatched(self.case_set.warm_up)]
         try:
             with self._natively() as harness:
+                harness.use_real_clocks()
                 for one in (*warm_up, case):
                     checked(one, harness.run_here(one))
         except BreakdownError as error:
@@ -242,6 +244,7 @@ class _Examiner:
             if is_native and not result.sites.has_leak:
                 self._open_gates(main, paths)
             else:
+                main.left_out[_NEEDS_NATIVE] = int(self.case_set.is_thorough and not is_native)
                 self.advance(0.55)
             if self.case_set.is_thorough and not result.sites.has_leak:
                 extremes.doubt_guards(main)
@@ -354,6 +357,9 @@ class _Examiner:
         calls, untraced, crashes = hidden.sweep(study, harness, swept)
         self.result.swept = calls + self.result.swept * bool(swept)
         for error in crashes[:1]:
-            reason = f"Run natively, the harness {error}, in these calls: {error.case.sequence}."
-            self.result.crash = Gap(Status.FAIL, reason, error.case)
+            is_own = self._fails_natively(error.case)
+            where = "Run natively" if is_own else "With the lab's breakpoints and clock"
+            reason = f"{where}, the harness {error}, in these calls: {error.case.sequence}."
+            status = Status.FAIL if is_own else Status.INCONCLUSIVE
+            self.result.crash = Gap(status, reason, error.case)
         return list(untraced)

@@ -276,6 +276,9 @@ class HarnessProcess(Harness):
         """Those that this process has looked for in its environment, and not found."""
         return [os.fsdecode(bytes.fromhex(word)) for word in self._ask(b"E", "unset")[1:]]
 
+    def use_real_clocks(self) -> None:
+        self._child.send(b"C", self._seconds)
+
     def arm(self, probes: Sequence[Probe]) -> None:
         """Set probes that stay, in the modules that are loaded by now."""
         self._child.send(self._pack(probes), self._seconds)

@@ -45,6 +45,8 @@ _SHIFTS = re.compile(r"v?ps(ll|rl|ra)[wdq]")
 _WITHIN_HALVES = re.compile(r"vp(alignr|shuf[bd]|s[lr]ldq)")
 _INSERTS = {"vinserti128": 16, "vinsertf128": 16, "vpinsrq": 8, "vpinsrd": 4}
 _LANES = {"w": 2, "d": 4, "q": 8}
+# These work on the lowest lane, and leave what may be stale in the rest of their destination.
+_SCALAR = re.compile(r"(?P<both>add|sub|mul|div|min|max|u?comi)?(sqrt|round|cvtt?s(?P<from>.)2)?s(?P<to>[isd])")
 # These move a piece of a vector register, whose other bytes may be stale: from where, and to where.
 _HALVES = {
     "hlps": (8, 0),
@@ -116,7 +118,10 @@ def rule_of(code: bytes) -> bytes:
     piece = _piece(one, name)
     kind = _Kind.MOVES if piece else _kind(one, name, is_string=is_string)
     parts = list(dict.fromkeys(_parts(one, info, name, kind)))
-    parts = list(_narrowed(one, parts, piece)) if piece else parts
+    if piece:
+        parts = list(_narrowed(one, parts, piece))
+    elif scalar := _SCALAR.fullmatch(name):
+        parts = list(_in_lowest_lane(one, parts, scalar))
     accesses = [_access(one, use, name) for use in info.used_memory()]
     if len(parts) > _MAX_PARTS or len(accesses) > _MAX_ACCESSES:
         kind = _Kind.UNKNOWN
@@ -254,6 +259,18 @@ def _narrowed(one: Any, parts: Iterable[_Part], piece: _Piece) -> Iterator[_Part
         if flags & _WRITES:
             to = (first, size) if piece.destination is None else (piece.destination, piece.size)
             yield number, *to, _WRITES
+
+
+def _in_lowest_lane(one: Any, parts: Iterable[_Part], scalar: re.Match[str]) -> Iterator[_Part]:
+    read, written = (4 if kind == "s" else 8 for kind in (scalar["from"] or scalar["to"], scalar["to"]))
+    for number, first, size, flags in parts:
+        if not _FIRST_VECTOR <= number < _X87:
+            yield number, first, size, flags
+            continue
+        if flags & _READS and (scalar["both"] or number == _number(one.op1_register)):
+            yield number, 0, read, _READS
+        if flags & _WRITES:
+            yield number, 0, written, _WRITES
 
 
 def _steering(one: Any, info: Any, name: str) -> set[int]:

@@ -1,12 +1,13 @@
 """The tainted values of up to 32 bits that come before a guard, and what they are under many keys.
 
-A guard may also bound a longer value, so the high halves of its own operands count too. The log is
-that of native_values.c.
+A guard may also hold a longer value against a constant, so the high halves of its own operands count
+too. The log is that of native_values.c.
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -24,9 +25,9 @@ from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place
 
 BITS, REACH = 32, 512
-_FIRST_KEYS, _MOST_VALUES, _OPERANDS = 9, 32, 2
+_FIRST_KEYS, _MOST_VALUES, _OPERANDS, _LEAST_BOUND = 9, 32, 2, 1 << 24
 # Passes differ by the names of so many values before them.
-_WAY, _PASSES_COMPARED, _MOST_WAYS = 8, 4096, 4
+_WAY, _PASSES_COMPARED, _MOST_WAYS = 8, 4096, 12
 _NOT_SHORT = 1 << 31  # As in recorder.h.
 _SHIFTS = np.arange(BITS)
 
@@ -91,20 +92,52 @@ def log_of(tracer: Tracer, case: Case) -> NDArray[Any]:
     return tracer.buffer.values()
 
 
-def passes(tracer: Tracer, cases: Sequence[Case], places: list[Place]) -> list[Pass]:
-    """Those that have values which are short in every case, and vary."""
-    log = log_of(tracer, cases[0])
-    ends, owned = _rows_of(tracer, log[:, 0], places), cache(partial(_rows_in, tracer, log[:, 0]))
-    found = [
-        one for at in places for one in _passes(log, at, ends[at], owned(code.function_around(at)))
-    ]
-    for case in cases[1:]:
-        ends = _rows_of(tracer, (log := log_of(tracer, case))[:, 0], places)
-        for one in found:
-            one.add(log, ends[one.place])
-        if not (found := [one for one in found if len(one.rows)]):
-            break
-    return found
+@dataclass
+class Passes:
+    """One is taken for each way that other code leads to a place, as another caller's does.
+
+    `left_out` counts the ways past the first few.
+    """
+
+    tracer: Tracer
+    places: list[Place]
+    left_out: int = 0
+    _ways: dict[Place, set[bytes]] = field(default_factory=lambda: defaultdict(set))
+
+    def new_in(self, case: Case) -> list[Pass]:
+        """Those whose ways no earlier case took."""
+        tracer, log = self.tracer, log_of(self.tracer, case)
+        ends, found = _rows_of(tracer, log[:, 0], self.places), []
+        owned = cache(partial(_rows_in, tracer, log[:, 0]))
+        for place in self.places:
+            if tracer.first_runs[place] == case and not (len(ends[place]) and ends[place][0]):
+                raise BreakdownError("logged nothing there")
+            for count in self._new_ways(log[:, 0], place, ends[place]):
+                end = int(ends[place][count])
+                rows = _rows_before(log[:, 0], place, end, owned(code.function_around(place)))
+                found.append(Pass(place, count, [end], rows, log[rows, 0], log[rows, 1][None]))
+        return found
+
+    def sampled(self, found: list[Pass], cases: Sequence[Case]) -> list[Pass]:
+        """Those with values that are short in these further cases too, and vary."""
+        for case in cases:
+            if not (found := [one for one in found if len(one.rows)]):
+                break
+            log = log_of(self.tracer, case)
+            ends = _rows_of(self.tracer, log[:, 0], self.places)
+            for one in found:
+                one.add(log, ends[one.place])
+        return [one for one in found if len(one.rows)]
+
+    def _new_ways(self, names: NDArray[Any], place: Place, ends: NDArray[Any]) -> Iterator[int]:
+        known = self._ways[place]
+        for count, end in enumerate(ends[:_PASSES_COMPARED].tolist()):
+            if (way := names[max(end - _WAY, 0) : end].tobytes()) not in known:
+                known.add(way)
+                if len(known) <= _MOST_WAYS:
+                    yield count
+                else:
+                    self.left_out += 1
 
 
 def _rows_of(tracer: Tracer, names: NDArray[Any], places: list[Place]) -> dict[Place, NDArray[Any]]:
@@ -123,23 +156,10 @@ def _rows_in(tracer: Tracer, names: NDArray[Any], start: Place) -> NDArray[Any]:
     return np.flatnonzero((names < _NOT_SHORT) & (offsets < len(function))[names % _NOT_SHORT // 2])
 
 
-def _passes(
-    log: NDArray[Any], place: Place, ends: NDArray[Any], owned: NDArray[Any]
-) -> Iterator[Pass]:
-    """Each that other code leads to, as another caller's does.
-
-    A flag may be tested long after it was set, so its function's `owned` rows count further off.
-    """
-    if not (len(ends) and ends[0]):
-        raise BreakdownError("logged nothing there")
-    names, ways = log[:, 0], dict[bytes, int]()
-    for count, end in enumerate(ends[:_PASSES_COMPARED].tolist()):
-        ways.setdefault(names[max(end - _WAY, 0) : end].tobytes(), count)
-    for count in list(ways.values())[:_MOST_WAYS]:
-        end = int(ends[count])
-        start = max(end - REACH, 0)
-        is_kept = names[start:end] < _NOT_SHORT
-        is_kept[-_OPERANDS:] = True
-        earlier = owned[: np.searchsorted(owned, start)][-REACH:]
-        rows = np.concatenate([earlier, start + np.flatnonzero(is_kept)])[::-1]
-        yield Pass(place, count, [end], rows, names[rows], log[rows, 1][None])
+def _rows_before(names: NDArray[Any], place: Place, end: int, owned: NDArray[Any]) -> NDArray[Any]:
+    """A flag may be tested long after it was set, so its function's `owned` rows count far off."""
+    start = max(end - REACH, 0)
+    is_kept = names[start:end] < _NOT_SHORT
+    is_kept[-_OPERANDS:] |= max(code.constants_before(place), default=0) >= _LEAST_BOUND
+    earlier = owned[: np.searchsorted(owned, start)][-REACH:]
+    return np.concatenate([earlier, start + np.flatnonzero(is_kept)])[::-1]

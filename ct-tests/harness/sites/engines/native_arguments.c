@@ -24,6 +24,12 @@ static const uint8_t ARGUMENTS[] = {
     [SYS_fstat] = 2,       [SYS_openat] = 3,        [SYS_newfstatat] = 4,
     [SYS_pselect6] = 5,    [SYS_ppoll] = 3,         [SYS_getrandom] = 3,
     [SYS_epoll_wait] = 4,  [SYS_clock_gettime] = 2, [SYS_clock_nanosleep] = 4,
+    [SYS_fadvise64] = 4, [SYS_readahead] = 3, [SYS_fallocate] = 4, [SYS_sync_file_range] = 4,
+    [SYS_sendfile] = 4, [SYS_splice] = 6, [SYS_copy_file_range] = 6, [SYS_truncate] = 2,
+    [SYS_preadv] = 4, [SYS_pwritev] = 4, [SYS_sendmsg] = 3, [SYS_recvmsg] = 3,
+    [SYS_mlock2] = 3, [SYS_pkey_mprotect] = 4, [SYS_mbind] = 6, [SYS_remap_file_pages] = 5,
+    [SYS_shmat] = 3, [SYS_shmget] = 3, [SYS_sched_setaffinity] = 3, [SYS_getdents64] = 3,
+    [SYS_setitimer] = 3, [SYS_timerfd_settime] = 4, [SYS_epoll_pwait] = 4, [SYS_fdatasync] = 1,
 };
 
 uint64_t argument_registers(void) {
