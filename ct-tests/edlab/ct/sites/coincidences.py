@@ -63,7 +63,10 @@ def doubt_guards(study: SiteStudy) -> None:
     tracer, rng = study.tracer, study.case_set.context.random("ct.coincidences")
     sites = {site.test or at: site for at, site in study.sites.items() if _may_fire(tracer, site)}
     seeds = [rng.randbytes(32) for _ in range(_KEYS - 1)]
-    passes, firsts = Passes(tracer, list(sites)), dict.fromkeys(map(tracer.first_runs.__getitem__, sites))
+    passes, firsts = (
+        Passes(tracer, list(sites)),
+        dict.fromkeys(map(tracer.first_runs.__getitem__, sites)),
+    )
     events = 0
     for case in dict.fromkeys((*firsts, *study.cases) if sites else ()):
         if case not in firsts and events + _KEYS * tracer.events[case] > _MOST_EVENTS:

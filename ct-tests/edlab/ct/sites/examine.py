@@ -58,7 +58,9 @@ from edlab.target.target import Target
 # What depends on where the stack happens to lie does not show in every process.
 _PROCESSES = 3
 _ROUNDS_FOR_STRAYS = 3
-_NEEDS_NATIVE = "gates, inversions, settings and the values before guards, for want of the native engine"
+_NEEDS_NATIVE = (
+    "gates, inversions, settings and the values before guards, for want of the native engine"
+)
 
 
 def examine(

@@ -46,7 +46,9 @@ _WITHIN_HALVES = re.compile(r"vp(alignr|shuf[bd]|s[lr]ldq)")
 _INSERTS = {"vinserti128": 16, "vinsertf128": 16, "vpinsrq": 8, "vpinsrd": 4}
 _LANES = {"w": 2, "d": 4, "q": 8}
 # These work on the lowest lane, and leave what may be stale in the rest of their destination.
-_SCALAR = re.compile(r"(?P<both>add|sub|mul|div|min|max|u?comi)?(sqrt|round|cvtt?s(?P<from>.)2)?s(?P<to>[isd])")
+_SCALAR = re.compile(
+    r"(?P<both>add|sub|mul|div|min|max|u?comi)?(sqrt|round|cvtt?s(?P<from>.)2)?s(?P<to>[isd])"
+)
 # These move a piece of a vector register, whose other bytes may be stale: from where, and to where.
 _HALVES = {
     "hlps": (8, 0),
@@ -262,7 +264,9 @@ def _narrowed(one: Any, parts: Iterable[_Part], piece: _Piece) -> Iterator[_Part
 
 
 def _in_lowest_lane(one: Any, parts: Iterable[_Part], scalar: re.Match[str]) -> Iterator[_Part]:
-    read, written = (4 if kind == "s" else 8 for kind in (scalar["from"] or scalar["to"], scalar["to"]))
+    read, written = (
+        4 if kind == "s" else 8 for kind in (scalar["from"] or scalar["to"], scalar["to"])
+    )
     for number, first, size, flags in parts:
         if not _FIRST_VECTOR <= number < _X87:
             yield number, first, size, flags

@@ -133,7 +133,8 @@ static uint64_t mixed(const taint_rule *rule, uint64_t bits) {
 }
 
 /* The C library's `memset` writes a few bytes through a mask, over what may be a stale secret. */
-static void write_taint(const rule_access *access, uint64_t address, uint64_t bits, uint64_t bytes) {
+static void write_taint(const rule_access *access, uint64_t address, uint64_t bits,
+                        uint64_t bytes) {
     if (bytes != UINT64_MAX) {
         for (; bytes; bytes &= bytes - 1) {
             const int at = __builtin_ctzll(bytes);
@@ -192,7 +193,8 @@ static void follow_lanes(const taint_rule *rule, const stretch *now) {
     int64_t indices[MAX_LANES];
     for (unsigned i = 0, count = read_lane_indices(&now->lead, indices); i < count; i++) {
         if (indices[i] != LANE_IS_OFF) {
-            apply(now->first, now->next, (uint64_t)indices[i] * rule->accesses[0].scale, UINT64_MAX);
+            apply(now->first, now->next, (uint64_t)indices[i] * rule->accesses[0].scale,
+                  UINT64_MAX);
         }
     }
 }
