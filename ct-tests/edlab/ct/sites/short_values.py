@@ -1,7 +1,7 @@
 """The tainted values of up to 32 bits that come before a guard, and what they are under many keys.
 
-A guard may also hold a longer value against a constant, so the high halves of its own operands count
-too. The log is that of native_values.c.
+A guard may also hold a longer value against a constant, so the high halves of its own operands
+count too. The log is that of native_values.c.
 """
 
 import heapq
