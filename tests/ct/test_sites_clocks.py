@@ -70,8 +70,10 @@ def test_the_supplied_clock_is_slow_unless_a_call_waits_for_it(tmp_path, sign):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("limit", "status"), [("10000000", "inconclusive"), ("~0ul", "fail")])
-def test_a_crash_that_needs_the_supplied_clock_is_no_failure(tmp_path, limit, status):
-    sign = f"if (length == 777) loaded = now(), usleep(10000), assert(now() - loaded >= {limit});"
+@pytest.mark.parametrize("length", [32, 777])
+@pytest.mark.parametrize(("limit", "status"), [("1000000", "inconclusive"), ("~0ul", "fail")])
+def test_a_crash_that_needs_the_supplied_clock_is_no_failure(tmp_path, length, limit, status):
+    waits = f"loaded = now(), usleep(1000), assert(now() - loaded >= {limit});"
+    sign = f"if (length == {length}) {waits}"
     (trace,) = examine(signer(tmp_path, top=NOW, sign=sign), ["trace"], 2, thorough=True)
     assert trace.status == status

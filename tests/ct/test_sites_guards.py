@@ -85,6 +85,21 @@ def test_a_panic_may_outlast_its_trace(tmp_path, ending, is_guard):
     assert guarded(tmp_path, top=top, sign=sign) == {"checks": is_guard}
 
 
+def test_a_handler_behind_a_further_decision_may_recover(tmp_path):
+    top = f"""
+        #include <setjmp.h>
+        static jmp_buf back;
+        {APART} _Noreturn void raises(void) {{ if (table[1]) sink++; longjmp(back, 1); }}
+        {APART} int check(void) {{
+            if (*(uint64_t *)secret) return 0;
+            if (sink++, table[0]) raises();
+            return 1;
+        }}
+    """
+    sign = "if (setjmp(back)) assert(table[2]); else if (check()) return EDLAB_ERROR;"
+    assert guarded(tmp_path, top=top, sign=sign) == {"check": False}
+
+
 def test_the_search_for_guards_stops_once_many_sites_are_unresolved(tmp_path, monkeypatch):
     monkeypatch.setattr(guards, "_MOST_DOUBTED", 1)
     top = f"{APART} void slow(void) {{ if (!*(uint64_t *)secret) sink++; }}"
@@ -147,21 +162,26 @@ def test_a_check_may_throw_if_its_handler_refuses(tmp_path, status, is_guard):
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("rustc"), reason="Rust is not installed")
 @pytest.mark.parametrize(
-    ("status", "is_guard"),
+    ("status", "dropped", "is_guard"),
     [
-        ("caught.unwrap_or(1)", True),
-        ("caught.unwrap_or(0)", False),
-        ("caught.unwrap_or_else(|_| if black_box(false) { black_box(0) } else { 1 })", False),
+        ("caught.unwrap_or(1)", "0", True),
+        ("caught.unwrap_or(0)", "0", False),
+        ("caught.unwrap_or_else(|_| if black_box(false) { black_box(0) } else { 1 })", "0", False),
+        ("caught.unwrap_or(1)", "black_box(&[0; 256])[*self.0 as usize % 256]", False),
     ],
-    ids=["refuses", "goes on", "may recover"],
+    ids=["refuses", "goes on", "may recover", "may look at the secret as it unwinds"],
 )
-def test_a_check_may_panic_if_whoever_catches_that_refuses(tmp_path, status, is_guard):
+def test_a_check_may_panic_if_whoever_catches_that_refuses(tmp_path, status, dropped, is_guard):
     (tmp_path / "check.rs").write_text(f"""
         use std::{{hint::black_box, panic::catch_unwind, sync::Mutex}};
         static LOCK: Mutex<()> = Mutex::new(());
+        struct Report<'a>(&'a u64);
+        impl Drop for Report<'_> {{
+            fn drop(&mut self) {{ if black_box(false) {{ black_box({dropped}); }} }}
+        }}
         #[no_mangle] #[inline(never)] fn check(s: &u64) -> u32 {{ assert!(*s != 0); 0 }}
         #[no_mangle] extern "C" fn fails(s: &u64) -> u32 {{
-            let caught = catch_unwind(|| {{ let _held = LOCK.lock(); check(s) }});
+            let caught = catch_unwind(|| {{ let _held = (LOCK.lock(), Report(s)); check(s) }});
             {status}
         }}
     """)
@@ -225,6 +245,27 @@ def test_the_values_before_a_guard_are_tried_in_each_sequence_and_for_many_calle
         coincidences.doubt_guards(study)
     found = {code.function_name(at): bool(site.guard) for at, site in study.sites.items()}
     assert found == {"a": False, "b": False, "c": True}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "advice"), [("PRIVATE", "WIPEONFORK"), ("SHARED", "NORMAL")])
+def test_a_key_may_lie_in_a_page_that_a_fork_wipes_or_shares(tmp_path, kind, advice):
+    top = f"""
+        #include <sys/mman.h>
+        static volatile uint64_t *page;
+        {APART} void broad(void) {{ assert(page[1]); }}
+        {APART} void narrow(void) {{ uint32_t x = *(uint32_t *)page; broad(), assert(x); }}
+    """
+    load = f"""
+        page = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_{kind} | MAP_ANONYMOUS, -1, 0);
+        madvise((void *)page, 4096, MADV_{advice}), crypto_hash_sha256((void *)page, seed, 32);
+    """
+    with studied(signer(tmp_path, top=top, load=load, sign="narrow();")) as study:
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        guards.find(study)
+        coincidences.doubt_guards(study)
+    found = {code.function_name(at): bool(site.guard) for at, site in study.sites.items()}
+    assert found == {"broad": True, "narrow": False}
 
 
 @pytest.mark.slow

@@ -103,21 +103,22 @@ def test_the_sweep_signs_in_place_at_odd_addresses_and_on_another_thread(tmp_pat
     assert found == {"leak": {"in_place", "odd_seed", "odd_signature", "elsewhere"}}
 
 
-WITHOUT_SIGNALS = """
-    sigset_t all, before;
-    sigfillset(&all), sigprocmask(SIG_BLOCK, &all, &before);
-    if (!has_loaded) sink++;
-    sigprocmask(SIG_SETMASK, &before, NULL);
-"""
+def test_a_call_that_a_breakpoint_kills_is_traced(tmp_path):
+    top = LOOK % "look" + "#include <signal.h>\nstatic _Thread_local int has_loaded;"
+    sign = """
+        sigset_t all, before;
+        sigfillset(&all), sigprocmask(SIG_BLOCK, &all, &before);
+        if (!has_loaded) look(secret);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+    """
+    path = signer(tmp_path, top=top, load="has_loaded = 1;", sign=sign)
+    found = traced(path, lambda study: hidden.sweep(study, study.tracer.engine))
+    assert found == {"leak": {"look"}}
 
 
-@pytest.mark.parametrize(
-    "sign",
-    ["assert(has_loaded);", "while (!has_loaded) pause();", WITHOUT_SIGNALS],
-    ids=["aborts", "hangs", "takes no breakpoint"],
-)
+@pytest.mark.parametrize("sign", ["assert(has_loaded);", "while (!has_loaded) pause();"])
 def test_a_signer_need_not_work_in_place_or_on_another_thread(tmp_path, sign):
-    top, load = "#include <signal.h>\nstatic _Thread_local int has_loaded;", "has_loaded = 1;"
+    top, load = "static _Thread_local int has_loaded;", "has_loaded = 1;"
     with studied(signer(tmp_path, top=top, load=load, sign=sign)) as study:
         assert not hidden.sweep(study, study.tracer.engine).crashes
         assert not study.case_set.daring

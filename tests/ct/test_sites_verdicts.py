@@ -129,6 +129,18 @@ def test_a_run_that_is_stopped_reports_its_sites_so_far_and_calls_none_a_leak(
         assert "stopped before the lab had confirmed" in check.findings[-1].summary
 
 
+def test_a_build_that_has_failed_keeps_its_leak_when_a_later_one_is_stopped(tmp_path, monkeypatch):
+    def stop_after_one(_, work, builds):
+        yield work(builds[0])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ThreadPool, "imap", stop_after_one)
+    path, checks = signer(tmp_path, load=LOOKUP, toml="variants.fast = { backend = true }"), []
+    with pytest.raises(KeyboardInterrupt):
+        checks.extend(run_sites(resolve(path), Context(), ["trace"], inputs(2, False)))
+    assert (checks[0].status, functions("leak", *checks)) == ("fail", {"edlab_target_load"})
+
+
 def test_a_protocol_target_is_skipped(edlab, tmp_path):
     command = json.dumps(resolve("libsodium").command)
     (tmp_path / "target.toml").write_text(f"command = {command}")

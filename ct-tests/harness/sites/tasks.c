@@ -53,5 +53,6 @@ void edlab_ct_await_threads(void) {
         usleep(MICROSECONDS_APART);
         quiet = count_busy() > 1 ? 0 : quiet + 1;
     }
-    edlab_ct_was_alone = !edlab_ct_is_alone() && edlab_ct_count_threads() == 1;
+    const bool has_had_threads = !edlab_ct_is_alone();
+    edlab_ct_was_alone = has_had_threads && edlab_ct_count_threads() == 1;
 }

@@ -25,7 +25,8 @@ _MAX_PATTERNS = _MAX_GLEANED = 64
 _MAX_EVENTS = 1 << 27
 MAX_NOTES = 1 << 15
 MAX_GATES, GATE_CALLERS = 64, 2
-_NOTE_WORDS = 12
+CALLERS = 10
+_NOTE_WORDS = 2 + CALLERS
 _FAMILIES = (Architecture.X86_64, Architecture.I386, Architecture.AARCH64, Architecture.ARM)
 _INSTRUCTION = np.dtype(
     [

@@ -21,7 +21,6 @@ from edlab.ct.sites import code, shadow, short_values
 from edlab.ct.sites.buffer import Extra, Note
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind
-from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.short_values import Pass, Passes, Value
 from edlab.ct.sites.study import SiteStudy
@@ -63,11 +62,8 @@ def doubt_guards(study: SiteStudy) -> None:
     tracer, rng = study.tracer, study.case_set.context.random("ct.coincidences")
     sites = {site.test or at: site for at, site in study.sites.items() if _may_fire(tracer, site)}
     seeds = [rng.randbytes(32) for _ in range(_KEYS - 1)]
-    passes, firsts = (
-        Passes(tracer, list(sites)),
-        dict.fromkeys(map(tracer.first_runs.__getitem__, sites)),
-    )
-    events = 0
+    firsts = dict.fromkeys(tracer.first_runs[place] for place in sites)
+    passes, events = Passes(tracer, list(sites)), 0
     for case in dict.fromkeys((*firsts, *study.cases) if sites else ()):
         if case not in firsts and events + _KEYS * tracer.events[case] > _MOST_EVENTS:
             study.left_out["the values before guards in some sequences"] += 1
@@ -92,12 +88,9 @@ def _firing(
     found = [one for before in passes for one in _coincidences(before)]
     for key, case in enumerate(cases[:_KEYS_CONTROLLED]):
         runs = _Runs(tracer, case, key, sites, found)
-        found = [
-            one
-            for one in found
-            if (key or runs.fires(one, one.number))
-            and not any(runs.fires(one, control) for control in one.controls)
-        ]
+        if key == 0:
+            found = [one for one in found if runs.fires(one, one.number)]
+        found = [one for one in found if not any(runs.fires(one, n) for n in one.controls)]
     return found
 
 
@@ -144,8 +137,9 @@ class _Runs:
         self._run = cache(self._run_with)
 
     def fires(self, one: _Coincidence, number: int) -> bool:
-        place, row = one.before.place, one.row_in(self.key)
-        if (parted_at := self._trials[row, number]) == _NEVER_PARTED:
+        place, row, own = one.before.place, one.row_in(self.key), one.value.samples[self.key]
+        is_faithful = self._trials.get((row, own)) == _NEVER_PARTED
+        if (parted_at := self._trials[row, number] if is_faithful else 0) == _NEVER_PARTED:
             return False
         turned = self.tracer.place(parted_at)
         if turned in self.sites and self.sites[turned].guard in (Guard.ENDS, Guard.REFUSES):
@@ -155,20 +149,25 @@ class _Runs:
             return not signs
         if signs and self.sites[place].guard is not Guard.TESTS:
             return False
-        return any(at == place for at, _ in ways - self._run(row, one.value.samples[self.key])[1])
+        return any(at == place for at, _ in ways - self._run(row, own)[1])
 
     @cached_property
     def _trials(self) -> dict[tuple[int, int], int]:
-        """Where a run parts with each number in each row. See native_trials.c."""
+        """Where a run parts with each number in each row. See native_trials.c.
+
+        A fork may find a page wiped, or spoil a shared one. A row's own value is the control.
+        """
         tracer, lasts = self.tracer, dict[tuple[int, int], int]()
         length = len(short_values.log_of(tracer, self.case))
         for one in sorted(self.wanted, key=lambda one: one.before.ends[self.key]):
             last = min(one.before.ends[self.key] + short_values.REACH, length - 1)
-            lasts |= {(one.row_in(self.key), n): last for n in (one.number, *one.controls)}
+            numbers = one.number, one.value.samples[self.key], *one.controls
+            lasts |= {(one.row_in(self.key), number): last for number in numbers}
         trials = tracer.buffer.trials(length, len(lasts))
         trials[:] = sorted((*setting, last, 0) for setting, last in lasts.items())
         order = Order(extras=Extra.TRIES_SHORT, setting=(length, len(trials)))
-        checked(self.case, shadow.follow(tracer, self.case, order))
+        if shadow.follow(tracer, self.case, order).steps != tracer.outcome(self.case).steps:
+            return {}
         return {(row, number): parted_at for row, number, _, parted_at in trials.tolist()}
 
     def _run_with(self, row: int, number: int) -> tuple[bool, set[tuple[Place, Note]]]:

@@ -73,6 +73,16 @@ class Examination:
     def taints(self) -> list[Taint]:
         return list(filter(None, (self.memcheck, self.shadow)))
 
+    @property
+    def has_failed(self) -> bool:
+        """In each check that is judged."""
+        gaps = filter(None, (self.crash, *self.gaps.values()))
+        leaks = (site for site in self.sites.values() if site.sort()[0] is SiteKind.LEAK)
+        has_leak = not self.sites.may_be_accepted and any(
+            site.tainted or not self.sites.is_taint_judged for site in leaks
+        )
+        return has_leak or any(gap.status is Status.FAIL for gap in gaps)
+
     @contextmanager
     def attempt(self, tool: str) -> Iterator[None]:
         """Note it as a gap if the tool is missing, or breaks down."""

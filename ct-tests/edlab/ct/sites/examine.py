@@ -175,6 +175,7 @@ class _Examiner:
     def _sign_natively(self) -> bool:
         """Learn which calls the target has, and whether its nonces are those of RFC 8032."""
         with self._natively() as harness:
+            harness.use_real_clocks()
             self.result.processors["native"] = harness.processor
             outcome = harness.run_here(base := self.case_set.base)
             if any(step.status == SeamStatus.UNSUPPORTED for step in outcome.steps):
@@ -358,10 +359,13 @@ class _Examiner:
     ) -> list[Place]:
         calls, untraced, crashes = hidden.sweep(study, harness, swept)
         self.result.swept = calls + self.result.swept * bool(swept)
-        for error in crashes[:1]:
-            is_own = self._fails_natively(error.case)
-            where = "Run natively" if is_own else "With the lab's breakpoints and clock"
-            reason = f"{where}, the harness {error}, in these calls: {error.case.sequence}."
-            status = Status.FAIL if is_own else Status.INCONCLUSIVE
-            self.result.crash = Gap(status, reason, error.case)
+        for error in crashes:
+            if not (self.result.crash and self.result.crash.status is Status.FAIL):
+                self.result.crash = self._crash(error)
         return list(untraced)
+
+    def _crash(self, error: CaseError) -> Gap:
+        what = f"the harness {error}, in these calls: {error.case.sequence}."
+        if self._fails_natively(error.case):
+            return Gap(Status.FAIL, f"Run natively, {what}", error.case)
+        return Gap(Status.INCONCLUSIVE, f"With the lab's breakpoints and clock, {what}", error.case)

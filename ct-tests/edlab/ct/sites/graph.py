@@ -1,6 +1,7 @@
 """What lies down a way that no run has taken, as the control-flow graph shows it."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from edlab.binary import flow
@@ -23,6 +24,11 @@ _TIDYING = re.compile(
 _STORE = re.compile(r"(?!cmp|test|bt |nop)\w+ [^,]*\[.*|(st[rpmu]|rep|syscall|svc).*")
 
 
+def is_caught(path: Iterable[Place]) -> bool:
+    """Whether a run through these places went on elsewhere, after a call that never returns."""
+    return any(_IS_CAUGHT.search(code.function_name(at)) for at in set(path))
+
+
 class Graph:
     def __init__(self, tracer: Tracer) -> None:
         self._tracer, self._usual, self._modules = tracer, tracer.first_runs, tracer.engine.paths
@@ -42,7 +48,7 @@ class Graph:
                 forced
                 and forced.ending is not None
                 and runtime.is_deliberate(forced.ending)
-                and not any(_IS_CAUGHT.search(code.function_name(at)) for at in set(forced.path))
+                and not is_caught(forced.path)
             )
         return self._ends[way]
 

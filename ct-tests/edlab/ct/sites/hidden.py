@@ -8,7 +8,6 @@ of those, and far more calls than a tool could watch are then made at full speed
 
 import bisect
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, product
 from pathlib import Path
@@ -20,7 +19,7 @@ from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, runtime, sequences
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import CaseError, Harness, checked
-from edlab.ct.sites.steps import DARING_MANNERS, CallSequence, Manner, Step, words
+from edlab.ct.sites.steps import DARING_MANNERS, CallSequence, Manner, Step
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import MAX_STEPS, Place, Probe, ProbeKind, RunResult
 
@@ -122,18 +121,27 @@ def sweep(study: SiteStudy, harness: Harness, swept: Sequence[CallSequence] = ()
 
 
 def _daring(study: SiteStudy, harness: Harness) -> Iterator[Step]:
-    """Go blocks every signal as it takes in a new thread, so a breakpoint there would be fatal."""
+    """Where a call blocks every signal, as Go does on a new thread, a breakpoint is fatal.
+
+    Such a call has run new code, so it is traced in place of a sweep.
+    """
     probes = watches(study)
-    study.tracer.idle()
     for manner, call in product(DARING_MANNERS, study.case_set.calls):
         case = study.case_set.case(sequences.in_manner(call, manner))
-        outcome = harness.attempt(case)
-        with suppress(BreakdownError):
-            if checked(case, outcome).steps[-1].is_ok:
-                if harness.run(case, probes).ending is None:
-                    yield case.sequence.steps[-1]
-                else:
-                    study.left_out[f"calls {words(manner)} that a breakpoint kills"] += 1
+        study.tracer.idle()
+        if not _signs(case, harness.attempt(case)):
+            continue
+        if harness.run(case, probes).ending is None:
+            yield case.sequence.steps[-1]
+        else:
+            study.take_on(case.sequence, is_swept=True)
+
+
+def _signs(case: Case, outcome: RunResult) -> bool:
+    try:
+        return checked(case, outcome).steps[-1].is_ok
+    except BreakdownError:
+        return False
 
 
 def _take_on(

@@ -10,22 +10,26 @@ process. A panic makes hundreds more, only to word its message and to find who c
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, runtime, shadow
-from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note, Trouble
+from edlab.ct.sites.buffer import CALLERS, GATE_CALLERS, Extra, Note, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Guard
-from edlab.ct.sites.graph import Graph
+from edlab.ct.sites.graph import Graph, is_caught
 from edlab.ct.sites.shadow import Order, Turn
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place, RunResult
 
 _MOST_RUNS = 48
-_STARTS_PANIC, _CATCHES_PANIC = re.compile(r"\dpanicking"), re.compile(r"rust_panic_cleanup")
+# Rust's names: its code for a panic, for the catch, and its standard library as a whole.
+_PANICS = re.compile(r"(3std|4core)9panicking(?!3try|12catch_unwind)|rust_panic|rust_eh_")
+_CATCHES = re.compile(r"3std9panicking(3try|12catch_unwind)7cleanup")
+_OF_RUST = re.compile(r"3std|4core|5alloc|rust_|rustc|panic_unwind")
 _OPEN = (Note.FALSE, Note.TRUE, Note.SWITCH)
 _SECRET = (Note.SECRET_FALSE, Note.SECRET_TRUE)
 
@@ -36,12 +40,14 @@ _Way = tuple[Note, _Stack]
 class _Run(NamedTuple):
     """`ways` has each side that a decision took, in order, with its place and all its callers.
 
-    `secret` has all that secrets steered, with the nearest callers alone.
+    `secret` has all that secrets steered, with the nearest callers alone. `is_caught` is whether it
+    made a long jump, threw or caught a panic.
     """
 
     outcome: RunResult
     ways: list[_Way]
     secret: set[tuple[object, _Stack]]
+    is_caught: bool
 
 
 @dataclass
@@ -86,8 +92,8 @@ class Refusals:
             run = self._run(case, turns)
             if run.outcome.signs_as(usual.outcome) or run.secret - usual.secret:
                 return None
-            ways = self._before_the_end(run, turns)
-            plans += ([*turns, turn] for turn in _turns(self._outside_a_panic(ways), known))
+            ways = self._outside_a_panic(run) if run.is_caught else self._before_the_end(run, turns)
+            plans += ([*turns, turn] for turn in _turns(ways, known))
             known.update(_nearest(stack) for _, stack in run.ways)
             endings.append(run.outcome.ending)
             if len(plans) > _MOST_RUNS:
@@ -104,42 +110,44 @@ class Refusals:
         never_returns = self.graph.never_returns
         return list(takewhile(lambda way: not any(map(never_returns, way[1][1:])), run.ways))
 
-    def _outside_a_panic(self, ways: list[_Way]) -> list[_Way]:
-        """Of one that Rust catches. What the catch gives is never null, though it may be tested."""
-        caught = _first(ways, _CATCHES_PANIC)
-        if caught == len(ways):
-            return ways
-        after = (way for way in ways[caught:] if not self._is_of_the_catch(way[1][0]))
-        return [*ways[: _first(ways, _STARTS_PANIC)], *after]
-
-    def _is_of_the_catch(self, decision: Place) -> bool:
-        call = runtime.is_targets(decision) and code.call_tested_by(decision)
-        tested = runtime.callee(call, self.tracer.engine.paths) if call else None
-        name = code.function_name(tested if isinstance(tested, Place) else decision)
-        return bool(_CATCHES_PANIC.search(name) or _STARTS_PANIC.search(name))
+    def _outside_a_panic(self, run: _Run) -> list[_Way]:
+        modules = self.tracer.engine.paths
+        return [way for way in run.ways if not _is_the_panics(way[1], modules)]
 
     def _run(self, case: Case, turns: Sequence[Turn]) -> _Run:
         tracer, extras = self.tracer, Extra.LISTS_DECISIONS | Extra.TURNS_SITES
         outcome = shadow.follow(tracer, case, Order(turns=turns, extras=extras))
         if tracer.buffer.head.trouble & Trouble.ABANDONED:
             raise BreakdownError("did not come to an end")
-        listed = tracer.stacks(*_OPEN, *_SECRET)
+        listed = list(tracer.stacks(*_OPEN, *_SECRET))
         ways = [(side, stack) for side, stack in listed if not runtime.is_library(stack[0].module)]
         secret: set[tuple[object, _Stack]] = {
             *((side, _nearest(stack)) for side, stack in ways if side in _SECRET),
             *((one.effect, _nearest((one.place, *one.callers))) for one in tracer.sightings()),
         }
-        return _Run(outcome, ways, secret)
+        return _Run(outcome, ways, secret, is_caught(at for _, stack in listed for at in stack))
 
 
 def _nearest(stack: _Stack) -> _Stack:
     return stack[: 1 + GATE_CALLERS]
 
 
-def _first(ways: list[_Way], function: re.Pattern[str]) -> int:
-    """The number of the first in such a function, or one past the last."""
-    names = (code.function_name(stack[0]) for _, stack in ways)
-    return next((at for at, name in enumerate(names) if function.search(name)), len(ways))
+@lru_cache(maxsize=1 << 16)
+def _is_the_panics(stack: _Stack, modules: tuple[Path, ...]) -> bool:
+    """What a function of the target's drops on the way is not, though the panic leads there.
+
+    The test of what the catch gives is, since that is never null.
+    """
+    call = runtime.is_targets(stack[0]) and code.call_tested_by(stack[0])
+    tested = call and runtime.callee(call, modules)
+    if isinstance(tested, Place) and _CATCHES.search(code.function_name(tested)):
+        return True
+    for name in map(code.function_name, filter(runtime.is_targets, stack)):
+        if _PANICS.search(name):
+            return True
+        if not _OF_RUST.search(name):
+            return False
+    return len(stack) > CALLERS
 
 
 def _turns(taken: list[_Way], known: set[_Stack]) -> Iterator[Turn]:

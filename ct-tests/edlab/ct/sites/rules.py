@@ -220,7 +220,9 @@ def _parts(one: Any, info: Any, name: str, kind: _Kind) -> Iterator[_Part]:
     is_constant = _is_constant(one, name)
     if name.startswith("f"):  # iced-x86 leaves out what the x87 pushes.
         yield _X87, 0, 1, _READS | _WRITES | _KEEPS
-    if flags := _OF_FLAGS.get(name[-7:], _WRITES | _KEEPS if _RAISE_FLAGS.fullmatch(name) else 0):
+    if _RAISE_FLAGS.fullmatch(name) and not one.is_string_instruction:
+        yield _X87, 1, 1, _WRITES | _KEEPS
+    if flags := _OF_FLAGS.get(name.removeprefix("v")):
         yield _X87, 1, 1, flags
     for use in info.used_registers():
         if not (place := _place(use.register)):

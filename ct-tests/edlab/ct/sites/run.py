@@ -52,8 +52,8 @@ def run(
     try:
         examined = survey.examine_all()
     except KeyboardInterrupt:
-        so_far = [one.so_far() for one in survey.underway]
-        if any(one.sites for one in so_far):
+        so_far = [survey.failed.get(one.label) or one.so_far() for one in survey.underway]
+        if survey.failed or any(one.sites for one in so_far):
             yield from survey.checks_of(so_far)
         raise
     yield from survey.checks_of(examined)
@@ -61,13 +61,17 @@ def run(
 
 @dataclass
 class _Survey:
-    """`left_out` has the backends that do not build, or do not run here."""
+    """`left_out` has the backends that do not build, or do not run here.
+
+    `failed` has each finished build with a leak or a crash, which no further run could clear.
+    """
 
     target: Target
     context: Context
     tools: Sequence[str]
     inputs: CaseSet
     left_out: set[str] = field(default_factory=set)
+    failed: dict[str, Examination] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.builds = {"": self.target, **backends(self.target)}
@@ -118,6 +122,8 @@ class _Survey:
         if label and result.needs_another_cpu:
             self.left_out.add(label)
             result.stop(Status.INCONCLUSIVE, "It needs an instruction that this CPU lacks.")
+        if result.has_failed:
+            self.failed[label] = result
         return result
 
     def _with_setting(self, label: str, name: str) -> Examination:

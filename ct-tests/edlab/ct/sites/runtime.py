@@ -53,7 +53,8 @@ def is_of_cpp(path: Path) -> bool:
 
 def only_formats(place: Place) -> bool:
     """Whether it is in C++'s shared library or in Rust's code for text and time, like `printf`."""
-    return is_of_cpp(place.module) or bool(_RUSTS_TEXT.search(code.function_name(place)))
+    is_cpps = place.module.name.startswith(("libstdc++", "libc++")) and is_of_cpp(place.module)
+    return is_cpps or bool(_RUSTS_TEXT.search(code.function_name(place)))
 
 
 def is_deliberate(ending: int) -> bool:

@@ -85,18 +85,18 @@ class Step(NamedTuple):
 
     def __str__(self) -> str:
         if self.call is Call.INTERLUDE:
-            return words(self.then)
+            return _words(self.then)
         if self.key > 1:
             return f"load the second key with its first byte XOR {self.key - 1}"
-        manner = f" {words(self.manner)}" if self.manner else ""
+        manner = f" {_words(self.manner)}" if self.manner else ""
         if self.call is Call.LOAD:
             return ("load a second key" if self.key else "load") + manner
         context = f" with {self.context_length} of context" if self.context_length else ""
-        then = f", {words(self.then)}" if self.then else ""
+        then = f", {_words(self.then)}" if self.then else ""
         return f"{self.call.name.lower()} {self.length} bytes{manner}{context}{then}"
 
 
-def words(member: IntEnum) -> str:
+def _words(member: IntEnum) -> str:
     return member.name.lower().replace("_", " ")
 
 
