@@ -114,7 +114,7 @@ class Harness(Closing):
     modules: list[Module]
     draws = Draws.LATER
     draws_early = False  # Whether a constructor drew randomness, which no input can then change.
-    threads = 1
+    threads = 1  # The most that it has had. A fork lacks those that the target's start-up made.
     longest: int | None = None  # Of the messages that the target takes.
     starts_cold = True  # Whether it can run a cold sequence in a new process.
 
@@ -329,7 +329,7 @@ class HarnessProcess(Harness):
             bias, low, high = (int(word, 16) for word in reply[1:4])
             self.modules.append(Module(self.file_of(" ".join(reply[4:])), bias, low, high))
             request = b""
-        self.threads = int(reply[1])
+        self.threads = max(self.threads, int(reply[1]))
 
     def _outcome(self, reply: list[str]) -> RunResult:
         output, tainted, *probes = reply[1:]
