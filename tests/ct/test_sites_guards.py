@@ -173,15 +173,15 @@ def test_a_check_may_throw_if_its_handler_refuses(tmp_path, status, is_guard):
 )
 def test_a_check_may_panic_if_whoever_catches_that_refuses(tmp_path, status, dropped, is_guard):
     (tmp_path / "check.rs").write_text(f"""
-        use std::{{hint::black_box, panic::catch_unwind, sync::Mutex}};
-        static LOCK: Mutex<()> = Mutex::new(());
+        use std::{{hint::black_box, panic::catch_unwind, sync::RwLock}};
+        static LOCK: RwLock<()> = RwLock::new(());
         struct Report<'a>(&'a u64);
         impl Drop for Report<'_> {{
             fn drop(&mut self) {{ if black_box(false) {{ black_box({dropped}); }} }}
         }}
         #[no_mangle] #[inline(never)] fn check(s: &u64) -> u32 {{ assert!(*s != 0); 0 }}
         #[no_mangle] extern "C" fn fails(s: &u64) -> u32 {{
-            let caught = catch_unwind(|| {{ let _held = (LOCK.lock(), Report(s)); check(s) }});
+            let caught = catch_unwind(|| {{ let _held = (LOCK.read(), Report(s)); check(s) }});
             {status}
         }}
     """)

@@ -26,8 +26,9 @@ from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place, RunResult
 
 _MOST_RUNS = 48
-# Rust's names: its code for a panic, for the catch, and its standard library as a whole.
+# Rust's names: its code for a panic, for locks and for the catch, and all its standard library.
 _PANICS = re.compile(r"(3std|4core)9panicking(?!3try|12catch_unwind)|rust_panic|rust_eh_")
+_LOCKS = re.compile(r"3std3sys4sync")
 _CATCHES = re.compile(r"3std9panicking(3try|12catch_unwind)7cleanup")
 _OF_RUST = re.compile(r"3std|4core|5alloc|rust_|rustc|panic_unwind")
 _OPEN = (Note.FALSE, Note.TRUE, Note.SWITCH)
@@ -136,8 +137,11 @@ def _nearest(stack: _Stack) -> _Stack:
 def _is_the_panics(stack: _Stack, modules: tuple[Path, ...]) -> bool:
     """What a function of the target's drops on the way is not, though the panic leads there.
 
-    The test of what the catch gives is, since that is never null.
+    The test of what the catch gives is, since that is never null. So is the inside of a lock that
+    is let go: inverted, it finds itself damaged and panics again.
     """
+    if _LOCKS.search(code.function_name(stack[0])):
+        return True
     call = runtime.is_targets(stack[0]) and code.call_tested_by(stack[0])
     tested = call and runtime.callee(call, modules)
     if isinstance(tested, Place) and _CATCHES.search(code.function_name(tested)):
