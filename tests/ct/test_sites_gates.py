@@ -1,5 +1,7 @@
 """Code that only some message, some count of calls or some time of day leads to."""
 
+import shutil
+import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -167,3 +169,25 @@ def test_a_difference_that_only_the_trace_shows_does_not_end_the_taints_search(t
     sign = "sink = table[getpid() & 255]; if (++calls >> 30) look(secret);"
     (taint,) = examine(signer(tmp_path, top=TOP, sign=sign), ["taint"], 4, True)
     assert (taint.status, functions("unresolved", taint)) == ("inconclusive", {"look"})
+
+
+@slow
+@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+@pytest.mark.parametrize("link", ["-shared-libgcc", "-static-libstdc++"])
+def test_only_the_real_library_of_cpp_has_no_gates_on_a_count(tmp_path, link):
+    (tmp_path / "own.cpp").write_text("""
+        #include <sstream>
+        static unsigned long calls;
+        volatile unsigned own_table[256];
+        extern "C" void audit(const unsigned char *s) {
+            if (++calls % 1000000 == 0) own_table[*s]++;
+            try { std::ostringstream() << calls; } catch (...) {}
+        }
+    """)
+    command = ["g++", "-O2", "-shared", "-fPIC", link, "own.cpp", "-o", "libown.so"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    top, libs = "void audit(const uint8_t *);", '"-lsodium", "-L.", "-lown"'
+    with studied(signer(tmp_path, top=top, sign="audit(secret);", libs=libs)) as study:
+        (gates := Gates(study)).find()
+    assert {gate.place.module.name for gate in gates.found} == {"libown.so"}
+    assert "audit" in {code.function_name(gate.place) for gate in gates.found}
