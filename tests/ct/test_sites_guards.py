@@ -280,6 +280,19 @@ def test_a_public_value_that_is_rarely_zero_may_not_stop_the_signer(tmp_path):
     assert functions("public", taint) == {"counts"}
 
 
+def test_a_trial_settles_a_value_at_the_very_end_of_a_run(tmp_path, monkeypatch):
+    sign = "volatile uint64_t sum = *(uint32_t *)secret * 77 >> 8; assert(sum < 1ul << 40);"
+    numbers, fires = [], coincidences._Runs.fires
+    monkeypatch.setattr(coincidences._Runs, "fires", lambda *a: numbers.append(a) or fires(*a))
+    monkeypatch.setattr(coincidences._Runs, "_run_with", lambda *_: pytest.fail("a whole run"))
+    with studied(signer(tmp_path, sign=sign)) as study:
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        guards.find(study)
+        coincidences.doubt_guards(study)
+    assert numbers
+    assert [site.sort()[0] for site in study.sites.values()] == ["guard"]
+
+
 @pytest.mark.parametrize("fault", ["breakdown", "crash", "no entry"])
 def test_a_guard_whose_values_cannot_be_logged_is_doubted(tmp_path, monkeypatch, fault):
     def break_down(*_):

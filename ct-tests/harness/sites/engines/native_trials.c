@@ -49,6 +49,9 @@ void compare_jump(uint32_t row, event jump) {
     if (logged->value != jump.value) {
         end_trial((jump.instruction & ~NOT_SHORT) / 2);
     }
+    if (row == own->last) { /* The log's last row is a return, which no jump follows. */
+        end_trial(NEVER_PARTED);
+    }
 }
 
 void keep_trial_from_kernel(void) {
