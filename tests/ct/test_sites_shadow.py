@@ -162,6 +162,38 @@ WIDE_ROUTES = {
 }
 
 
+def _saved(save, between, restore):
+    """Only xmm1 is secret as the state is saved on the stack, and only xmm2 as it is restored."""
+    return _then(
+        "push %rbp; mov %rsp, %rbp; sub $4096, %rsp; and $-64, %rsp; xor %edx, %edx;"
+        + "".join(f"mov %rdx, {at}(%rsp);" for at in range(512, 576, 8))
+        + f"pxor %xmm2, %xmm2; movq %rsi, %xmm1; mov $0xe7, %eax; {save} (%rsp);"
+        f"pxor %xmm1, %xmm1; movq %rsi, %xmm2; {between}; {restore}; leave"
+    )
+
+
+def _states(save, restore):
+    back = f"{restore} (%rsp);"
+    return {
+        f"leak_{save}_restored": _saved(save, "nop", f"{back} movq %xmm1, %rax"),
+        f"clean_{save}_restored": _saved(save, "nop", f"{back} movq %xmm2, %rax"),
+        f"leak_{save}_read": _saved(save, "nop", "mov 176(%rsp), %al"),
+        f"clean_{save}_read": _saved(save, "nop", "mov 192(%rsp), %al"),
+        f"leak_{save}_edited": _saved(save, "mov %sil, 160(%rsp)", f"{back} movq %xmm0, %rax"),
+    }
+
+
+def _wide_states(save):
+    """Their last lanes lie in components whose places depend on the format."""
+    fill = f"{ALL_LANES} vpxord %zmm3, %zmm3, %zmm3; vmovdqa64 %zmm17, %zmm4; {save}"
+    swap = "vmovdqa64 %zmm17, %zmm3; vpxord %zmm4, %zmm4, %zmm4; vpxord %zmm17, %zmm17, %zmm17"
+    read = "mov $0xe7, %%eax; xrstor (%%rsp); vmovdqu64 %%zmm%d, (%%rsp); mov 60(%%rsp), %%al"
+    return {
+        f"{kind}_{save}_{number}": _saved(fill, swap, read % number)
+        for kind, number in (("leak", 4), ("leak", 17), ("clean", 3))
+    }
+
+
 @pytest.mark.parametrize(
     ("snippets", "feature"),
     [
@@ -171,6 +203,9 @@ WIDE_ROUTES = {
         (SSE4A, "sse4a"),
         (ZEROED, "avx2"),
         (HALVES, "avx2"),
+        (_states("fxsave", "fxrstor"), "sse2"),
+        (_states("xsave", "xrstor") | _states("xsavec", "xrstor"), "xsavec"),
+        (_wide_states("xsave") | _wide_states("xsavec"), "avx512bw"),
         (DRAWS, "rdrand"),
         (AVX2, "avx2"),
         (AVX512 | WIDE_ROUTES, "avx512bw"),

@@ -21,8 +21,12 @@ enum {
     RULE_SWAPS,   /* Its two registers exchange their taint. */
     RULE_FLOATS,  /* It mixes, and may be slow on a subnormal number. */
     RULE_LANES,   /* It mixes within each `lane` of so many bytes. */
-    RULE_ZEROES   /* It clears the first 16 vector registers, but for their lowest `lane` bytes. */
+    RULE_ZEROES,  /* It clears the first 16 vector registers, but for their lowest `lane` bytes. */
+    RULE_STATE    /* It saves or restores the vector registers. `lane` is the format. */
 };
+
+/* XRSTOR reads from its area which of the last two that has. */
+enum { STATE_LEGACY, STATE_STANDARD, STATE_COMPACT };
 
 /* A part or an access that KEEPS may leave what was there, so a write never clears its taint. */
 enum { READS = 1, WRITES = 2, KEEPS = 4, FROM_COUNTER = 8, FROM_THREAD = 16, REPEATS = 32 };

@@ -62,7 +62,8 @@ _SAME_AS = {"punpcklqdq": "movlhps", "unpcklpd": "movlhps"}
 _PIECE = re.compile(rf"mov(?P<half>{'|'.join(_HALVES)})|(?P<kind>v?mov|v?pextr|pinsr)[bwdq]")
 _STRINGS = re.compile(r"(movs|stos|lods|cmps|scas)[bwdq]")
 # These leave every value, or at least every secret, where it was.
-_IDLE = re.compile(r"f?x(save|rstor)\w*|nop|reservednop|syscall")
+_IDLE = re.compile(r"nop|reservednop|syscall")
+_STATES = re.compile(r"f?x(save|rstor)\w*")
 # So many bytes of each of the first 16 vector registers outlast these.
 _ZEROES = {"vzeroall": 0, "vzeroupper": 16}
 # Given one register twice, the result of these does not depend on it.
@@ -88,6 +89,7 @@ class _Kind(IntEnum):
     FLOATS = 8
     LANES = 9
     ZEROES = 10
+    STATE = 11
 
 
 # A register's number, the first of its bytes and their count, and what is done with them.
@@ -116,6 +118,8 @@ def rule_of(code: bytes) -> bytes:
     if name in _ZEROES:
         return _RULE.pack(0, b"", b"", 0, 0, 0, _Kind.ZEROES, _ZEROES[name])
     info = iced.InstructionInfoFactory().info(one)
+    if _STATES.fullmatch(name):
+        return _of_state(one, info, name)
     is_string = one.is_string_instruction and bool(_STRINGS.fullmatch(name))
     piece = _piece(one, name)
     kind = _Kind.MOVES if piece else _kind(one, name, is_string=is_string)
@@ -137,6 +141,13 @@ def rule_of(code: bytes) -> bytes:
         kind,
         16 if _WITHIN_HALVES.fullmatch(name) else _LANES.get(name[-1], 1),
     )
+
+
+def _of_state(one: Any, info: Any, name: str) -> bytes:
+    steers = sum(1 << number for number in _steering(one, info, name))
+    access = _access(one, info.used_memory()[0], name)
+    layout = 0 if name.startswith("f") else 2 if name.startswith("xsavec") else 1
+    return _RULE.pack(steers, access, b"", 0, 0, 0, _Kind.STATE, layout)
 
 
 def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:

@@ -74,6 +74,9 @@ bool publish(uint64_t address, uint32_t size); /* The same, for the recorder. */
 void report(uint32_t kind, uint32_t index);
 uint64_t accessed_by(const rule_access *access, uint64_t next);
 
+/* From native_states.c, for a RULE_STATE. */
+void follow_state(const taint_rule *rule, uint64_t next);
+
 /* From native_work.c. The first is for a string instruction. The second is false if the run has
  * been sent elsewhere, instead of through this stretch. */
 uint64_t repetitions(const stretch *now);

@@ -224,6 +224,8 @@ static void follow(const stretch *now, uint32_t index) {
         for (int i = 0; i < LEGACY_VECTORS; i++) {
             tainted_registers.bytes[FIRST_SHADOW_VECTOR + i] &= (1u << rule->lane) - 1;
         }
+    } else if (rule->kind == RULE_STATE) {
+        follow_state(rule, one->address + one->size);
     } else if (rule->accesses[0].flags & REPEATS) {
         follow_string(rule, now);
     } else if (index == now->first && now->lead.vector_index != NONE) {

@@ -21,6 +21,7 @@ _FILES = (
     "native_shadow.c",
     "native_sources.c",
     "native_stand_ins.c",
+    "native_states.c",
     "native_system.c",
     "native_tasks.c",
     "native_trials.c",
