@@ -136,7 +136,7 @@ def of_gated(doubts: Sequence[Doubt], repeat: str) -> list[Finding]:
 
 def _gated_sentence(doubt: Doubt, location: Location, branch: Location) -> str:
     what = doubt.sighting and wording.OF_EFFECT[doubt.sighting.effect].subject
-    subject = what and f"{what} in {location.function or location}"
+    subject = what and f"{what} in {_named(location)}"
     if doubt.source is Source.ROAMING:
         return (
             f"{subject} follows what lies near a secret in memory, at a place that changes with "
@@ -144,7 +144,7 @@ def _gated_sentence(doubt: Doubt, location: Location, branch: Location) -> str:
         )
     if doubt.circumstance:
         return f"{subject} is tainted by a secret {doubt.circumstance}."
-    steered = f"a decision in {branch.function or branch} that {_STEERED_BY[doubt.source]}"
+    steered = f"a decision in {_named(branch)} that {_STEERED_BY[doubt.source]}"
     if not subject:
         return f"The lab could not see what lies behind {steered}."
     return (
@@ -168,7 +168,7 @@ def _covers(entry: AcceptedSite, location: Location) -> bool:
     function = location.function or str(location)
     tail = PurePath(entry.file).parts if entry.file else ()
     return (
-        entry.function in (function, function.partition("(")[0])
+        entry.function in (function, function.partition("(")[0], _named(location))
         and (not tail or PurePath(location.file or "").parts[-len(tail) :] == tail)
         and entry.line in (None, location.line)
     )
@@ -182,7 +182,7 @@ def _finding(group: list[Found], locator: Locator, repeat: str) -> Finding:
     builds = list(dict.fromkeys(one.build or "default" for one in group))
     witness = site.witness if site.witness and kind is SiteKind.LEAK else ()
     summary = _sentence(site, kind, doubt, f"{through}, called by " if through else "", location)
-    if names := list(dict.fromkeys(filter(None, (caller.function for caller in callers)))):
+    if names := list(dict.fromkeys(_named(caller) for caller in callers if caller.function)):
         summary += f" Reached from {' < '.join(names[:_CALLERS_NAMED])}."
     if witness and witness[0].sequence is not BASIC:
         summary += f" It shows in these calls: {witness[0].sequence}."
@@ -214,7 +214,7 @@ def _finding(group: list[Found], locator: Locator, repeat: str) -> Finding:
 
 
 def _sentence(site: Site, kind: SiteKind, doubt: str, through: str, location: Location) -> str:
-    harness = f"{wording.of_site(site).subject} in {through}{location.function or location}"
+    harness = f"{wording.of_site(site).subject} in {through}{_named(location)}"
     if kind is SiteKind.LEAK:
         return f"{harness} follows {f'the {site.follows}' if site.follows else 'a secret'}."
     if kind is SiteKind.PUBLIC:
@@ -225,6 +225,10 @@ def _sentence(site: Site, kind: SiteKind, doubt: str, through: str, location: Lo
     return (
         f"{harness} {'is tainted by' if site.tainted else 'may depend on'} a secret, but {doubt}."
     )
+
+
+def _named(location: Location) -> str:
+    return wording.briefly(location.function) if location.function else str(location)
 
 
 def _owner(location: Location) -> str:

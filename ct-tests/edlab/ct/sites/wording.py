@@ -1,4 +1,4 @@
-"""What a finding says of each effect that a secret may have."""
+"""What a finding says of each effect that a secret may have, and how it names a function."""
 
 import re
 from typing import NamedTuple
@@ -56,6 +56,17 @@ _OF_A_MASK = Wording(
     "and see that the address is fixed.",
 )
 _OF_NONCES = " A few bits of many nonces are enough to recover the key."
+_LONGEST_NAME = 60
+_PARAMETERS, _ARGUMENTS = re.compile(r"(?<=\w)\(.*\)( const)?$"), re.compile(r"(?<=\w)<[^<>]*>")
+
+
+def briefly(function: str) -> str:
+    """A long name loses its template arguments and its parameters. Its location keeps them."""
+    if len(function) <= _LONGEST_NAME:
+        return function
+    while _ARGUMENTS.search(function):
+        function = _ARGUMENTS.sub("", function)
+    return _PARAMETERS.sub("", function)
 
 
 def of_site(site: Site) -> Wording:
