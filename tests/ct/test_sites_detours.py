@@ -271,3 +271,8 @@ def test_a_setting_behind_a_file_that_is_missing_is_reached(tmp_path):
     """
     detours = taken(tmp_path, top=LOOK % "look", sign=sign)
     assert list(map(code.function_name, detours.doubts)) == ["look"]
+
+
+def test_decisions_that_lie_too_deep_count_as_left_out(tmp_path):
+    sign = "".join(f"if (table[{n}]) " for n in range(18)) + "sink++;"
+    assert taken(tmp_path, sign=sign).study.left_out["decisions that lie behind 16 others"] == 1

@@ -191,3 +191,21 @@ def test_only_the_real_library_of_cpp_has_no_gates_on_a_count(tmp_path, link):
         (gates := Gates(study)).find()
     assert {gate.place.module.name for gate in gates.found} == {"libown.so"}
     assert "audit" in {code.function_name(gate.place) for gate in gates.found}
+
+
+@pytest.mark.skipif(not shutil.which("rustc"), reason="Rust is not installed")
+def test_a_count_that_rust_puts_into_words_makes_gates_only_in_the_targets_own_code(tmp_path):
+    (tmp_path / "own.rs").write_text("""
+        use std::{hint::black_box, sync::atomic::{AtomicU64, Ordering::Relaxed}};
+        static CALLS: AtomicU64 = AtomicU64::new(1);
+        #[no_mangle] extern "C" fn audit() {
+            let calls = CALLS.fetch_add(1, Relaxed);
+            if calls % 1000000 == 0 { black_box(calls); }
+            std::mem::forget(black_box(format!("{calls}")));
+        }
+    """)
+    subprocess.run(["rustc", "-O", "--crate-type=staticlib", "own.rs"], cwd=tmp_path, check=True)
+    path = signer(tmp_path, top="void audit(void);", sign="audit();", libs='"libown.a", "-lsodium"')
+    with studied(path) as study:
+        (gates := Gates(study)).find()
+    assert {code.function_name(gate.place) for gate in gates.found} == {"audit"}

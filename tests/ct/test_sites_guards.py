@@ -332,3 +332,17 @@ def test_a_helper_that_jumps_to_a_slow_path_makes_no_guard(tmp_path):
     """
     sign = "if (setjmp(trap)) assert(*(volatile uint32_t *)secret == 0); else narrow(secret);"
     assert guarded(tmp_path, top=top, sign=sign) == {"narrow": False}
+
+
+@pytest.mark.parametrize(
+    ("callers", "turns", "is_whole"), [(3, 1, True), (14, 1, False), (1, 5000, False)]
+)
+def test_ways_to_a_guard_that_are_not_tried_count_as_left_out(tmp_path, callers, turns, is_whole):
+    top = f"{APART} void check(uint64_t x) {{ assert(x); }}"
+    calls = "".join(f"check(*(volatile uint64_t *)secret + {n});" for n in range(callers))
+    sign = f"for (int i = 0; i < {turns}; i++) {{ {calls} }}"
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
+        study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
+        guards.find(study)
+        coincidences.doubt_guards(study)
+    assert all("ways" not in cause for cause in +study.left_out) == is_whole

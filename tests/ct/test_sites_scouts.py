@@ -24,6 +24,7 @@ from edlab.ct.sites import (
     roaming,
     scouting,
     sequences,
+    shadow,
     thresholds,
 )
 from edlab.ct.sites.examination import TRACE, Examination
@@ -345,6 +346,20 @@ def test_an_argument_that_lies_in_memory_is_compared(tmp_path, call):
     top = "".join(f"#include <sys/{name}.h>\n" for name in ("select", "socket", "syscall", "uio"))
     (trace,) = examine(signer(tmp_path, top=top, sign=f"sink = {call};"), ["trace"], keys=3)
     assert functions("leak", trace) == {"edlab_target_sign"}
+
+
+@needs_native
+def test_each_argument_of_a_system_call_counts_and_no_register_past_them(tmp_path):
+    arities = {"fadvise64": 4, "sendfile": 4, "splice": 6, "mlock2": 3, "fdatasync": 1}
+    top, sign = "#include <sys/syscall.h>\n", ""
+    for name, count in arities.items():
+        for kind, at in (("last", count - 1), ("past", count)):
+            given = ", ".join("(long)*secret" if n == at else "-1l" for n in range(6))
+            top += f"{APART} void {kind}_{name}(void) {{ sink = syscall(SYS_{name}, {given}); }}"
+            sign += f"{kind}_{name}();"
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
+        sightings = shadow.run(study.tracer, [study.case_set.base]).sightings
+    assert {code.function_name(one.place) for one in sightings} == {f"last_{n}" for n in arities}
 
 
 def test_s_is_public_in_big_endian_order(tmp_path):

@@ -269,3 +269,12 @@ def test_valgrind_takes_over_to_find_a_leak(tmp_path, sign):
     """
     (trace,) = examine(signer(tmp_path, top=top, sign=sign), ["trace"], keys=2)
     assert (trace.data["engine"], functions("leak", trace)) == ("valgrind", {"leaks"})
+
+
+@needs_native
+@pytest.mark.slow
+def test_a_pass_under_valgrinds_engine_says_what_was_not_tried(tmp_path):
+    top = "#include <signal.h>\nstatic void rests(int unused) {}"
+    path = signer(tmp_path, top=top, sign="signal(SIGUSR1, rests); raise(SIGUSR1);")
+    (trace,) = examine(path, ["trace"], keys=2, thorough=True)
+    assert trace.data["gates"] is None and "left out gates, inversions, settings" in trace.summary

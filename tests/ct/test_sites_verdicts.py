@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import subprocess
+from contextlib import nullcontext
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from sites_helpers import examine, functions, inputs, signer
 
 from edlab.build.assets import asset
 from edlab.core.context import Context
-from edlab.ct.sites import alibis
+from edlab.ct.sites import alibis, wording
 from edlab.ct.sites.run import run as run_sites
 from edlab.resolve import resolve
 
@@ -212,3 +213,24 @@ def test_a_harness_written_for_ctgrind_compiles_and_works(tmp_path):
     command = ["valgrind", "-q", "--error-exitcode=9", tmp_path / "a.out"]
     codes = [subprocess.run(command + more, capture_output=True).returncode for more in ([], ["x"])]
     assert codes == [9, 0]
+
+
+@pytest.mark.parametrize(
+    ("function", "brief"),
+    [
+        ("pick<8>(fe&, int)", "pick<8>(fe&, int)"),
+        (f"ns::Curve<ns::Field<long, {'9' * 50}> >::pick<8>(fe<5>&, int) const", "ns::Curve::pick"),
+        (f"(anonymous namespace)::pick({'long, ' * 9}int)", "(anonymous namespace)::pick"),
+        (f"<Point<{'T' * 50}> as Neg>::neg", "<Point as Neg>::neg"),
+    ],
+)
+def test_a_sentence_names_a_long_function_briefly(function, brief):
+    assert wording.briefly(function) == brief
+
+
+@pytest.mark.parametrize("load", ["", LOOKUP], ids=["clean", "leaks"])
+def test_the_progress_never_goes_back_and_ends_at_its_total(tmp_path, load):
+    shares = []
+    context = Context(progress=lambda *_: nullcontext(shares.append))
+    list(run_sites(resolve(signer(tmp_path, load=load)), context, ["trace"], inputs(2, False)))
+    assert min(shares) >= 0 and sum(shares) == pytest.approx(1)

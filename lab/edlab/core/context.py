@@ -24,6 +24,23 @@ def _silent(label: str, total: float | None) -> Iterator[Advance]:
     yield lambda _: None
 
 
+@dataclass
+class Share:
+    """How far a task with a total of 1 has come, if its stages may be left out or done again."""
+
+    advance: Advance
+    done: float = 0
+
+    def reach(self, share: float) -> None:
+        share = min(max(share, self.done), 1)
+        self.advance(share - self.done)
+        self.done = share
+
+    def of(self, part: float) -> Advance:
+        """For a stage that takes so much of the task, and has a total of 1 itself."""
+        return lambda share: self.reach(self.done + part * share)
+
+
 @dataclass(frozen=True)
 class Context:
     """`with context.progress("label", total) as advance:` shows a task; `total` may be None.

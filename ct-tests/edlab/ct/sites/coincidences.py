@@ -16,6 +16,7 @@ from functools import cache, cached_property, reduce
 from operator import or_
 from typing import NamedTuple
 
+from edlab.core.context import Advance
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, shadow, short_values
 from edlab.ct.sites.buffer import Extra, Note
@@ -57,14 +58,15 @@ class _Coincidence(NamedTuple):
         return self.value.row + self.before.ends[key] - self.before.ends[0]
 
 
-def doubt_guards(study: SiteStudy) -> None:
+def doubt_guards(study: SiteStudy, advance: Advance = lambda _: None) -> None:
     """A public branch or division that leaves no signature for a rare value is doubted too."""
     tracer, rng = study.tracer, study.case_set.context.random("ct.coincidences")
     sites = {site.test or at: site for at, site in study.sites.items() if _may_fire(tracer, site)}
     seeds = [rng.randbytes(32) for _ in range(_KEYS - 1)]
     firsts = dict.fromkeys(tracer.first_runs[place] for place in sites)
     passes, events = Passes(tracer, list(sites)), 0
-    for case in dict.fromkeys((*firsts, *study.cases) if sites else ()):
+    for case in (leading := dict.fromkeys((*firsts, *study.cases) if sites else ())):
+        advance(1 / len(leading))
         if case not in firsts and events + _KEYS * tracer.events[case] > _MOST_EVENTS:
             study.left_out["the values before guards in some sequences"] += 1
             continue
@@ -78,7 +80,7 @@ def doubt_guards(study: SiteStudy) -> None:
         except BreakdownError as error:
             for site in sites.values():
                 _doubt(site, f"as the values before it were tried, the harness {error}")
-    study.left_out["the values before guards for some of their many callers"] = passes.left_out
+    study.left_out["the values before guards for some of the many ways to them"] = passes.left_out
 
 
 def _firing(

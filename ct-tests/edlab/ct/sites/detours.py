@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from edlab.binary.flow import Flow
+from edlab.core.context import Advance
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, forms, runtime, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
@@ -63,9 +64,13 @@ class Detours:
     def _graph(self) -> Graph:
         return Graph(self.study.tracer)
 
-    def take(self) -> None:
+    def take(self, advance: Advance = lambda _: None) -> None:
+        """`advance` is told of shares of the most work."""
         self._decisions.find()
+        told = 0
         while self._decisions and self._can_go_on:
+            advance(((done := min(self._work, _MOST_WORK)) - told) / _MOST_WORK)
+            told = done
             case, turns = self._decisions.pop()
             self.tried += 1
             outcome = self._try(case, turns)

@@ -9,7 +9,7 @@ from pathlib import Path
 from edlab.binary import symbols
 from edlab.binary.symbols import Architecture
 from edlab.core import process
-from edlab.core.context import Advance
+from edlab.core.context import Advance, Share
 from edlab.core.errors import MissingToolError
 from edlab.core.process import BreakdownError, CrashError
 from edlab.ct.sites import (
@@ -71,7 +71,7 @@ def examine(
     advance: Advance = lambda _: None,
     underway: Examination | None = None,
 ) -> Examination:
-    """For a program that this machine can run. The shares told to `advance` add up to about 1.
+    """For a program that this machine can run. The shares told to `advance` add up to 1 at most.
 
     It fills `underway` as it goes. One whose randomness turns out to be noise is examined again,
     with that as no secret.
@@ -140,6 +140,7 @@ class _Examiner:
 
     def __post_init__(self) -> None:
         self.taints = Taints(self.target, self.program, self.result, self.wants_taint)
+        self._share = Share(self.advance)
 
     def run(self) -> Examination:
         result = self.result
@@ -240,24 +241,24 @@ class _Examiner:
                 main = self._begin(engines.enter_context(start(self.target, self.program)))
             main.look_ahead()
             self._look_for_more_code(main)
-            self.advance(0.15)
+            self._share.reach(0.1)
             paths = ValgrindsPath(self.target, main, engines)
-            self._judge(main, paths, self.advance, scouts_for(main))
+            self._judge(main, paths, self._share.of(0.25), scouts_for(main))
             self._follow_strays(main, paths)
             if is_native and not result.sites.has_leak:
                 self._open_gates(main, paths)
             else:
                 main.left_out[_NEEDS_NATIVE] = int(self.case_set.is_thorough and not is_native)
-                self.advance(0.55)
             if self.case_set.is_thorough and not result.sites.has_leak:
                 extremes.doubt_guards(main)
+            self._share.reach(0.85)
             if is_native and not result.sites.has_leak:
-                coincidences.doubt_guards(main)
+                coincidences.doubt_guards(main, self._share.of(0.12))
             for study in filter(None, (paths.study, main)):
                 alibis.find(study)
                 study.explain_leaks()
             result.has_noise = is_native and not result.crash and draws.are_noise(main)
-            self.advance(0.05)
+            self._share.reach(1)
 
     def _follow_strays(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.result.untraced += _follow_strays(main, lambda: self._judge_again(main, paths))
@@ -266,9 +267,9 @@ class _Examiner:
         """With a real message if one can be found, since only that can witness a leak."""
         result, gates = self.result, Gates(main)
         gates.find()
-        self.advance(0.1)
+        self._share.reach(0.45)
         (doubts, steered), known = roaming.find(main, gates.counted), len(main.pairs)
-        self.advance(0.1)
+        self._share.reach(0.5)
         prefixes.try_constants(gates)
         is_alone = self.taints.needs_real_cpu
         doubts += scouting.run(main, steered, scouts_for(main), is_alone=is_alone)
@@ -276,19 +277,18 @@ class _Examiner:
             self.taints.watch_long_lives(main)
         if swept := thresholds.sweeps(steered, main):
             result.untraced += self._sweep(main, main.tracer.engine, swept)
-        self.advance(0.1)
+        self._share.reach(0.6)
         if len(main.pairs) > known:
             self._judge_again(main, paths)
             self._follow_strays(main, paths)
         if not main.sites.has_leak:
             gates.find()
             forced, result.gates = gates.force(), len(gates.found)
-            (detours := Detours(main)).take()
+            (detours := Detours(main)).take(self._share.of(0.2))
             result.inversions = detours.tried, detours.cut_short, detours.left
             result.gated = [*doubts, *detours.doubts.values(), *forced]
             if not isinstance(self.target, Configured):
                 result.settings = dict(settings.tried(self.target, main, self.unset))
-        self.advance(0.25)
 
     def _judge_again(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.taints.memcheck = None
@@ -312,10 +312,10 @@ class _Examiner:
             if case not in cases:
                 main.take_on(case.sequence, is_swept=True)
         self.taints.run_shadow(main)
-        advance(0.15)
+        advance(0.6)
         if result.shadow:
             result.sites.note_taint(result.shadow.sightings)
-        main.run(lambda share: advance(0.1 * share))
+        main.run(lambda share: advance(0.4 * share))
         if main.is_spent:
             for site in result.sites.values():
                 site.obstacle = site.obstacle or "the lab stopped sorting once it had found leaks"

@@ -96,7 +96,7 @@ def log_of(tracer: Tracer, case: Case) -> NDArray[Any]:
 class Passes:
     """One is taken for each way that other code leads to a place, as another caller's does.
 
-    `left_out` counts the ways past the first few.
+    `left_out` counts the ways past the first few, and the runs with too many passes to compare.
     """
 
     tracer: Tracer
@@ -131,6 +131,7 @@ class Passes:
 
     def _new_ways(self, names: NDArray[Any], place: Place, ends: NDArray[Any]) -> Iterator[int]:
         known = self._ways[place]
+        self.left_out += len(ends) > _PASSES_COMPARED
         for count, end in enumerate(ends[:_PASSES_COMPARED].tolist()):
             if (way := names[max(end - _WAY, 0) : end].tobytes()) not in known:
                 known.add(way)
