@@ -346,3 +346,20 @@ def test_ways_to_a_guard_that_are_not_tried_count_as_left_out(tmp_path, callers,
         guards.find(study)
         coincidences.doubt_guards(study)
     assert all("ways" not in cause for cause in +study.left_out) == is_whole
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "fill", "status"),
+    [
+        ("secret[0] != copy", "0", "pass"),
+        ("(*(uint16_t *)secret & 1023) == 777", "0", "fail"),
+        ("(*(uint16_t *)secret & 1023) == 777", "255", "fail"),
+    ],
+)
+def test_to_wipe_the_signature_is_to_refuse(tmp_path, fault, fill, status):
+    sign = f"if ({fault}) memset(signature, {fill}, 64);"
+    path = signer(tmp_path, top="static volatile uint8_t copy;", load="copy = *seed;", sign=sign)
+    (taint,) = examine(path, ["taint"])
+    assert taint.status == status
+    assert ("got no signature" in taint.summary) == (status == "fail")

@@ -392,3 +392,33 @@ def test_a_correction_to_s_that_no_search_can_reach_is_no_public_site(tmp_path):
     (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], 2)
     assert functions("unresolved", taint) == {"corrects"}
     assert functions("public", taint) == {"counts"}
+
+
+def test_a_wiped_signature_of_an_unusual_length_is_still_a_wrong_one(tmp_path):
+    path = signer(tmp_path, sign="if (length > 1000) memset(signature, 0, 64);")
+    (trace,) = examine(path, ["trace"], keys=2, thorough=True)
+    assert trace.status == "inconclusive" and "wrong key or signature" in trace.summary
+
+
+@pytest.mark.parametrize(("is_withheld", "status"), [(1, "fail"), (0, "pass")])
+def test_a_signature_under_a_wrong_key_is_secret_if_it_is_withheld(tmp_path, is_withheld, status):
+    top = f"""{LOOK % "look"}
+        edlab_status edlab_target_sign_with_key(uint8_t *signature, const uint8_t *key,
+                                                const uint8_t *message, size_t length) {{
+            uint8_t pair[64];
+            memcpy(pair, secret, 32), memcpy(pair + 32, key, 32);
+            crypto_sign_ed25519_detached(signature, NULL, message, length, pair);
+            look(signature + 40);
+            if ({is_withheld} && key[0] == 'X' && key[31] == 'f') memset(signature, 0, 64);
+            return EDLAB_OK;
+        }}
+    """
+    (trace,) = examine(signer(tmp_path, top=top), ["trace"], keys=4, thorough=True)
+    assert trace.status == status
+    assert any("even if it is withheld" in one.why for one in trace.findings) == is_withheld
+
+
+def test_a_line_that_is_unresolved_gets_no_second_doubt_from_an_inversion(tmp_path):
+    sign = "if (*(uint64_t *)secret == 7) sink++; if (table[1]) sink = table[*secret];"
+    (taint,) = examine(signer(tmp_path, sign=sign), ["taint"], keys=2, thorough=True)
+    assert [one.kind for one in taint.findings] == ["unresolved"]

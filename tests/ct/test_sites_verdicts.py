@@ -70,6 +70,7 @@ def test_a_tainted_site_is_sorted_with_no_qemu_and_the_report_names_the_engine(e
         ("pause();", "fail", "no answer"),
         ("signature[0] ^= 1;", "inconclusive", "wrong key or signature"),
         ("return EDLAB_ERROR;", "inconclusive", "no signature"),
+        ("memset(signature, 0, 64);", "inconclusive", "no signature"),
     ],
 )
 def test_a_target_that_does_not_sign_never_passes(tmp_path, sign, status, said):
@@ -128,6 +129,7 @@ def test_a_run_that_is_stopped_reports_its_sites_so_far_and_calls_none_a_leak(
     for check in checks:
         assert functions("unresolved", check) == {"edlab_target_load"}
         assert "stopped before the lab had confirmed" in check.findings[-1].summary
+        assert check.findings[0].fix == "Let it run to its end."
 
 
 def test_a_build_that_has_failed_keeps_its_leak_when_a_later_one_is_stopped(tmp_path, monkeypatch):

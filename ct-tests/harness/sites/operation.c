@@ -145,6 +145,17 @@ __attribute__((always_inline)) static inline void vary_second_seed(const operati
     edlab_ct_input.secrets.seeds[1][0] ^= (uint8_t)(step->key - (step->key != 0));
 }
 
+/* A function with no status can refuse only by wiping its signature, or by writing none. */
+__attribute__((always_inline)) static inline bool is_wiped(const operation_step *step,
+                                                           const step_result *result) {
+    uint8_t differences = 0;
+    for (size_t i = 1; i < sizeof result->value; i++) {
+        differences |= result->value[i] ^ result->value[0];
+    }
+    ct_unpoison(&differences, sizeof differences);
+    return step->call >= CALL_SIGN && step->call <= CALL_WITH_KEY && !differences;
+}
+
 void edlab_ct_operate(void) {
     const operation_input *input = &edlab_ct_input;
     for (uint32_t i = 0; i < input->step_count; i++) {
@@ -183,6 +194,8 @@ void edlab_ct_operate(void) {
         vary_second_seed(step);
         if (edlab_ct_state.was_refused && edlab_ct_output[i].status == EDLAB_OK) {
             edlab_ct_output[i].status = EDLAB_ERROR; /* The lab has inverted the test. */
+        } else if (edlab_ct_output[i].status == EDLAB_OK && is_wiped(step, &edlab_ct_output[i])) {
+            edlab_ct_output[i].status = STATUS_WIPED;
         }
         if (has_interlude && step->call != CALL_INTERLUDE) {
             edlab_ct_prepare_interlude(public_key);

@@ -77,6 +77,9 @@ typedef struct {
     uint8_t message[MAX_MESSAGE];
 } operation_input;
 
+/* The status of a signing call that says EDLAB_OK, and leaves one byte repeated. */
+enum { STATUS_WIPED = 'W' };
+
 /* `value` is the public key, or the signature. A step that was not reached has the status 0. */
 typedef struct {
     uint32_t status;

@@ -7,7 +7,7 @@ from edlab.ct.sites import code, coverage, findings
 from edlab.ct.sites.cases import CaseSet
 from edlab.ct.sites.engines import Engine
 from edlab.ct.sites.evidence import SiteKind
-from edlab.ct.sites.examination import TAINT, TRACE, Examination
+from edlab.ct.sites.examination import STOPPED, TAINT, TRACE, Examination
 from edlab.ct.sites.findings import Found
 from edlab.ct.sites.harness import is_hedged
 from edlab.ct.sites.taint import SIGNATURE_BYTES
@@ -42,7 +42,8 @@ def check(
     found = findings.of_sites([one for build in builds for one in _found(tool, build)], repeat)
     for build in builds:
         found += findings.of_untraced(build.untraced, _hidden(TRACE, build), repeat)
-        found += findings.of_gated(build.gated, repeat)
+        gated = findings.of_gated(build.gated, repeat)
+        found += [one for one in gated if not any(_is_open_at(other, one) for other in found)]
     findings.accept(found, accepted)
     doubts = [doubt for build in builds for doubt in _doubts(tool, build, found, repeat)]
     sentences = [doubt.summary for doubt in doubts]
@@ -79,6 +80,13 @@ def _found(tool: str, build: Examination) -> Iterator[Found]:
         is_traced = place in build.study.traced if build.study else site.differs_in
         if site.tainted if tool == TAINT else is_traced:
             yield Found(build.label, site)
+
+
+def _is_open_at(finding: Finding, other: Finding) -> bool:
+    """Whether it already keeps the other's source line from passing."""
+    if not (finding.location and other.location and finding.location.line):
+        return False
+    return finding.status is not Status.PASS and str(finding.location) == str(other.location)
 
 
 def _tally(found: Sequence[Finding], *, has_doubts: bool) -> str:
@@ -158,6 +166,8 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
             fix = "Make these calls with this input in a debugger, and mend what stops them."
         if build.label and (build.needs_another_cpu or not build.processors):
             fix = "Examine it on a machine that it is for, or name the builds for this one in turn."
+        if gap == STOPPED:
+            fix = "Let it run to its end."
         finding = doubt("harness", gap.reason, fix, status)
         if gap.case:
             finding.inputs, finding.data["calls"] = [gap.case.to_hex()], str(gap.case.sequence)

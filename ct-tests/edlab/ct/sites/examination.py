@@ -31,6 +31,9 @@ class Gap:
     case: Case | None = None
 
 
+STOPPED = Gap(Status.INCONCLUSIVE, "The run was stopped before its end.")
+
+
 @dataclass
 class Examination:
     """`label` names the build; it is empty for the default one.
@@ -107,4 +110,4 @@ class Examination:
             if site.sort()[0] in (SiteKind.LEAK, SiteKind.UNRESOLVED)
         )
         copy = Examination(self.label, sites, engine=self.engine)
-        return copy.stop(Status.INCONCLUSIVE, "The run was stopped before its end.")
+        return copy.stop(STOPPED.status, STOPPED.reason)

@@ -164,9 +164,10 @@ def checked(case: Case, outcome: RunResult) -> RunResult:
             is_declined = result.status == SeamStatus.UNSUPPORTED and case.sequence is not BASIC
             if step.call is Call.LOAD or (is_ordinary and not (is_declined or case.sequence.text)):
                 raise CaseError("got no signature for", case)
-        elif step.manner is Manner.WITH_WRONG_KEY or step.call is Call.INTERLUDE:
+        if step.manner is Manner.WITH_WRONG_KEY or step.call is Call.INTERLUDE:
             continue
-        elif not _is_right(case.signing(number), step.call, result.value):
+        is_claimed = result.is_ok or result.status == wire.WIPED
+        if is_claimed and not _is_right(case.signing(number), step.call, result.value):
             raise BreakdownError(f"got a wrong key or signature for the seed {case.seed.hex()}")
     return outcome
 

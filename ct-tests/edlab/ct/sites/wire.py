@@ -20,6 +20,7 @@ MAX_STEPS = 8192
 # Where operation_input has its message.
 MESSAGE_AT = 108 + 12 * MAX_STEPS
 MAX_TRIALS = 4096
+WIPED = ord("W")  # A status, as in operation.h.
 
 _INPUT = struct.Struct("<III96s")
 _STEP = struct.Struct("<IIBBBB")

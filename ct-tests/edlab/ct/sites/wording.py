@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from edlab.ct.sites import code
 from edlab.ct.sites.evidence import Effect, Site
+from edlab.ct.sites.steps import Manner
 from edlab.ct.sites.twins import NONCE
 
 
@@ -56,6 +57,10 @@ _OF_A_MASK = Wording(
     "and see that the address is fixed.",
 )
 _OF_NONCES = " A few bits of many nonces are enough to recover the key."
+_OF_A_WRONG_KEY = (
+    " A signature that is made under a wrong public key gives the private key away, so it is a "
+    "secret even if it is withheld."
+)
 _LONGEST_NAME = 60
 _PARAMETERS, _ARGUMENTS = re.compile(r"(?<=\w)\(.*\)( const)?$"), re.compile(r"(?<=\w)<[^<>]*>")
 
@@ -74,4 +79,7 @@ def of_site(site: Site) -> Wording:
     is_access = site.effect in (Effect.ADDRESS, Effect.BRANCH)
     is_masked = is_access and one and _MASKED.search(f"{one.mnemonic} {one.operands}")
     wording = _OF_A_MASK if is_masked else OF_EFFECT[site.effect]
-    return wording._replace(why=wording.why + _OF_NONCES * (NONCE in (site.follows or "")))
+    calls = site.witness[0].sequence if site.witness else None
+    has_wrong_key = calls and any(step.manner is Manner.WITH_WRONG_KEY for step in calls.steps)
+    why = _OF_A_WRONG_KEY if has_wrong_key else _OF_NONCES * (NONCE in (site.follows or ""))
+    return wording._replace(why=wording.why + why)
