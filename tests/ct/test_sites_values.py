@@ -11,6 +11,7 @@ from sites_helpers import (
     functions,
     kinds,
     needs_native,
+    shared_library,
     signer,
     studied,
 )
@@ -29,6 +30,48 @@ def test_what_the_signers_randomness_varies_is_not_called_a_leak(tmp_path):
     (trace,) = examine(signer(tmp_path, top=top, sign=sign), ["trace"], keys=3)
     assert functions("unresolved", trace) == {"delay", "masked"}
     assert functions("leak", trace) == {"bare"}
+
+
+@pytest.mark.parametrize(("more", "leaks"), [("", set()), ("bare(secret);", {"bare"})])
+def test_a_site_that_a_mask_seldom_varies_is_not_called_a_leak(tmp_path, more, leaks):
+    top = "".join(LOOK % name for name in ("masked", "seldom", "bare"))
+    sign = """
+        uint32_t mask;
+        getrandom(&mask, 4, 0);
+        masked(&(uint8_t){*secret ^ mask}), seldom(&(uint8_t){*secret + (mask < 99)});
+    """
+    (trace,) = examine(signer(tmp_path, top=top, sign=sign + more), ["trace"], keys=3)
+    assert (functions("unresolved", trace), functions("leak", trace)) == (
+        {"masked", "seldom"},
+        leaks,
+    )
+
+
+def test_a_leak_names_the_caller_for_which_it_differs(tmp_path):
+    load, sign = "volatile uint8_t c = *seed; look(&(uint8_t){*seed ^ c});", "look(secret);"
+    (taint,) = examine(signer(tmp_path, top=LOOK % "look", load=load, sign=sign), ["taint"], keys=3)
+    assert "Reached from edlab_target_sign." in taint.findings[0].summary
+
+
+def test_a_leak_in_a_stripped_library_names_the_line_that_calls_it(tmp_path):
+    libs = shared_library(tmp_path, "volatile char t[256]; void own(unsigned char *s) { t[*s]++; }")
+    path = signer(tmp_path, top="void own(uint8_t *);", sign="own(secret);", libs=libs)
+    (trace,) = examine(path, ["trace"], keys=3)
+    assert "source line is in edlab_target_sign (glue.c:21)." in trace.findings[0].summary
+
+
+def test_a_store_of_the_key_at_a_secret_address_is_a_site_where_it_stands(tmp_path):
+    top = f"""
+        static uint8_t slots[256][32];
+        {APART} void put(volatile uint8_t *to, const uint8_t *key) {{
+            for (int i = 0; i < 32; i++) to[i] = key[i];
+        }}
+    """
+    (taint,) = examine(
+        signer(tmp_path, top=top, load="put(slots[*seed], public_key), assert(*(long *)seed);"),
+        ["taint"],
+    )
+    assert {one.location.function for one in taint.findings} == {"put", "edlab_target_load"}
 
 
 def test_the_x25519_key_and_the_limbs_of_s_are_public(tmp_path):

@@ -87,3 +87,14 @@ def test_a_file_that_is_not_elf_is_refused(tmp_path):
     (tmp_path / "text").write_text("hello")
     with pytest.raises(BuildError, match="as an ELF file"):
         symbols.load(tmp_path / "text")
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+def test_an_inlined_function_of_cpp_has_its_own_name_at_the_first_asking(tmp_path):
+    (tmp_path / "a.cpp").write_text(SOURCE.replace("inner(x);", "sink = 1, inner(x);"))
+    command = ["g++", "-O1", "-g", "-shared", "-fPIC", "a.cpp", "-o", "lib.so"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    binary = symbols.load(tmp_path / "lib.so")
+    start = next(one.address for one in binary.symbols if "hidden" in one.name)
+    inlined = binary.instructions(start, 2)[1].address
+    assert locate(binary, inlined).function == "inner"

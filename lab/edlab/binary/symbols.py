@@ -315,7 +315,8 @@ def _source_frames(path: Path, addresses: list[int]) -> dict[int, list[tuple[str
     """(function, file, line) for the frames at each address that the debug information covers."""
     if not shutil.which("addr2line"):
         return {}
-    request = "".join(f"{address:#x}\n" for address in addresses).encode()
+    # At first, addr2line names an inlined function with no linkage name after the symbol around it.
+    request = "".join(f"{address:#x}\n" * 2 for address in addresses).encode()
     result = process.run(["addr2line", "-afiC", "-e", path], timeout=300, stdin=request)
     parts = re.split(r"(?m)^(0x[0-9a-f]+)\n", result.text)[1:]
     found = {}

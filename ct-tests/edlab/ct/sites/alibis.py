@@ -5,13 +5,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from edlab.ct.sites import slices
+from edlab.core.process import BreakdownError
+from edlab.ct.sites import shadow, slices
+from edlab.ct.sites.buffer import Source
 from edlab.ct.sites.cases import Case, Pair
 from edlab.ct.sites.evidence import Site
+from edlab.ct.sites.harness import is_hedged
 from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.study import SiteStudy
-from edlab.ct.sites.twins import NONCE
+from edlab.ct.sites.twins import NONCE, public_anywhere
 from edlab.ct.sites.wire import Place
 
 _WITNESSES, _REPEATS, _OTHER_PASTS = 4, 3, 6
@@ -21,6 +25,7 @@ _FEWEST_DRAWS, _MOST_DRAWS = 6, 96
 _RESPONSES_HELD = 32
 _FLEETING = "its witness did not show it again, so it may follow the clock or chance"
 _MASKED = "the signer's own randomness varies it under one key, so it may be masked"
+_DRAWN = "it follows work on the signer's own randomness, which varies other sites and may mask it"
 _INHERITED = "it follows much earlier calls, and so perhaps only their A, R and S"
 _OF_RESPONSE = "it did not vary among keys and nonces that give the same S, so may be public"
 _OF_POINT = "it follows an encoded point of the curve, which may be public as A and R are"
@@ -94,6 +99,34 @@ def _find_masked(study: SiteStudy) -> None:
     for (case, _), places in _witnesses(study) if study.tracer.engine.draws_early else ():
         later = replace(case, sequence=case.sequence.again())
         _excuse(study, places & _varied(study, (case, later)), _MASKED)
+    base = study.case_set.base
+    if _has_masks(study) and not is_hedged(base, study.tracer.outcome(base)):
+        _find_drawn(study)
+
+
+def _find_drawn(study: SiteStudy) -> None:
+    """A routine such as Euclid's has sites that a mask varies too seldom for any draw to show it.
+
+    A site with no taint may follow the ways that those went, as the binding of a function does.
+    """
+    tracer = study.tracer
+    if tracer.engine.is_emulated:
+        return
+    cases = [*dict.fromkeys(case for pair, _ in _witnesses(study) for case in pair)][:_MOST_DRAWS]
+
+    def reached(source: Source) -> Iterator[Place]:
+        for case in cases:
+            shadow.follow(tracer, case, Order(public_anywhere(tracer, case), source))
+            yield from (one.place for one in tracer.sightings())
+
+    try:
+        drawn, tainted = set(reached(Source.DRAWS)), set(reached(Source.SECRETS))
+    except BreakdownError:  # The native taint cannot follow this target, so its leaks stand.
+        return
+    _excuse(study, drawn, _DRAWN)
+    left = {place for _, places in _witnesses(study) for place in places}
+    if drawn and not any(place in tainted or study.sites[place].tainted for place in left):
+        _excuse(study, left, _DRAWN)
 
 
 def _has_masks(study: SiteStudy) -> bool:

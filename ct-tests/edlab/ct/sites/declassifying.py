@@ -17,7 +17,8 @@ def run(
     if memcheck and (first := result.memcheck):
         studies = [main, *filter(None, [paths.if_another()])]
         probes = {probe.place: probe for study in studies for probe in study.store_probes()}
-        second = memcheck.run(list(probes.values()), first)
+        # A probed store runs as a copy elsewhere, where a report would name no known place.
+        second = memcheck.run([probes[at] for at in probes if at not in first.places], first)
         same &= all(one.steps == second.outcomes[c].steps for c, one in first.outcomes.items())
         result.sites.note_taint(second.sightings)
         remaining |= second.places

@@ -71,6 +71,7 @@ class Site:
     `instructions` are its own, or those in the runtime that it has the blame for. `searched` is the
     number of keys with which a native search did not set it off. `alibi` is why its witness may
     show no leak (see alibis.py). `test` is a guard's branch, if the site itself is a call.
+    `witnessed_from` has the callers for which its witness differs.
     """
 
     sighting: Sighting
@@ -80,6 +81,7 @@ class Site:
     tainted_after_declassifying: bool | None = None
     differs_in: list[Pair] = field(default_factory=list)
     twin_differs_in: list[Pair] = field(default_factory=list)
+    witnessed_from: tuple[Place, ...] = ()
     twin_agrees: bool = False
     unstable: bool = False
     alibi: str = ""
@@ -99,6 +101,10 @@ class Site:
     def witness(self) -> Pair | None:
         """Two inputs that differ here, and still do when their public values are made the same."""
         return next((pair for pair in self.twin_differs_in if pair in self.differs_in), None)
+
+    @property
+    def callers(self) -> tuple[Place, ...]:
+        return self.witnessed_from or self.sighting.callers
 
     def sort(self) -> tuple[SiteKind, str]:
         """Its kind, and for an unresolved site the reason. The first rule that fits decides."""

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from edlab.binary import symbols
 from edlab.ct.sites import code, wording
 from edlab.ct.sites.buffer import Source
-from edlab.ct.sites.evidence import Site, SiteKind
+from edlab.ct.sites.evidence import Effect, Site, SiteKind
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.wire import Place
@@ -60,7 +60,7 @@ class Locator:
 
     def callers(self, site: Site) -> list[Location]:
         """Innermost first, up to the glue."""
-        stack = (site.sighting.place, *site.sighting.callers)
+        stack = (site.sighting.place, *site.callers)
         found = []
         for frame in [frame for place in stack for frame in self.frames(place)][1:]:
             if frame.function in _HARNESS_FUNCTIONS:
@@ -71,10 +71,10 @@ class Locator:
 
 def of_sites(found: Sequence[Found], repeat: str) -> list[Finding]:
     """The gravest first, and within a kind each function once before any twice."""
-    sightings = [one.site.sighting for one in found]
-    stacks = ((one.place, one.inner or one.place, *one.callers) for one in sightings)
-    locator = Locator(place for stack in stacks for place in stack)
-    groups: dict[object, list[Found]] = defaultdict(list)
+    sites = [one.site for one in found]
+    stacks = ((site.sighting.place, site.sighting.inner, *site.callers) for site in sites)
+    locator = Locator(place for stack in stacks for place in stack if place)
+    groups: dict[tuple[SiteKind, Effect, object], list[Found]] = defaultdict(list)
     for one in sorted(found, key=lambda one: (not one.site.tainted, one.site.sighting.place)):
         at = locator.frames(one.site.sighting.place)[0]
         where = (at.function, at.file, at.line) if at.line else one.site.sighting.place
@@ -144,7 +144,7 @@ def _gated_sentence(doubt: Doubt, location: Location, branch: Location) -> str:
         )
     if doubt.circumstance:
         return f"{subject} is tainted by a secret {doubt.circumstance}."
-    steered = f"a decision in {_named(branch)} that {_STEERED_BY[doubt.source]}"
+    steered = f"a decision in {_named(branch)}{_line(branch)} that {_STEERED_BY[doubt.source]}"
     if not subject:
         return f"The lab could not see what lies behind {steered}."
     return (
@@ -184,6 +184,8 @@ def _finding(group: list[Found], locator: Locator, repeat: str) -> Finding:
     summary = _sentence(site, kind, doubt, f"{through}, called by " if through else "", location)
     if names := list(dict.fromkeys(_named(caller) for caller in callers if caller.function)):
         summary += f" Reached from {' < '.join(names[:_CALLERS_NAMED])}."
+    if not location.line and (nearest := next(filter(_line, callers), None)):
+        summary += f" The nearest call with a source line is in {_named(nearest)}{_line(nearest)}."
     if witness and witness[0].sequence is not BASIC:
         summary += f" It shows in these calls: {witness[0].sequence}."
     if "default" not in builds:
@@ -229,6 +231,14 @@ def _sentence(site: Site, kind: SiteKind, doubt: str, through: str, location: Lo
 
 def _named(location: Location) -> str:
     return wording.briefly(location.function) if location.function else str(location)
+
+
+def _line(location: Location) -> str:
+    return (
+        f" ({PurePath(location.file).name}:{location.line})"
+        if location.file and location.line
+        else ""
+    )
 
 
 def _owner(location: Location) -> str:

@@ -205,6 +205,9 @@ class SiteStudy:
             self.aligned &= comparison.aligned
             for site in self.differing(comparison):
                 site.twin_differs_in.append(pair)
+            for one in reversed(comparison.sightings):
+                if (site := self.sites[one.place]).witness == pair:
+                    site.witnessed_from = one.callers
 
     def _may_twin(self, pair: Pair) -> bool:
         self._events_after_a_leak += self.sites.has_leak * self.tracer.events[pair[0]]
