@@ -96,5 +96,5 @@ def test_an_inlined_function_of_cpp_has_its_own_name_at_the_first_asking(tmp_pat
     subprocess.run(command, cwd=tmp_path, check=True)
     binary = symbols.load(tmp_path / "lib.so")
     start = next(one.address for one in binary.symbols if "hidden" in one.name)
-    inlined = binary.instructions(start, 2)[1].address
-    assert locate(binary, inlined).function == "inner"
+    frames = [locate(binary, one.address) for one in binary.instructions(start, 4)]
+    assert {frame.function for frame in frames if frame.line == 3} == {"inner"}
