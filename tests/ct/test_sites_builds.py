@@ -4,7 +4,7 @@ import platform
 from pathlib import Path
 
 import pytest
-from sites_helpers import LOOK, examine, functions, shared_library, signer
+from sites_helpers import LOOK, examine, functions, shared_library, signer, studied
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs the native engine")
 slow = pytest.mark.slow
@@ -136,3 +136,33 @@ def test_a_target_may_have_its_own_memcpy(tmp_path):
     sign = "uint8_t copy[64]; memcpy(copy, signature, 64 + table[0]), look(copy);"
     (taint,) = examine(signer(tmp_path, top=top + LOOK % "look", sign=sign), ["taint"], keys=2)
     assert (taint.status, functions("public", taint)) == ("pass", {"look"})
+
+
+SCRUBS = """
+    #include <pthread.h>
+    static pthread_t worker;
+    static void *scrub(void *_) { for (;;) sleep(600), sink = table[secret[0]]; }
+    static void *greet(void *_) { return NULL; }
+    __attribute__((constructor)) static void start(void) { %s; }
+"""
+STAYS = "pthread_create(&worker, NULL, scrub, NULL)"
+
+
+@pytest.mark.parametrize(
+    ("start", "toml", "status"),
+    [
+        (STAYS, "", "inconclusive"),
+        (STAYS, '[[accept]]\nfunction = "background threads"\nreason = "Read."', "info"),
+        ("pthread_create(&worker, NULL, greet, NULL), pthread_join(worker, NULL)", "", "pass"),
+    ],
+    ids=["it stays", "it is accepted", "it ends"],
+)
+def test_a_thread_that_outlives_the_start_up_is_no_pass(tmp_path, start, toml, status):
+    checks = examine(signer(tmp_path, top=SCRUBS % start, toml=toml), keys=2)
+    assert [check.status for check in checks] == [status] * 2
+
+
+def test_the_collector_of_go_is_switched_off(tmp_path):
+    load = 'assert(!strcmp(getenv("GOGC"), "off"));'
+    with studied(signer(tmp_path, top="#include <stdlib.h>", load=load)) as study:
+        assert study.tracer.outcome(study.case_set.base).ending is None

@@ -141,8 +141,7 @@ def test_a_library_may_start_up_on_a_thread_of_its_own(tmp_path):
         result = Examination(study=study, memcheck=Taint(study.tracer.engine.processor, {}, []))
         Taints(None, None, result, is_wanted=True, memcheck=True).watch_long_lives(study)
     assert list(coverage.of(TRACE, [result]).declined) == [
-        "long runs of calls, in a target that keeps threads",
-        "what the target's own threads do between calls",
+        "long runs of calls, in a target that keeps threads"
     ]
 
 

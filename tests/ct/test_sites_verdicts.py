@@ -236,3 +236,13 @@ def test_the_progress_never_goes_back_and_ends_at_its_total(tmp_path, load):
     context = Context(progress=lambda *_: nullcontext(shares.append))
     list(run_sites(resolve(signer(tmp_path, load=load)), context, ["trace"], inputs(2, False)))
     assert min(shares) >= 0 and sum(shares) == pytest.approx(1)
+
+
+def test_a_line_that_leaks_is_not_listed_as_unresolved_too(tmp_path):
+    rare = "if (*(volatile const uint64_t *)seed == 7) sink = 1;"
+    (alone,) = examine(signer(tmp_path / "alone", load=rare), ["taint"])
+    (both,) = examine(signer(tmp_path, load=f"{rare} if (seed[9] & 1) sink = 2;"), ["taint"])
+    assert [[one.kind for one in check.findings] for check in (alone, both)] == [
+        ["unresolved"],
+        ["leak"],
+    ]

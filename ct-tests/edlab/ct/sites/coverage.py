@@ -13,7 +13,6 @@ from edlab.report.verdict import count
 from edlab.target.protocol import TOO_LONG
 
 _NO_END = "the rest of runs with extreme values that did not come to an end"
-_BACKGROUND = "what the target's own threads do between calls"
 
 
 def runs_of(tool: str, build: Examination) -> Mapping[Case, RunResult]:
@@ -58,8 +57,7 @@ def of(tool: str, builds: Sequence[Examination]) -> Coverage:
 def _left_out(build: Examination) -> Counter[str]:
     if not (study := build.study):
         return Counter()
-    more = {_NO_END: study.tracer.cut_short, _BACKGROUND: study.tracer.engine.threads - 1}
-    return study.left_out + Counter(more)
+    return study.left_out + Counter({_NO_END: study.tracer.cut_short})
 
 
 def _paths(tool: str, build: Examination) -> Iterator[str]:

@@ -19,6 +19,7 @@ from edlab.target.targetfile import AcceptedSite
 _STATUSES = {SiteKind.LEAK: Status.FAIL, SiteKind.UNRESOLVED: Status.INCONCLUSIVE}
 _CALLERS_NAMED = 3
 _KEY_INSTRUCTIONS = 4
+_THREADS = "background threads"
 _HARNESS_FUNCTIONS = ("edlab_ct_call", "edlab_ct_call_watched", "edlab_ct_operate")
 # How valgrind names its stand-ins for the C library's functions.
 _REPLACEMENT = re.compile(r"^_vg[rw]\d+Z[UZ]_[^_]*_")
@@ -70,7 +71,10 @@ class Locator:
 
 
 def of_sites(found: Sequence[Found], repeat: str) -> list[Finding]:
-    """The gravest first, and within a kind each function once before any twice."""
+    """The gravest first, and within a kind each function once before any twice.
+
+    A leak stands for the unresolved sites of its line that have its effect.
+    """
     sites = [one.site for one in found]
     stacks = ((site.sighting.place, site.sighting.inner, *site.callers) for site in sites)
     locator = Locator(place for stack in stacks for place in stack if place)
@@ -79,7 +83,11 @@ def of_sites(found: Sequence[Found], repeat: str) -> list[Finding]:
         at = locator.frames(one.site.sighting.place)[0]
         where = (at.function, at.file, at.line) if at.line else one.site.sighting.place
         groups[one.site.sort()[0], one.site.effect, where].append(one)
-    findings = [_finding(group, locator, repeat) for group in groups.values()]
+    findings = [
+        _finding(group, locator, repeat)
+        for (kind, effect, where), group in groups.items()
+        if kind is not SiteKind.UNRESOLVED or (SiteKind.LEAK, effect, where) not in groups
+    ]
     seen: Counter[object] = Counter()
 
     def rank(finding: Finding) -> tuple[int, int]:
@@ -109,6 +117,22 @@ def of_untraced(places: Sequence[Place], hidden: Sequence[str], repeat: str) -> 
         )
         for owner, location in sorted(first.items())
     ]
+
+
+def of_threads(repeat: str) -> Finding:
+    """It has a location, so that a user who has reviewed the threads can accept it."""
+    return Finding(
+        kind=SiteKind.UNRESOLVED,
+        status=Status.INCONCLUSIVE,
+        key=_THREADS,
+        summary="The target's start-up leaves threads behind, which the lab does not follow.",
+        why="A thread that wakes between calls, or after a while, may work on the key.",
+        fix="Start the target without them. Or review what they do, and record why it is harmless "
+        f'under [[accept]] in the target file, with function = "{_THREADS}".',
+        repeat=repeat,
+        location=Location(function=_THREADS),
+        data={"effect": "untraced"},
+    )
 
 
 def of_gated(doubts: Sequence[Doubt], repeat: str) -> list[Finding]:

@@ -115,6 +115,7 @@ class Harness(Closing):
     draws = Draws.LATER
     draws_early = False  # Whether a constructor drew randomness, which no input can then change.
     threads = 1  # The most that it has had. A fork lacks those that the target's start-up made.
+    starts_threads = False  # Whether some of those outlive the start-up.
     longest: int | None = None  # Of the messages that the target takes.
     starts_cold = True  # Whether it can run a cold sequence in a new process.
 
@@ -227,7 +228,7 @@ class HarnessProcess(Harness):
             present = {word[1:]: word[0] == "+" for word in features}
             self.processor = Processor(present)
             self._list_modules()
-            self._cold_modules = self.modules
+            self._cold_modules, self.starts_threads = self.modules, self.threads > 1
         except BaseException:
             self._child.close()
             raise
