@@ -268,6 +268,17 @@ def test_a_full_buffer_and_a_refused_call_are_scouted(tmp_path):
     assert traced(signer(tmp_path, top=top, sign=sign), scouted)["leak"] == {"padding", "stale"}
 
 
+@pytest.mark.parametrize(
+    ("load", "sign"),
+    [("*padding = *seed;", ""), ("", "*padding = length > 4096 ? *secret : 0;")],
+    ids=["a load", "a long message"],
+)
+def test_one_byte_is_signed_after_what_may_leave_a_secret_behind(tmp_path, load, sign):
+    top = LOOK % "look" + "static uint8_t padding[1];"
+    sign = f"if (length != 1) *padding = 0; look(padding), *padding = 0; {sign}"
+    assert traced(signer(tmp_path, top=top, load=load, sign=sign), scouted)["leak"] == {"look"}
+
+
 @pytest.mark.parametrize(("value", "doubted"), [("secret", ["look"]), ("secret + 32", [])])
 def test_a_secret_on_the_way_to_an_abort_is_a_doubt(tmp_path, value, doubted):
     top = LOOK % "look" + WITH_KEY % f"look({value}), abort()"

@@ -29,6 +29,8 @@ LOAD = """
     if (getenv("LOG")) fclose(fopen(getenv("LOG"), "w"));
     if (getenv("SIGNALS")) signal(SIGUSR1, handle), raise(SIGUSR1);
     sink = !getenv("PATH");
+    look(secret + 32 - (atoi(getenv("LEVEL") ?: "") & 2));
+    look(secret + 32 - atoi(getenv("WIDTH") ?: "") / 64);
     if (*(uint64_t *)seed < least) abort();
 """
 
@@ -42,10 +44,12 @@ def test_only_a_variable_that_moves_a_secret_or_sets_off_a_guard_matters(tmp_pat
         guards.find(study)
         tried = dict(settings.tried(target, study, plain.unset_variables()))
     assert tried == {
-        **dict.fromkeys(("LEGACY_ID", "FIPS", "SIGNALS"), True),
-        **dict.fromkeys(("QUIET", "LOG"), False),
+        **dict.fromkeys(("LEGACY_ID", "FIPS", "SIGNALS"), "1"),
+        **dict.fromkeys(("QUIET", "LOG"), ""),
+        "LEVEL": "3",
+        "WIDTH": "127",
     }
-    assert list(+study.left_out) == ["a run with BROKEN=1, which the target does not take"]
+    assert list(+study.left_out) == ["a run with BROKEN set, which the target does not take"]
     assert {one.name for one in tmp_path.iterdir()} == {"glue.c", "target.toml"}
 
 
@@ -66,7 +70,7 @@ def test_a_variable_that_matters_gets_an_examination_of_its_own(tmp_path, use, s
     assert taint.data["builds"] == ["default", "default and run with STRICT=1"]
 
 
-@pytest.mark.parametrize(("used", "matters"), [("secret", True), ("public_key", False)])
+@pytest.mark.parametrize(("used", "matters"), [("secret", "1"), ("public_key", "")])
 def test_a_target_that_locks_memory_is_tried_where_that_fails(tmp_path, used, matters):
     top = "#include <sys/mman.h>\n" + LOOK % "look"
     path = signer(tmp_path, top=top, load=f"if (mlock(secret, 0)) look({used});")

@@ -86,10 +86,10 @@ class _Survey:
         ):
             examined = list(pool.imap(partial(self._examine, advance), self.underway))
             more = [
-                (one.label, name)
+                (one.label, name, value)
                 for one in examined
-                for name, is_new in one.settings.items()
-                if is_new
+                for name, value in one.settings.items()
+                if value
             ]
             return examined + pool.starmap(self._with_setting, more)
 
@@ -126,9 +126,9 @@ class _Survey:
             self.failed[label] = result
         return result
 
-    def _with_setting(self, label: str, name: str) -> Examination:
+    def _with_setting(self, label: str, name: str, value: str) -> Examination:
         program = harness.build(self.builds[label])
-        with settings.configured(self.builds[label], name) as configured:
+        with settings.configured(self.builds[label], name, value) as configured:
             result = examine(configured, program, self.inputs, self.tools)
-        result.label = f"{label or 'default'} and run with {name}={settings.VALUE}"
+        result.label = f"{label or 'default'} and run with {name}={value}"
         return result

@@ -212,11 +212,14 @@ def _interludes(calls: Collection[Call], most: int) -> Iterator[Step]:
 
 
 def _in_pairs(calls: Collection[Call]) -> Iterator[Step]:
-    """Each call after each other one; and then as briefly as may be, after a long one."""
+    """Each call after each other one; and as briefly as may be, after a load or a long call.
+
+    A short message leaves the most of what was in a buffer before.
+    """
     for first, second in permutations(calls, 2):
         yield from (_signing(first, INPUT_BYTES), _signing(second, INPUT_BYTES))
-        yield _signing(first, LENGTHS[-1])
-        yield Step(second, 1, context_length=int(second in _WITH_CONTEXT))
+    for before, call in product((_LOAD, *(_signing(one, LENGTHS[-1]) for one in calls)), calls):
+        yield from (before, Step(call, 1, context_length=int(call in _WITH_CONTEXT)))
 
 
 def in_pairs(calls: Collection[Call]) -> list[CallSequence]:

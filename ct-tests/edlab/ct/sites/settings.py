@@ -22,27 +22,34 @@ from edlab.ct.sites.twins import public_anywhere
 from edlab.ct.sites.wire import MAX_TRIALS, Place, Trial
 from edlab.target.target import Target
 
-VALUE = "1"
+# A switch, a level that small ranges take, and one that passes most thresholds.
+_VALUES = ("1", "3", "127")
 _MOST, _SEARCHED_EVENTS = 24, 2 * 10**9
 
 
 @contextmanager
-def configured(target: Target, name: str) -> Iterator[Target]:
+def configured(target: Target, name: str, value: str) -> Iterator[Target]:
     """It runs in a folder of its own, since the value may be taken for the name of a file."""
     with TemporaryDirectory(prefix="edlab-") as folder:
-        yield Configured(target.name, target.argument, Path(folder), target.file, {name: VALUE})
+        yield Configured(target.name, target.argument, Path(folder), target.file, {name: value})
 
 
-def tried(target: Target, study: SiteStudy, names: Sequence[str]) -> Iterator[tuple[str, bool]]:
-    """Each with which the target still signs, and whether it then needs an examination."""
+def tried(target: Target, study: SiteStudy, names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each with which the target still signs, and the value that needs an examination, if any."""
     study.left_out["further variables of the environment"] = len(names[_MOST:])
     usual = _reached(study, study.tracer) if names else set()
     for name in names[:_MOST]:
-        with configured(target, name) as other:
-            if _signs(other, study):
-                yield name, _matters(other, study, usual)
-            else:
-                study.left_out[f"a run with {name}={VALUE}, which the target does not take"] = 1
+        is_taken, telling = False, ""
+        for value in _VALUES:
+            with configured(target, name, value) as other:
+                if _signs(other, study):
+                    is_taken, telling = True, value if _matters(other, study, usual) else ""
+            if telling:
+                break
+        if is_taken:
+            yield name, telling
+        else:
+            study.left_out[f"a run with {name} set, which the target does not take"] = 1
 
 
 def _signs(target: Target, study: SiteStudy) -> bool:
