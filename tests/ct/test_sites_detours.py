@@ -147,7 +147,7 @@ def test_a_decision_in_a_shared_library_is_inverted(tmp_path):
 
 
 def test_the_users_own_code_goes_before_a_library_that_is_linked_in(tmp_path, monkeypatch):
-    monkeypatch.setattr("edlab.ct.sites.detours._MOST_WORK", 0)
+    monkeypatch.setattr("edlab.ct.sites.detours._MOST_WORK", 1)
     top = LOOK % "look" + APART + " void third(void) { if (table[0]) look(secret); sink++; }"
     top += f"{APART} void second(void) {{ third(), sink++; }}"
     top += f"{APART} void first(void) {{ second(), sink++; }}"
@@ -157,7 +157,7 @@ def test_the_users_own_code_goes_before_a_library_that_is_linked_in(tmp_path, mo
 
 
 def test_one_turn_that_opens_many_decisions_leaves_work_for_others(tmp_path, monkeypatch):
-    monkeypatch.setattr("edlab.ct.sites.detours._MOST_WORK", 0)
+    monkeypatch.setattr("edlab.ct.sites.detours._MOST_WORK", 1)
     monkeypatch.setattr("edlab.ct.sites.detours._FEWEST", 60)
     source = "volatile int cells[256], mode; void look(char *s) { if (mode) cells[*s & 255]; "
     libs = shared_library(tmp_path, source + "if (cells[1]) mode++;" * 8 + "}")
