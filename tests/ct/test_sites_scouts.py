@@ -279,6 +279,24 @@ def test_one_byte_is_signed_after_what_may_leave_a_secret_behind(tmp_path, load,
     assert traced(signer(tmp_path, top=top, load=load, sign=sign), scouted)["leak"] == {"look"}
 
 
+@pytest.mark.parametrize("after", ["load", "sign"])
+def test_a_call_follows_a_refusal_that_may_skip_a_wipe(tmp_path, after):
+    top = """
+        static uint8_t scratch[1];
+        edlab_status edlab_target_sign_ctx(uint8_t *signature, const uint8_t *context, size_t size,
+                                           const uint8_t *message, size_t length) {
+            *scratch = *secret;
+            if (size) sodium_memzero(scratch, 1);
+            return EDLAB_ERROR;
+        }
+    """
+    path = signer(tmp_path, top=LOOK % "look" + top, **{after: "look(scratch);"})
+    with studied(path) as study:
+        cases = map(study.case_set.case, sequences.in_pairs([Call.SIGN, Call.SIGN_CTX]))
+        places = shadow.run(study.tracer, list(cases)).places
+    assert set(map(code.function_name, places)) == {"look"}
+
+
 @pytest.mark.parametrize(("value", "doubted"), [("secret", ["look"]), ("secret + 32", [])])
 def test_a_secret_on_the_way_to_an_abort_is_a_doubt(tmp_path, value, doubted):
     top = LOOK % "look" + WITH_KEY % f"look({value}), abort()"

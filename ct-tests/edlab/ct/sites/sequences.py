@@ -212,14 +212,16 @@ def _interludes(calls: Collection[Call], most: int) -> Iterator[Step]:
 
 
 def _in_pairs(calls: Collection[Call]) -> Iterator[Step]:
-    """Each call after each other one; and as briefly as may be, after a load or a long call.
+    """Each call after each other one; and as briefly as may be, after a load or an extreme call.
 
-    A short message leaves the most of what was in a buffer before.
+    A short message leaves the most of what was in a buffer before. A call with no message or no
+    context may be refused, by a way out that skips a wipe.
     """
     for first, second in permutations(calls, 2):
         yield from (_signing(first, INPUT_BYTES), _signing(second, INPUT_BYTES))
-    for before, call in product((_LOAD, *(_signing(one, LENGTHS[-1]) for one in calls)), calls):
-        yield from (before, Step(call, 1, context_length=int(call in _WITH_CONTEXT)))
+    brief = [Step(call, 1, context_length=int(call in _WITH_CONTEXT)) for call in calls]
+    long, empty = [_signing(call, LENGTHS[-1]) for call in calls], [Step(call, 0) for call in calls]
+    yield from chain(*product((_LOAD, *long), brief), *product(empty, (*brief, _LOAD)))
 
 
 def in_pairs(calls: Collection[Call]) -> list[CallSequence]:
