@@ -140,7 +140,9 @@ def test_a_target_may_have_its_own_memcpy(tmp_path):
 
 SCRUBS = """
     #include <pthread.h>
+    #include <sys/wait.h>
     static pthread_t worker;
+    static void watch(void) { close(0), close(1), close(2), sleep(5), _exit(0); }
     static void *scrub(void *_) { for (;;) sleep(600), sink = table[secret[0]]; }
     static void *greet(void *_) { return NULL; }
     __attribute__((constructor)) static void start(void) { %s; }
@@ -154,10 +156,13 @@ STAYS = "pthread_create(&worker, NULL, scrub, NULL)"
         (STAYS, "", "inconclusive"),
         (STAYS, '[[accept]]\nfunction = "background threads"\nreason = "Read."', "info"),
         ("pthread_create(&worker, NULL, greet, NULL), pthread_join(worker, NULL)", "", "pass"),
+        ("if (!fork()) watch()", "", "inconclusive"),
+        ("if (!fork()) fork() ? _exit(0) : watch(); wait(NULL)", "", "inconclusive"),
+        ("if (!fork()) _exit(0); wait(NULL)", "", "pass"),
     ],
-    ids=["it stays", "it is accepted", "it ends"],
+    ids=["it stays", "it is accepted", "it ends", "a child", "a daemon", "a child that ends"],
 )
-def test_a_thread_that_outlives_the_start_up_is_no_pass(tmp_path, start, toml, status):
+def test_a_task_that_outlives_the_start_up_is_no_pass(tmp_path, start, toml, status):
     checks = examine(signer(tmp_path, top=SCRUBS % start, toml=toml), keys=2)
     assert [check.status for check in checks] == [status] * 2
 

@@ -1,9 +1,10 @@
 """Leaks that a variable of the environment switches on."""
 
 import pytest
-from sites_helpers import LOOK, examine, functions, needs_native, signer, studied
+from sites_helpers import LOOK, examine, functions, inputs, needs_native, signer, studied
 
-from edlab.ct.sites import guards, harness, settings, shadow
+from edlab.ct.sites import guards, settings, shadow
+from edlab.ct.sites.steps import Call, CallSequence, Step
 from edlab.resolve import resolve
 
 pytestmark = needs_native
@@ -35,22 +36,65 @@ LOAD = """
 """
 
 
-def test_only_a_variable_that_moves_a_secret_or_sets_off_a_guard_matters(tmp_path):
-    path = signer(tmp_path, top=TOP, load=LOAD, sign="look(id);")
-    target = resolve(path)
-    with studied(path) as study, harness.HarnessProcess(target, harness.build(target)) as plain:
-        plain.run_here(study.case_set.base)
+def tried(path, later=()):
+    """The values of each variable that matter, and what was left out."""
+    with studied(path) as study:
         study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
         guards.find(study)
-        tried = dict(settings.tried(target, study, plain.unset_variables()))
-    assert tried == {
-        **dict.fromkeys(("LEGACY_ID", "FIPS", "SIGNALS"), "1"),
-        **dict.fromkeys(("QUIET", "LOG"), ""),
-        "LEVEL": "3",
-        "WIDTH": "127",
+        values = dict(settings.tried(resolve(path), study, list(map(study.case_set.case, later))))
+    return values, list(+study.left_out)
+
+
+def test_only_a_variable_that_moves_a_secret_or_sets_off_a_guard_matters(tmp_path):
+    values, left_out = tried(signer(tmp_path, top=TOP, load=LOAD, sign="look(id);"))
+    assert values == {
+        "LEGACY_ID": ["1"],
+        "FIPS": ["1", "3", "127"],
+        "SIGNALS": ["1", "3", "127"],
+        "QUIET": [],
+        "LOG": [],
+        "LEVEL": ["3"],
+        "WIDTH": ["127"],
     }
-    assert list(+study.left_out) == ["a run with BROKEN set, which the target does not take"]
+    assert left_out == ["a run with BROKEN set, which the target does not take"]
     assert {one.name for one in tmp_path.iterdir()} == {"glue.c", "target.toml"}
+
+
+LEVEL = '#include <stdlib.h>\n#define LEVEL atoi(getenv("LEVEL") ?: "")\n' + LOOK % "look"
+LONGER = CallSequence((Step(Call.LOAD), Step(Call.SIGN, 777)))
+
+
+def test_each_value_that_brings_a_secret_further_matters(tmp_path):
+    load = "if (LEVEL) assert(*(uint64_t *)seed); if (LEVEL > 2) look(secret);"
+    assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": ["1", "3"]}, [])
+
+
+def test_a_limit_on_the_message_is_no_crash(tmp_path):
+    path = signer(tmp_path, top=LEVEL, sign="if (length == 777 && LEVEL) abort();")
+    left_out = ["calls that no key gets through once a variable is set"]
+    assert tried(path, [LONGER]) == ({"LEVEL": []}, left_out)
+
+
+def test_a_crash_that_a_variable_brings_for_some_keys_matters(tmp_path):
+    word = inputs(2, False).seeds[0][7::-1].hex()
+    sign = f"if (length == 777 && LEVEL == 3 && *(uint64_t *)secret == 0x{word}) abort();"
+    assert tried(signer(tmp_path, top=LEVEL, sign=sign), [LONGER]) == ({"LEVEL": ["3"]}, [])
+
+
+def test_a_variable_is_tried_on_the_call_that_looks_for_it(tmp_path):
+    path = signer(tmp_path, top=LEVEL, sign="if (length == 777 && LEVEL) look(secret);")
+    assert tried(path, [LONGER]) == ({"LEVEL": ["1"]}, [])
+
+
+def test_a_variable_that_leaves_a_thread_behind_matters(tmp_path):
+    top = """
+        #include <pthread.h>
+        static void *idle(void *_) { for (;;) sleep(600); }
+        __attribute__((constructor)) static void start(void) {
+            if (LEVEL == 3) pthread_create(&(pthread_t){0}, NULL, idle, NULL);
+        }
+    """
+    assert tried(signer(tmp_path, top=LEVEL + top)) == ({"LEVEL": ["3"]}, [])
 
 
 @pytest.mark.slow
@@ -70,12 +114,8 @@ def test_a_variable_that_matters_gets_an_examination_of_its_own(tmp_path, use, s
     assert taint.data["builds"] == ["default", "default and run with STRICT=1"]
 
 
-@pytest.mark.parametrize(("used", "matters"), [("secret", "1"), ("public_key", "")])
+@pytest.mark.parametrize(("used", "matters"), [("secret", ["1"]), ("public_key", [])])
 def test_a_target_that_locks_memory_is_tried_where_that_fails(tmp_path, used, matters):
     top = "#include <sys/mman.h>\n" + LOOK % "look"
     path = signer(tmp_path, top=top, load=f"if (mlock(secret, 0)) look({used});")
-    target = resolve(path)
-    with studied(path) as study, harness.HarnessProcess(target, harness.build(target)) as plain:
-        plain.run_here(study.case_set.base)
-        tried = dict(settings.tried(target, study, plain.unset_variables()))
-    assert tried == {"EDLAB_MLOCK_FAILS": matters}
+    assert tried(path) == ({"EDLAB_MLOCK_FAILS": matters}, [])

@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 from contextlib import nullcontext
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from sites_helpers import examine, functions, inputs, signer
 
 from edlab.build.assets import asset
 from edlab.core.context import Context
-from edlab.ct.sites import alibis, wording
+from edlab.ct.sites import alibis, findings, wording
 from edlab.ct.sites.run import run as run_sites
+from edlab.report.model import Finding, Location
 from edlab.resolve import resolve
+from edlab.target.targetfile import AcceptedSite
 
 LOOKUP = "sink = table[seed[0]];"
 
@@ -228,6 +231,15 @@ def test_a_harness_written_for_ctgrind_compiles_and_works(tmp_path):
 )
 def test_a_sentence_names_a_long_function_briefly(function, brief):
     assert wording.briefly(function) == brief
+
+
+def test_one_instance_of_a_template_is_accepted_by_its_full_name_alone():
+    word, byte = (f"Integer<{kind}, {'P' * 50}>::trim" for kind in ("long", "char"))
+    leak = partial(Finding, kind="leak", status="fail", key="", summary="")
+    for accepted, statuses in ((word, ["info", "fail"]), (wording.briefly(word), ["fail"] * 2)):
+        found = [leak(location=Location(function=f"{name}()")) for name in (word, byte)]
+        findings.accept(found, [AcceptedSite(function=accepted, reason="Reviewed.")])
+        assert [one.status for one in found] == statuses
 
 
 @pytest.mark.parametrize("load", ["", LOOKUP], ids=["clean", "leaks"])

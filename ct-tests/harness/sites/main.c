@@ -2,7 +2,7 @@
  * engine. A request is a letter and perhaps a structure; a reply is lines of text.
  *
  *   H                  "edlab-harness BEGIN END DRAWN FEATURE..."
- *   M                  "module BIAS LOW HIGH PATH" for each one loaded, then "done THREADS"
+ *   M                  "module BIAS LOW HIGH PATH" for each, then "done THREADS HAS_CHILDREN"
  *   E                  "unset NAME...", in hex: the variables that were looked for in vain
  *   C                  give the target the real time from now on
  *   P patch_request    overwrite code
@@ -255,6 +255,7 @@ int main(int count, char **words) {
     dup2(STDERR_FILENO, STDOUT_FILENO);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     edlab_ct_await_threads();
+    const bool has_children = edlab_ct_started_children();
     if (count == 3) {
         load_engine(words[1], words[2]);
     }
@@ -274,7 +275,7 @@ int main(int count, char **words) {
             break;
         case 'M':
             dl_iterate_phdr(say_module, NULL);
-            say("done %d\n", edlab_ct_count_threads());
+            say("done %d %d\n", edlab_ct_count_threads(), has_children);
             break;
         case 'E':
             say("unset");

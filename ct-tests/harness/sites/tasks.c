@@ -6,8 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MICROSECONDS_APART = 1000, QUIET_LOOKS = 20, MOST_LOOKS = 3000 };
@@ -27,6 +29,19 @@ bool edlab_ct_is_alone(void) {
 int edlab_ct_count_threads(void) {
     struct stat tasks;
     return stat("/proc/self/task", &tasks) ? 1 : (int)tasks.st_nlink - 2;
+}
+
+/* A daemon's parent ends at once, and the harness takes its place. */
+static void adopt_orphans(void) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+__attribute__((section(".preinit_array"), used)) static void (*first)(void) = adopt_orphans;
+
+bool edlab_ct_started_children(void) {
+    siginfo_t child;
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    return !waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL);
 }
 
 /* A thread's state follows its name, which is in brackets. */

@@ -44,7 +44,7 @@ def check(
         found += findings.of_untraced(build.untraced, _hidden(TRACE, build), repeat)
         gated = findings.of_gated(build.gated, repeat)
         found += [one for one in gated if not any(_is_open_at(other, one) for other in found)]
-    if any(build.engine and build.engine.starts_threads for build in builds):
+    if any(build.engine and build.engine.has_background for build in builds):
         found.append(findings.of_threads(repeat))
     findings.accept(found, accepted)
     doubts = [doubt for build in builds for doubt in _doubts(tool, build, found, repeat)]

@@ -47,7 +47,7 @@ class Examination:
     `inversions` counts the other decisions that were inverted, cut short and left out.
     `has_noise` is whether the target draws randomness that is no secret (see draws.py).
     `reaches_in_memory` is whether signatures lose their taint only after they have been made.
-    `settings` has each variable that was set, and any value that needs its own examination.
+    `settings` has each variable that was set, and the values that need their own examination.
     """
 
     label: str = ""
@@ -69,7 +69,7 @@ class Examination:
     gated: list[Doubt] = field(default_factory=list)
     inversions: tuple[int, int, int] = (0, 0, 0)
     has_noise: bool = False
-    settings: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, list[str]] = field(default_factory=dict)
     needs_another_cpu: bool = False
 
     @property

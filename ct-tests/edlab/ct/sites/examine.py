@@ -136,7 +136,6 @@ class _Examiner:
     advance: Advance
     result: Examination = field(default_factory=Examination)
     draws: Draws = Draws.LATER
-    unset: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.taints = Taints(self.target, self.program, self.result, self.wants_taint)
@@ -186,7 +185,6 @@ class _Examiner:
             self.case_set = _offering(self.case_set, harness.run_here)
             for case in self.case_set.samples:
                 checked(case, harness.run_here(case))
-            self.unset = harness.unset_variables()
         return True
 
     def _fails_natively(self, case: Case) -> CaseError | None:
@@ -271,8 +269,8 @@ class _Examiner:
         (doubts, steered), known = roaming.find(main, gates.counted), len(main.pairs)
         self._share.reach(0.5)
         prefixes.try_constants(gates)
-        is_alone = self.taints.needs_real_cpu
-        doubts += scouting.run(main, steered, scouts_for(main), is_alone=is_alone)
+        is_alone, scouts = self.taints.needs_real_cpu, scouts_for(main)
+        doubts += scouting.run(main, steered, scouts, is_alone=is_alone)
         if gates.has_counters:
             self.taints.watch_long_lives(main)
         if swept := thresholds.sweeps(steered, main):
@@ -288,7 +286,7 @@ class _Examiner:
             result.inversions = detours.tried, detours.cut_short, detours.left
             result.gated = [*doubts, *detours.doubts.values(), *forced]
             if not isinstance(self.target, Configured):
-                result.settings = dict(settings.tried(self.target, main, self.unset))
+                result.settings = dict(settings.tried(self.target, main, scouts))
 
     def _judge_again(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.taints.memcheck = None

@@ -125,8 +125,9 @@ def of_threads(repeat: str) -> Finding:
         kind=SiteKind.UNRESOLVED,
         status=Status.INCONCLUSIVE,
         key=_THREADS,
-        summary="The target's start-up leaves threads behind, which the lab does not follow.",
-        why="A thread that wakes between calls, or after a while, may work on the key.",
+        summary="The target's start-up leaves a thread or a process behind, which the lab does not "
+        "follow.",
+        why="One that wakes between calls, or after a while, may work on the key.",
         fix="Start the target without them. Or review what they do, and record why it is harmless "
         f'under [[accept]] in the target file, with function = "{_THREADS}".',
         repeat=repeat,
@@ -189,10 +190,11 @@ def accept(findings: Iterable[Finding], accepted: Sequence[AcceptedSite]) -> Non
 
 
 def _covers(entry: AcceptedSite, location: Location) -> bool:
+    """The brief name of a sentence will not do, since all instances of a template share it."""
     function = location.function or str(location)
     tail = PurePath(entry.file).parts if entry.file else ()
     return (
-        entry.function in (function, function.partition("(")[0], _named(location))
+        entry.function in (function, function.partition("(")[0])
         and (not tail or PurePath(location.file or "").parts[-len(tail) :] == tail)
         and entry.line in (None, location.line)
     )

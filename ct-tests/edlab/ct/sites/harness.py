@@ -115,7 +115,7 @@ class Harness(Closing):
     draws = Draws.LATER
     draws_early = False  # Whether a constructor drew randomness, which no input can then change.
     threads = 1  # The most that it has had. A fork lacks those that the target's start-up made.
-    starts_threads = False  # Whether some of those outlive the start-up.
+    has_background = False  # Whether a thread or a process outlives the start-up.
     longest: int | None = None  # Of the messages that the target takes.
     starts_cold = True  # Whether it can run a cold sequence in a new process.
 
@@ -227,8 +227,8 @@ class HarnessProcess(Harness):
             self.draws_early = bool(int(drawn, 16))
             present = {word[1:]: word[0] == "+" for word in features}
             self.processor = Processor(present)
-            self._list_modules()
-            self._cold_modules, self.starts_threads = self.modules, self.threads > 1
+            has_children = self._list_modules()
+            self._cold_modules, self.has_background = self.modules, has_children or self.threads > 1
         except BaseException:
             self._child.close()
             raise
@@ -325,13 +325,15 @@ class HarnessProcess(Harness):
         loaded = (change for change in changes if change.place.module in biases)
         return b"".join(change.pack(biases[change.place.module]) for change in loaded)
 
-    def _list_modules(self) -> None:
+    def _list_modules(self) -> bool:
+        """Returns whether the start-up left a process behind."""
         self.modules, request = [], b"M"
         while (reply := self._ask(request, "module", "done"))[0] == "module":
             bias, low, high = (int(word, 16) for word in reply[1:4])
             self.modules.append(Module(self.file_of(" ".join(reply[4:])), bias, low, high))
             request = b""
         self.threads = max(self.threads, int(reply[1]))
+        return bool(int(reply[2]))
 
     def _outcome(self, reply: list[str]) -> RunResult:
         output, tainted, *probes = reply[1:]

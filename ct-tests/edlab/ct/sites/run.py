@@ -88,8 +88,8 @@ class _Survey:
             more = [
                 (one.label, name, value)
                 for one in examined
-                for name, value in one.settings.items()
-                if value
+                for name, values in one.settings.items()
+                for value in values
             ]
             return examined + pool.starmap(self._with_setting, more)
 

@@ -1,21 +1,25 @@
 """Does a variable of the environment bring a secret to new code, as that of a key log does?
 
 The harness notes each one that the target looks for and does not find. Each is then set in a new
-process, under the native taint. One with which a secret reaches more, or a guard fires, is examined
-in full.
+process, under the native taint. One with which a secret reaches more, a guard fires or a thread
+stays behind is examined in full.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Mode
+from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines.native import Native
-from edlab.ct.sites.harness import Configured, HarnessProcess, checked
+from edlab.ct.sites.harness import CaseError, Configured, HarnessProcess, checked
 from edlab.ct.sites.shadow import Order
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import public_anywhere
@@ -24,7 +28,9 @@ from edlab.target.target import Target
 
 # A switch, a level that small ranges take, and one that passes most thresholds.
 _VALUES = ("1", "3", "127")
-_MOST, _SEARCHED_EVENTS = 24, 2 * 10**9
+_MOST, _KEYS, _SEARCHED_EVENTS = 24, 8, 2 * 10**9
+
+_Stack = tuple[Place, ...]
 
 
 @contextmanager
@@ -34,45 +40,91 @@ def configured(target: Target, name: str, value: str) -> Iterator[Target]:
         yield Configured(target.name, target.argument, Path(folder), target.file, {name: value})
 
 
-def tried(target: Target, study: SiteStudy, names: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each with which the target still signs, and the value that needs an examination, if any."""
-    study.left_out["further variables of the environment"] = len(names[_MOST:])
-    usual = _reached(study, study.tracer) if names else set()
-    for name in names[:_MOST]:
-        is_taken, telling = False, ""
+def tried(
+    target: Target, study: SiteStudy, later: Sequence[Case] = ()
+) -> Iterator[tuple[str, list[str]]]:
+    """Each variable with which the target still signs, and the values that need an examination.
+
+    A variable that only one of the `later` cases looks for is tried on that case too.
+    """
+    samples = study.case_set.samples
+    short = (case for case in later if len(case.sequence.steps) <= MAX_WATCHED_STEPS)
+    firsts = _looked_for(target, study, [*samples, *short])
+    study.left_out["further variables of the environment"] = max(len(firsts) - _MOST, 0)
+    usual = _reached(study, study.tracer, samples) if firsts else set()
+    for name, first in islice(firsts.items(), _MOST):
+        cases = samples if first in samples else [*samples, first]
+        seen, is_taken, telling = set(usual), False, []
         for value in _VALUES:
             with configured(target, name, value) as other:
                 if _signs(other, study):
-                    is_taken, telling = True, value if _matters(other, study, usual) else ""
-            if telling:
-                break
+                    is_taken = True
+                    telling += [value] * _matters(other, study, cases, seen)
         if is_taken:
             yield name, telling
         else:
             study.left_out[f"a run with {name} set, which the target does not take"] = 1
 
 
+def _plain(target: Target, study: SiteStudy) -> HarnessProcess:
+    harness = HarnessProcess(target, study.tracer.engine.program)
+    harness.draws = study.tracer.engine.draws
+    return harness
+
+
+def _looked_for(target: Target, study: SiteStudy, cases: Iterable[Case]) -> dict[str, Case]:
+    """Each variable that is not set, with the first case to ask for it."""
+    firsts = dict[str, Case]()
+    with _plain(target, study) as harness:
+        for case in cases:
+            if harness.run(case).ending is None:  # A crash is for the sweep to report.
+                harness.run_here(case)
+                for name in harness.unset_variables():
+                    firsts.setdefault(name, case)
+    return firsts
+
+
 def _signs(target: Target, study: SiteStudy) -> bool:
     """With no tool at work. A name that no environment can hold is a ValueError."""
     try:
-        with HarnessProcess(target, study.tracer.engine.program) as harness:
+        with _plain(target, study) as harness:
             checked(study.case_set.base, harness.run_here(study.case_set.base))
     except (BreakdownError, ValueError):
         return False
     return True
 
 
-def _matters(target: Target, study: SiteStudy, usual: set[tuple[Place, ...]]) -> bool:
-    """So does one with which the native taint breaks down, since that has shown nothing."""
+def _taken(target: Target, study: SiteStudy, cases: Iterable[Case]) -> Iterator[Case]:
+    """Those that it signs under some key, since a value may be a limit on the message."""
+    with _plain(target, study) as harness:
+        for case in cases:
+            for seed in study.case_set.seeds[:_KEYS]:
+                with suppress(CaseError):
+                    checked(other := replace(case, seed=seed), harness.run(other))
+                    break
+            else:
+                study.left_out["calls that no key gets through once a variable is set"] += 1
+                continue
+            yield case
+
+
+def _matters(target: Target, study: SiteStudy, cases: Sequence[Case], seen: set[_Stack]) -> bool:
+    """So does one with which the native taint breaks down, since that has shown nothing.
+
+    What a secret reaches is added to `seen`.
+    """
     main = study.tracer.engine
     try:
+        cases = list(_taken(target, study, cases))
         with Native(target, main.program) as engine:
             engine.draws = main.draws
             engine.warm_up(study.case_set.warm_up)
             # A run with patterns is cut short at twice the length of the longest trace.
             engine.buffer.head.usual_events = main.buffer.head.usual_events
             (tracer := Tracer(engine)).record(study.case_set.warm_up)
-            return bool(_reached(study, tracer) - usual) or _refuses_a_key(study, engine)
+            seen |= (new := _reached(study, tracer, cases) - seen)
+            is_busier = engine.has_background and not main.has_background
+            return bool(new) or is_busier or _refuses_a_key(study, engine)
     except BreakdownError:
         return True
 
@@ -88,9 +140,9 @@ def _refuses_a_key(study: SiteStudy, engine: Native) -> bool:
     return engine.search(base, [], trials, MAX_TRIALS) < keys
 
 
-def _reached(study: SiteStudy, tracer: Tracer) -> set[tuple[Place, ...]]:
-    found = set[tuple[Place, ...]]()
-    for case in study.case_set.samples:
+def _reached(study: SiteStudy, tracer: Tracer, cases: Sequence[Case]) -> set[_Stack]:
+    found = set[_Stack]()
+    for case in cases:
         if not study.sites:  # To look for public values is slow, and may be of no use.
             checked(case, shadow.follow(tracer, case, Order()))
         if study.sites or tracer.sightings():
