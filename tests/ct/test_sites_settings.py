@@ -81,6 +81,17 @@ def test_a_crash_that_a_variable_brings_for_some_keys_matters(tmp_path):
     assert tried(signer(tmp_path, top=LEVEL, sign=sign), [LONGER]) == ({"LEVEL": ["3"]}, [])
 
 
+def test_a_value_that_leaves_no_call_to_watch_matters(tmp_path, monkeypatch):
+    monkeypatch.setattr("edlab.ct.sites.settings._taken", lambda *_: ())
+    path = signer(tmp_path, top=LEVEL, load="sink = LEVEL;")
+    assert tried(path) == ({"LEVEL": ["1", "3", "127"]}, [])
+
+
+def test_a_call_that_crashes_hides_no_other_variable_and_is_named(tmp_path):
+    path = signer(tmp_path, top=LEVEL, sign="if (length == 777) abort(); sink = LEVEL;")
+    assert tried(path, [LONGER]) == ({"LEVEL": []}, ["the variables of calls that crash"])
+
+
 def test_a_variable_is_tried_on_the_call_that_looks_for_it(tmp_path):
     path = signer(tmp_path, top=LEVEL, sign="if (length == 777 && LEVEL) look(secret);")
     assert tried(path, [LONGER]) == ({"LEVEL": ["1"]}, [])

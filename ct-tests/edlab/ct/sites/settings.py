@@ -77,10 +77,12 @@ def _looked_for(target: Target, study: SiteStudy, cases: Iterable[Case]) -> dict
     firsts = dict[str, Case]()
     with _plain(target, study) as harness:
         for case in cases:
-            if harness.run(case).ending is None:  # A crash is for the sweep to report.
+            if harness.run(case).ending is None:
                 harness.run_here(case)
-                for name in harness.unset_variables():
-                    firsts.setdefault(name, case)
+            else:  # To judge the crash is the sweep's job.
+                study.left_out["the variables of calls that crash"] += 1
+            for name in harness.unset_variables():
+                firsts.setdefault(name, case)
     return firsts
 
 
@@ -115,7 +117,8 @@ def _matters(target: Target, study: SiteStudy, cases: Sequence[Case], seen: set[
     """
     main = study.tracer.engine
     try:
-        cases = list(_taken(target, study, cases))
+        if study.case_set.base not in (cases := list(_taken(target, study, cases))):
+            return True  # It signs, but not in the forks that the taint would watch.
         with Native(target, main.program) as engine:
             engine.draws = main.draws
             engine.warm_up(study.case_set.warm_up)
