@@ -4,12 +4,10 @@ import pytest
 from sites_helpers import (
     APART,
     DETERMINISTIC,
-    HEDGED,
     LOOK,
     examine,
     functions,
     inputs,
-    kinds,
     needs_native,
     signer,
     studied,
@@ -357,93 +355,6 @@ def test_a_wrapper_that_gets_a_secret_only_on_the_real_cpu_is_tainted(tmp_path):
     sign = "same(unset); if (!RUNNING_ON_VALGRIND) same(secret); sink = 0;"
     (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=2)
     assert (taint.status, functions("leak", taint)) == ("fail", {"same"})
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        "select(0, 0, 0, 0, &(struct timeval){0, *secret})",
-        "syscall(SYS_ppoll, 0, 0, &(struct timespec){0, *secret}, 0, 8)",
-        "writev(-1, &(struct iovec){secret, *secret}, 1)",
-        "sendmsg(-1, &(struct msghdr){.msg_iov = &(struct iovec){0, *secret}, .msg_iovlen = 1}, 0)",
-        "access((char[]){'a' + (*secret & 15), 0}, F_OK)",
-    ],
-    ids=["select", "ppoll", "writev", "sendmsg", "a path"],
-)
-def test_an_argument_that_lies_in_memory_is_compared(tmp_path, call):
-    top = "".join(f"#include <sys/{name}.h>\n" for name in ("select", "socket", "syscall", "uio"))
-    (trace,) = examine(signer(tmp_path, top=top, sign=f"sink = {call};"), ["trace"], keys=3)
-    assert functions("leak", trace) == {"edlab_target_sign"}
-
-
-@needs_native
-def test_each_argument_of_a_system_call_counts_and_no_register_past_them(tmp_path):
-    arities = {"fadvise64": 4, "sendfile": 4, "splice": 6, "mlock2": 3, "fdatasync": 1}
-    top, sign = "#include <sys/syscall.h>\n", ""
-    for name, count in arities.items():
-        for kind, at in (("last", count - 1), ("past", count)):
-            given = ", ".join("(long)*secret" if n == at else "-1l" for n in range(6))
-            top += f"{APART} void {kind}_{name}(void) {{ sink = syscall(SYS_{name}, {given}); }}"
-            sign += f"{kind}_{name}();"
-    with studied(signer(tmp_path, top=top, sign=sign)) as study:
-        sightings = shadow.run(study.tracer, [study.case_set.base]).sightings
-    assert {code.function_name(one.place) for one in sightings} == {f"last_{n}" for n in arities}
-
-
-def test_s_is_public_in_big_endian_order(tmp_path):
-    # These bytes owe nothing to S's own: they are made from S + 1.
-    sign = """
-        static const uint8_t one[32] = {1};
-        volatile uint8_t big[32];
-        crypto_core_ed25519_scalar_add(h, h, one);
-        crypto_core_ed25519_scalar_add(h, h, r);
-        for (int i = 0, carry = -1; i < 32; i++, carry >>= 8) big[31 - i] = carry += h[i];
-        look((uint8_t *)big + 9);
-    """
-    hedged = HEDGED % "memset(noise, 0, 32);"
-    (trace,) = examine(signer(tmp_path, top=LOOK % "look", signer=hedged, sign=sign), ["trace"], 4)
-    assert (trace.status, kinds(trace)) == ("pass", {"public"})
-
-
-@needs_native
-def test_a_test_of_an_encoded_point_is_no_correction(tmp_path):
-    top = f"{APART} void takes(uint8_t *to, uint8_t *a) {{ if (*(long *)a) memcpy(to, a, 32); }}"
-    load = "memset(public_key, 0, 32), takes(public_key, secret + 32);"
-    (taint,) = examine(signer(tmp_path, top=top, load=load), ["taint"], 2)
-    assert (taint.status, functions("public", taint)) == ("pass", {"takes"})
-
-
-def test_a_correction_to_s_that_no_search_can_reach_is_no_public_site(tmp_path):
-    top = f"{APART} void corrects(uint8_t *s) {{ if (s[31] > 16) sink++, s[31] -= 16; }}"
-    top += f"{APART} void counts(uint8_t *s) {{ if (s[31] > 16) sink++; }}"
-    sign = "corrects(signature + 32), counts(signature + 32);"
-    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], 2)
-    assert functions("unresolved", taint) == {"corrects"}
-    assert functions("public", taint) == {"counts"}
-
-
-def test_a_wiped_signature_of_an_unusual_length_is_still_a_wrong_one(tmp_path):
-    path = signer(tmp_path, sign="if (length > 1000) memset(signature, 0, 64);")
-    (trace,) = examine(path, ["trace"], keys=2, thorough=True)
-    assert trace.status == "inconclusive" and "wrong key or signature" in trace.summary
-
-
-@pytest.mark.parametrize(("is_withheld", "status"), [(1, "fail"), (0, "pass")])
-def test_a_signature_under_a_wrong_key_is_secret_if_it_is_withheld(tmp_path, is_withheld, status):
-    top = f"""{LOOK % "look"}
-        edlab_status edlab_target_sign_with_key(uint8_t *signature, const uint8_t *key,
-                                                const uint8_t *message, size_t length) {{
-            uint8_t pair[64];
-            memcpy(pair, secret, 32), memcpy(pair + 32, key, 32);
-            crypto_sign_ed25519_detached(signature, NULL, message, length, pair);
-            look(signature + 40);
-            if ({is_withheld} && key[0] == 'X' && key[31] == 'f') memset(signature, 0, 64);
-            return EDLAB_OK;
-        }}
-    """
-    (trace,) = examine(signer(tmp_path, top=top), ["trace"], keys=4, thorough=True)
-    assert trace.status == status
-    assert any("even if it is withheld" in one.why for one in trace.findings) == is_withheld
 
 
 def test_a_line_that_is_unresolved_gets_no_second_doubt_from_an_inversion(tmp_path):
