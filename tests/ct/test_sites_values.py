@@ -74,6 +74,25 @@ def test_a_store_of_the_key_at_a_secret_address_is_a_site_where_it_stands(tmp_pa
     assert {one.location.function for one in taint.findings} == {"put", "edlab_target_load"}
 
 
+@pytest.mark.slow
+def test_s_is_public_where_it_is_first_stored_at_a_public_address(tmp_path):
+    top = f"""{LOOK % "look"}
+        static uint8_t slots[256][32];
+        {APART} void put(volatile uint8_t *to, const uint8_t *more) {{
+            for (int i = 0, carry = -1; i < 32; i++, carry >>= 8) to[i] = carry += more[i];
+        }}
+    """
+    add = """
+        crypto_core_ed25519_scalar_add(h, h, (uint8_t[32]){1});
+        crypto_core_ed25519_scalar_add(h, h, r);
+        uint8_t *slot = slots[*signature];
+        put(slot, h), look(slot + 8), memcpy(signature + 32, slot, 32);
+    """
+    made = (HEDGED % "memset(noise, 0, 32);").rpartition("crypto_core")[0] + add
+    (taint,) = examine(signer(tmp_path, top=top, signer=made), ["taint"], keys=3)
+    assert taint.status == "pass" and {"put", "look"} <= functions("public", taint)
+
+
 def test_the_x25519_key_and_the_limbs_of_s_are_public(tmp_path):
     load = """
         uint8_t a[64], u[32];

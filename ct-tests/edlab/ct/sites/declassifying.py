@@ -22,6 +22,8 @@ def run(
         same &= all(one.steps == second.outcomes[c].steps for c, one in first.outcomes.items())
         result.sites.note_taint(second.sightings)
         remaining |= second.places
+        if unprobed := first.places & probes.keys():  # What those store may clear other sites.
+            remaining &= unprobed | memcheck.run(list(probes.values()), first).places
     provisional = set[Place]()
     if result.shadow:
         stores = {case: main.twins.stores(case.sequence) for case in main.cases}
