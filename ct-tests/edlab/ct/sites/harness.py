@@ -167,7 +167,8 @@ def checked(case: Case, outcome: RunResult) -> RunResult:
                 raise CaseError("got no signature for", case)
         if step.manner is Manner.WITH_WRONG_KEY or step.call is Call.INTERLUDE:
             continue
-        is_claimed = result.is_ok or result.status == wire.WIPED
+        lacks_context = step.call is Call.SIGN_CTX and not step.context_length
+        is_claimed = result.is_ok or (result.status == wire.WIPED and not lacks_context)
         if is_claimed and not _is_right(case.signing(number), step.call, result.value):
             raise BreakdownError(f"got a wrong key or signature for the seed {case.seed.hex()}")
     return outcome
