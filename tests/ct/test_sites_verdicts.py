@@ -227,6 +227,8 @@ def test_a_harness_written_for_ctgrind_compiles_and_works(tmp_path):
         (f"ns::Curve<ns::Field<long, {'9' * 50}> >::pick<8>(fe<5>&, int) const", "ns::Curve::pick"),
         (f"(anonymous namespace)::pick({'long, ' * 9}int)", "(anonymous namespace)::pick"),
         (f"<Point<{'T' * 50}> as Neg>::neg", "<Point as Neg>::neg"),
+        (f"Int::operator<(Int<{'T' * 50}> const&) const", "Int::operator<"),
+        (f"Less::operator()(Int<{'T' * 50}> const&) const", "Less::operator()"),
     ],
 )
 def test_a_sentence_names_a_long_function_briefly(function, brief):

@@ -62,7 +62,8 @@ _OF_A_WRONG_KEY = (
     "secret even if it is withheld."
 )
 _LONGEST_NAME = 60
-_PARAMETERS, _ARGUMENTS = re.compile(r"(?<=\w)\(.*\)( const)?$"), re.compile(r"(?<=\w)<[^<>]*>")
+_PARAMETERS = re.compile(r"(?<=[\w<>=)])(?<!operator)\(.*\)( const)?$")
+_ARGUMENTS = re.compile(r"(?<=\w)(?<!operator)<[^<>]*>")
 
 
 def briefly(function: str) -> str:
