@@ -104,6 +104,37 @@ def test_a_count_of_verifications_is_a_gate(tmp_path, used, doubted):
         assert [code.function_name(one.place) for one in gates.force()] == doubted
 
 
+@pytest.mark.parametrize(("used", "found"), [("secret", {"handled", "ended"}), ("key", set())])
+def test_the_handlers_for_exit_may_still_use_the_key(tmp_path, used, found):
+    top = f"""{LOOK % "handled"} {LOOK % "ended"}
+        static const uint8_t key[1];
+        static void handle(void) {{ handled({used}); }}
+        __attribute__((destructor)) static void end(void) {{ ended({used}); }}
+    """
+    with studied(signer(tmp_path, top=top, load="atexit(handle);"), keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert (leaks(study), +study.left_out) == (found, {})
+
+
+def test_a_handler_that_ends_the_process_itself_is_named_as_left_out(tmp_path):
+    top = "static void handle(void) { _exit(0); }"
+    with studied(signer(tmp_path, top=top, load="atexit(handle);")) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert list(+study.left_out) == ["the handlers for exit"]
+
+
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("key", "pass")])
+def test_memcheck_watches_a_large_batch(tmp_path, used, status):
+    top = f"""{LOOK % "look"}
+        edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {{
+            static const uint8_t key[1], *volatile sources[] = {{key, {used}}};
+            return look(sources[count >= 512]), EDLAB_OK;
+        }}
+    """
+    (taint,) = examine(signer(tmp_path, top=top), ["taint"], 3, True)
+    assert taint.status == status
+
+
 def test_each_signing_call_is_the_first_of_some_process(tmp_path):
     top = LOOK % "look" + "static int is_ready;" + WITH_KEY % "if (!is_ready) look(secret)"
     (trace,) = examine(signer(tmp_path, top=top, sign="is_ready = 1;"), ["trace"], 4, True)

@@ -14,6 +14,9 @@
 /* Glue that is written for this harness alone may lack it. */
 #pragma weak edlab_target_verify
 
+/* Given no module, it runs all that `exit` would: the handlers and the destructors. */
+void __cxa_finalize(void *module);
+
 enum { FORGERY_COUNT = 32, WATCHED_BATCH = 16, BATCH_SIZE = 64, LARGE_BATCH_SIZE = 1024 };
 enum { SIGNATURE_SIZE = 64, LONG_SIGNATURE_SIZE = 1023 };
 
@@ -89,6 +92,8 @@ void edlab_ct_interlude_call(void) {
         if (edlab_target_reseed) {
             edlab_target_reseed(edlab_ct_input.secrets.entropy);
         }
+    } else if (kind == ENDS) {
+        __cxa_finalize(NULL);
     } else {
         for (unsigned left = count; left; left--) {
             edlab_ct_verify();
@@ -98,7 +103,7 @@ void edlab_ct_interlude_call(void) {
 
 static unsigned verifications(bool is_watched) {
     if (is_batch()) {
-        return is_watched ? WATCHED_BATCH : kind == LARGE_BATCH ? LARGE_BATCH_SIZE : BATCH_SIZE;
+        return kind == LARGE_BATCH ? LARGE_BATCH_SIZE : is_watched ? WATCHED_BATCH : BATCH_SIZE;
     }
     return kind == FORGERIES && !is_watched ? FORGERY_COUNT : 1;
 }

@@ -24,7 +24,7 @@ LENGTHS = (0, 1, *_EDGES, 129, 300, 1024, 16_411)
 _BLOCK_CONTEXT = 94
 _SIGNATURES_IN_A_RUN = 6
 _SWEPT_LENGTHS, _SWEPT_SIGNATURES, _SWEPT_LOADS = 1100, 4200, 300
-_SWEPT_VERIFICATIONS = 1100
+_SWEPT_VERIFICATIONS, _LARGE_BATCH = 1100, 1024
 _MEBIBYTE = 1 << 20
 # The first still fits on the usual stack, to which glue for NaCl's interface may copy a message.
 LONGEST_SWEPT, _LONGEST = 4 * _MEBIBYTE + 1, 16 * _MEBIBYTE + 1
@@ -35,7 +35,7 @@ _BYTES_FOR_A_CALL = 2048  # To hash so many takes about as long as to sign.
 # A text is random, but for a run of each byte value from here on.
 RUNS_AT, RUN_LENGTH = 1 << 18, 128
 _WITH_CONTEXT = (Call.SIGN_CTX, Call.SIGN_PH)
-_BRIEF_INTERLUDES = list(Interlude)[1:-1]
+_BRIEF_INTERLUDES = list(Interlude)[Interlude.VERIFY_IT : Interlude.VERIFY_A_LARGE_BATCH]
 
 _LOAD, _OTHER_LOAD, _SIGN = Step(Call.LOAD), Step(Call.LOAD, key=1), Step(Call.SIGN, INPUT_BYTES)
 PLANTED = CallSequence((Step(Call.PLANTED),), is_cold=True)
@@ -73,6 +73,8 @@ WATCHED_INTERLUDES = (
     CallSequence((_ODD(_LOAD), _ODD(_signing(Call.SIGN, 0)), *_OWN_STEPS)),
     CallSequence((_LOAD, _signing(Call.SIGN, _A_FEW_PAGES), *_OWN_STEPS)),
 )
+# Only a fork may run this, since nothing can follow it.
+TO_THE_END = CallSequence((_LOAD, _SIGN, _own_step(Interlude.RUN_THE_HANDLERS_FOR_EXIT)))
 # They come often enough to show what they count.
 VERIFICATIONS = CallSequence((_LOAD, _SIGN, *[_own_step(Interlude.VERIFY_IT)] * 4, _SIGN))
 
@@ -149,6 +151,8 @@ def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
         runs += [*daring, *_odd_steps(calls)], list(_in_pairs(calls)), list(_with_contexts(calls))
         runs += (_around(interlude, calls) for interlude in _BRIEF_INTERLUDES)
         runs += ([_signing(Call.SIGN, n, at) for at in range(count)] for n in (0, INPUT_BYTES))
+    if most > _LARGE_BATCH:
+        runs.append([_SIGN, _own_step(Interlude.VERIFY_A_LARGE_BATCH)])
     return [CallSequence((_LOAD, *run)) for run in runs]
 
 

@@ -60,6 +60,7 @@ class Interlude(IntEnum):
     ASK_FOR_THE_VERSION = 12
     VERIFY_A_LONG_SIGNATURE = 13
     VERIFY_A_LARGE_BATCH = 14
+    RUN_THE_HANDLERS_FOR_EXIT = 15
 
 
 class Step(NamedTuple):
