@@ -3,8 +3,9 @@
 import pytest
 from sites_helpers import APART, HEDGED, LOOK, needs_native, shared_library, signer, studied
 
-from edlab.ct.sites import code, guards, shadow
+from edlab.ct.sites import code, coverage, guards, shadow
 from edlab.ct.sites.detours import Detours
+from edlab.ct.sites.examination import Examination
 
 pytestmark = [needs_native, pytest.mark.slow]
 
@@ -276,3 +277,8 @@ def test_a_setting_behind_a_file_that_is_missing_is_reached(tmp_path):
 def test_decisions_that_lie_too_deep_count_as_left_out(tmp_path):
     sign = "".join(f"if (table[{n}]) " for n in range(18)) + "sink++;"
     assert taken(tmp_path, sign=sign).study.left_out["decisions that lie behind 16 others"] == 1
+
+
+def test_the_coverage_counts_the_decisions_that_were_not_inverted():
+    declined = coverage.of("trace", [Examination(inversions=(5, 0, 7))]).declined
+    assert [n for cause, n in declined.items() if "invert" in cause] == [7]

@@ -130,3 +130,45 @@ def test_a_target_that_locks_memory_is_tried_where_that_fails(tmp_path, used, ma
     top = "#include <sys/mman.h>\n" + LOOK % "look"
     path = signer(tmp_path, top=top, load=f"if (mlock(secret, 0)) look({used});")
     assert tried(path) == ({"EDLAB_MLOCK_FAILS": matters}, [])
+
+
+SCANS = 'FILE *f = fopen("own.conf", "r"); if (f) fscanf(f, "dump=%u", &size), fclose(f);'
+PARSES = """
+    char line[99], *value;
+    FILE *f = access("own.conf", R_OK) ? NULL : fopen("own.conf", "r");
+    while (f && fgets(line, sizeof line, f))
+        if ((value = strchr(line, '=')) && !(*value = 0, strcmp(line, "dump_size")))
+            size = atoi(value + 1);
+"""
+READS = 'char text[9] = ""; read(open("own.conf", O_RDONLY), text, 8), size = atoi(text);'
+
+
+@pytest.mark.parametrize(
+    ("reads", "start", "lines"),
+    [
+        (SCANS, 32, ["dump=127"]),
+        (PARSES, 32, ["dump_size=127"]),
+        (READS, 32, ["127"]),
+        (SCANS.replace("fopen", "fopen64"), 32, ["dump=127"]),
+        (READS.replace("open", "open64"), 32, ["127"]),
+        (SCANS, 33, []),
+    ],
+    ids=["fscanf", "fgets", "read", "fopen64", "open64", "harmless"],
+)
+def test_a_file_that_is_absent_is_made_up(tmp_path, reads, start, lines):
+    top = "#include <fcntl.h>\n" + LEVEL
+    load = f"unsigned size = 0; {reads} look(secret + {start} - size / 64);"
+    values, left_out = tried(
+        signer(tmp_path, top=top, load=load, toml='cflags = ["-D_GNU_SOURCE"]')
+    )
+    assert (list(values), left_out) == (["EDLAB_FILE:own.conf"], [])
+    texts = values["EDLAB_FILE:own.conf"]
+    assert all(line in text.splitlines() for line, text in zip(lines, texts, strict=True))
+
+
+@pytest.mark.slow
+def test_a_leak_under_a_made_up_file_names_what_the_file_holds(tmp_path):
+    load = f"unsigned size = 0; {SCANS} look(secret + 32 - size / 64);"
+    (taint,) = examine(signer(tmp_path, top=LEVEL, load=load), ["taint"], 3, True)
+    assert functions("leak", taint) == {"look"}
+    assert "made-up file own.conf that holds 'dump=127\\n'" in taint.findings[0].summary

@@ -1,11 +1,17 @@
-/* Note which variables the target looks for in its environment, and does not find. See
- * edlab/ct/sites/settings.py. */
+/* Note which variables the target looks for in its environment, and does not find. A file that is
+ * absent counts as a variable too. See edlab/ct/sites/settings.py. */
+#undef _FORTIFY_SOURCE
+#undef _FILE_OFFSET_BITS
 #define _GNU_SOURCE
 #include "settings.h"
 
 #include "operation.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -54,3 +60,51 @@ SUPPLIED int mlock(const void *addr, size_t len) {
 SUPPLIED int mlockall(int flags) {
     return lock(SYS_mlockall, (uintptr_t)flags, 0);
 }
+
+#ifdef __LP64__ /* Elsewhere each of these has a twin for large files. */
+
+/* What the variable for a file holds, once a call has failed to find the file itself. */
+AS_RUNTIME static const char *text_for(const char *path) {
+    char name[LONGEST_SETTING] = "EDLAB_FILE:";
+    return errno == ENOENT ? getenv(strncat(name, path, sizeof name - strlen(name) - 1)) : NULL;
+}
+
+AS_RUNTIME static int open_text_for(const char *path) {
+    const char *text = text_for(path);
+    const int file = text ? (int)syscall(SYS_memfd_create, "settings", 0) : -1;
+    return file >= 0 && pwrite(file, text, strlen(text), 0) >= 0 ? file : -1;
+}
+
+SUPPLIED int access(const char *name, int type) {
+    return syscall(SYS_faccessat, AT_FDCWD, name, type) && !text_for(name) ? -1 : 0;
+}
+
+SUPPLIED int open(const char *file, int oflag, ...) {
+    va_list rest;
+    va_start(rest, oflag);
+    const int mode = oflag & O_CREAT || (oflag & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;
+    va_end(rest);
+    const long found = syscall(SYS_openat, AT_FDCWD, file, oflag, mode);
+    return found < 0 && !(oflag & (O_ACCMODE | O_DIRECTORY)) ? open_text_for(file) : (int)found;
+}
+
+SUPPLIED FILE *fopen(const char *filename, const char *modes) {
+    static FILE *(*real)(const char *, const char *);
+    if (!real) {
+        real = dlsym(RTLD_NEXT, "fopen");
+    }
+    FILE *found = real(filename, modes);
+    const int text = !found && *modes == 'r' ? open_text_for(filename) : -1;
+    return text < 0 ? found : fdopen(text, modes);
+}
+
+/* A build with _FORTIFY_SOURCE calls this. */
+SUPPLIED int __open_2(const char *file, int oflag) {
+    return open(file, oflag, 0);
+}
+
+#pragma weak open64 = open
+#pragma weak __open64_2 = __open_2
+#pragma weak fopen64 = fopen
+
+#endif

@@ -2,7 +2,7 @@
 #ifndef EDLAB_SETTINGS_H
 #define EDLAB_SETTINGS_H
 
-enum { MAX_SETTINGS = 256, LONGEST_SETTING = 128 };
+enum { MAX_SETTINGS = 256, LONGEST_SETTING = 256 };
 
 /* The first empty name ends the list. */
 extern char edlab_ct_unset[MAX_SETTINGS][LONGEST_SETTING];

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from edlab.ct.sites import absent_files
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.examination import TAINT, Examination
 from edlab.ct.sites.steps import SIGNING_CALLS, Call
@@ -13,6 +14,7 @@ from edlab.report.verdict import count
 from edlab.target.protocol import TOO_LONG
 
 _NO_END = "the rest of runs with extreme values that did not come to an end"
+_NOT_INVERTED = "a decision that always went one way, and that the lab had no time to invert"
 
 
 def runs_of(tool: str, build: Examination) -> Mapping[Case, RunResult]:
@@ -45,6 +47,7 @@ def of(tool: str, builds: Sequence[Examination]) -> Coverage:
         declined["the target refused a patterned seed"] = study.refused_seeds
     for build in builds:
         declined.update(_left_out(build))
+        declined[_NOT_INVERTED] += build.inversions[2]
     declined["a build that was not examined"] = sum(tool in build.gaps for build in builds)
     return Coverage(
         operations=[call.name.lower() for call in sorted(calls)],
@@ -95,8 +98,11 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
         some = f" ({cut_short:,} of those runs cut short)" if cut_short else ""
         rest = f", and left out {left:,}" if left else ""
         yield f"It inverted {count(tried, 'decision')}{some}{rest}."
-    if build.settings:
-        yield f"It set {count(len(build.settings), 'variable')} of the environment, one at a time."
+    files = sum(name.startswith(absent_files.VARIABLE) for name in build.settings)
+    if variables := len(build.settings) - files:
+        yield f"It set {count(variables, 'variable')} of the environment, one at a time."
+    if files:
+        yield f"It made up {count(files, 'file')} that the target did not find."
     if build.study and (own := build.study.case_set.base.self_test) is not None:
         size = count(len(own), "byte")
         yield f"A load signs a fixed message of {size}, and that signature counts as public."

@@ -130,5 +130,5 @@ class _Survey:
         program = harness.build(self.builds[label])
         with settings.configured(self.builds[label], name, value) as configured:
             result = examine(configured, program, self.inputs, self.tools)
-        result.label = f"{label or 'default'} and run with {name}={value}"
+        result.label = f"{label or 'default'} and run with {settings.in_words(name, value)}"
         return result

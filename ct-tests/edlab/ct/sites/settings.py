@@ -2,7 +2,7 @@
 
 The harness notes each one that the target looks for and does not find. Each is then set in a new
 process, under the native taint. One with which a secret reaches more, a guard fires or a thread
-stays behind is examined in full.
+stays behind is examined in full. A file that is absent counts as a variable too.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import shadow
+from edlab.ct.sites import absent_files, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Mode
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines.native import Native
@@ -55,7 +55,7 @@ def tried(
     for name, first in islice(firsts.items(), _MOST):
         cases = samples if first in samples else [*samples, first]
         seen, is_taken, telling = set(usual), False, []
-        for value in _VALUES:
+        for value in _values(name, study):
             with configured(target, name, value) as other:
                 if _signs(other, study):
                     is_taken = True
@@ -63,7 +63,20 @@ def tried(
         if is_taken:
             yield name, telling
         else:
-            study.left_out[f"a run with {name} set, which the target does not take"] = 1
+            study.left_out[f"a run with {in_words(name)}, which the target does not take"] = 1
+
+
+def in_words(name: str, value: str | None = None) -> str:
+    if (path := name.removeprefix(absent_files.VARIABLE)) != name:
+        return f"a made-up file {path}" + (f" that holds {value!r}" if value else "")
+    return f"{name}={value}" if value else f"{name} set"
+
+
+def _values(name: str, study: SiteStudy) -> Sequence[str]:
+    if (path := name.removeprefix(absent_files.VARIABLE)) == name:
+        return _VALUES
+    modules = study.tracer.engine.paths
+    return [text for value in _VALUES for text in absent_files.texts(path, modules, value)]
 
 
 def _plain(target: Target, study: SiteStudy) -> HarnessProcess:
