@@ -12,13 +12,6 @@ from sites_helpers import (
     signer,
 )
 
-from edlab.core.process import BreakdownError
-from edlab.ct.sites.cases import Case
-from edlab.ct.sites.harness import checked
-from edlab.ct.sites.steps import Call, CallSequence, Step
-from edlab.ct.sites.wire import WIPED, RunResult, StepResult
-from edlab.target.seam import SeamStatus
-
 pytestmark = [needs_native, pytest.mark.slow]
 
 
@@ -57,20 +50,9 @@ def test_a_correction_to_s_that_no_search_can_reach_is_no_public_site(tmp_path):
 def test_a_wiped_signature_of_an_unusual_length_is_still_a_wrong_one(tmp_path):
     path = signer(tmp_path, sign="if (length > 1000) memset(signature, 0, 64);")
     (trace,) = examine(path, ["trace"], keys=2, thorough=True)
-    assert trace.status == "inconclusive" and "wrong key or signature" in trace.summary
-
-
-@pytest.mark.parametrize("context_length", [0, 1])
-def test_only_an_empty_context_may_be_refused_by_a_wipe(context_length):
-    calls = CallSequence((Step(Call.LOAD), Step(Call.SIGN_CTX, 1, context_length=context_length)))
-    case = Case(bytes(32), bytes(1), calls)
-    key = StepResult(SeamStatus.OK, case.signing(0).keys.public_key)
-    outcome = RunResult((key, StepResult(WIPED, bytes(64))))
-    if context_length:
-        with pytest.raises(BreakdownError, match="wrong key or signature"):
-            checked(case, outcome)
-    else:
-        assert checked(case, outcome).results(case)[-1] == (key.value, b"")
+    assert trace.status == "inconclusive"
+    assert "a wiped signature and no error" in trace.summary
+    assert "in this call: sign 1024 bytes" in trace.summary
 
 
 @pytest.mark.parametrize(("is_withheld", "status"), [(1, "fail"), (0, "pass")])

@@ -167,10 +167,10 @@ def checked(case: Case, outcome: RunResult) -> RunResult:
                 raise CaseError("got no signature for", case)
         if step.manner is Manner.WITH_WRONG_KEY or step.call is Call.INTERLUDE:
             continue
-        lacks_context = step.call is Call.SIGN_CTX and not step.context_length
-        is_claimed = result.is_ok or (result.status == wire.WIPED and not lacks_context)
+        is_claimed = result.is_ok or result.status == wire.WIPED
         if is_claimed and not _is_right(case.signing(number), step.call, result.value):
-            raise BreakdownError(f"got a wrong key or signature for the seed {case.seed.hex()}")
+            what = "a wrong key or signature" if result.is_ok else "a wiped signature and no error"
+            raise BreakdownError(f"got {what} for the seed {case.seed.hex()}, in this call: {step}")
     return outcome
 
 
