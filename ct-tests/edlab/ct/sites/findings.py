@@ -207,7 +207,7 @@ def _finding(group: list[Found], locator: Locator, repeat: str) -> Finding:
     through = inner and _REPLACEMENT.sub("", _owner(locator.frames(inner)[0]))
     builds = list(dict.fromkeys(one.build or "default" for one in group))
     witness = site.witness if site.witness and kind is SiteKind.LEAK else ()
-    summary = _sentence(site, kind, doubt, f"{through}, called by " if through else "", location)
+    summary = _sentence(site, kind, doubt, through, location)
     if names := list(dict.fromkeys(_named(caller) for caller in callers if caller.function)):
         summary += f" Reached from {' < '.join(names[:_CALLERS_NAMED])}."
     if not location.line and (nearest := next(filter(_line, callers), None)):
@@ -241,17 +241,20 @@ def _finding(group: list[Found], locator: Locator, repeat: str) -> Finding:
     )
 
 
-def _sentence(site: Site, kind: SiteKind, doubt: str, through: str, location: Location) -> str:
-    harness = f"{wording.of_site(site).subject} in {through}{_named(location)}"
+def _sentence(
+    site: Site, kind: SiteKind, doubt: str, through: str | None, location: Location
+) -> str:
+    where = f"{through}, called by {_named(location)}," if through else _named(location)
+    subject = f"{wording.of_site(site).subject} in {where}"
     if kind is SiteKind.LEAK:
-        return f"{harness} follows {f'the {site.follows}' if site.follows else 'a secret'}."
+        return f"{subject} follows {f'the {site.follows}' if site.follows else 'a secret'}."
     if kind is SiteKind.PUBLIC:
-        return f"{harness} depends only on A, R, S and the message."
+        return f"{subject} depends only on A, R, S and the message."
     if kind is SiteKind.GUARD:
         tried = f" among {site.searched:,} keys" if site.searched else ""
-        return f"{harness} tests a secret, but never varied{tried}; its other side {site.guard}."
+        return f"{subject} tests a secret, but never varied{tried}; its other side {site.guard}."
     return (
-        f"{harness} {'is tainted by' if site.tainted else 'may depend on'} a secret, but {doubt}."
+        f"{subject} {'is tainted by' if site.tainted else 'may depend on'} a secret, but {doubt}."
     )
 
 
