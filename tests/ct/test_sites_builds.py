@@ -158,7 +158,7 @@ STAYS = "pthread_create(&worker, NULL, scrub, NULL)"
         ("pthread_create(&worker, NULL, greet, NULL), pthread_join(worker, NULL)", "", "pass"),
         ("if (!fork()) watch()", "", "inconclusive"),
         ("if (!fork()) fork() ? _exit(0) : watch(); wait(NULL)", "", "inconclusive"),
-        ("if (!fork()) _exit(0); wait(NULL)", "", "pass"),
+        ("if (!fork()) _exit(0); waitid(P_ALL, 0, NULL, WEXITED | WNOWAIT)", "", "pass"),
     ],
     ids=["it stays", "it is accepted", "it ends", "a child", "a daemon", "a child that ends"],
 )

@@ -39,9 +39,12 @@ static void adopt_orphans(void) {
 __attribute__((section(".preinit_array"), used)) static void (*first)(void) = adopt_orphans;
 
 bool edlab_ct_started_children(void) {
-    siginfo_t child;
+    pid_t ended;
+    do {
+        ended = waitpid(-1, NULL, WNOHANG | __WALL);
+    } while (ended > 0);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
-    return !waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL);
+    return ended == 0;
 }
 
 /* A thread's state follows its name, which is in brackets. */
