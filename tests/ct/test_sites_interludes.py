@@ -25,6 +25,9 @@ WITH_KEY = """
 """
 
 
+HANDLERS = ("handled", "told", "ended")
+
+
 def leaks(study):
     study.run(lambda _: None)
     return {code.function_name(at) for at, site in study.sites.items() if site.witness}
@@ -104,30 +107,42 @@ def test_a_count_of_verifications_is_a_gate(tmp_path, used, doubted):
         assert [code.function_name(one.place) for one in gates.force()] == doubted
 
 
-@pytest.mark.parametrize(("used", "found"), [("secret", {"handled", "ended"}), ("key", set())])
+@pytest.mark.parametrize(("used", "found"), [("secret", set(HANDLERS)), ("key", set())])
 def test_the_handlers_for_exit_may_still_use_the_key(tmp_path, used, found):
-    top = f"""{LOOK % "handled"} {LOOK % "ended"}
+    top = f"""{"".join(LOOK % name for name in HANDLERS)}
         static const uint8_t key[1];
+        static void tell(int status, void *_) {{ told({used}); }}
         static void handle(void) {{ handled({used}); }}
         __attribute__((destructor)) static void end(void) {{ ended({used}); }}
     """
-    with studied(signer(tmp_path, top=top, load="atexit(handle);"), keys=4) as study:
+    load = "atexit(handle), on_exit(tell, NULL);"
+    with studied(signer(tmp_path, top=top, load=load), keys=4) as study:
         scouting.run(study, (), [study.case_set.base])
         assert (leaks(study), +study.left_out) == (found, {})
 
 
-def test_a_handler_that_ends_the_process_itself_is_named_as_left_out(tmp_path):
-    top = "static void handle(void) { _exit(0); }"
-    with studied(signer(tmp_path, top=top, load="atexit(handle);")) as study:
-        scouting.run(study, (), [study.case_set.base])
-        assert list(+study.left_out) == ["the handlers for exit"]
+@pytest.mark.parametrize(
+    ("body", "doubted", "left_out"),
+    [
+        ("look(secret), _exit(0);", ["look"], []),
+        ("look(secret + 32), _exit(0);", [], []),
+        ("pause();", [], ["the handlers for exit"]),
+    ],
+)
+def test_a_handler_may_end_the_process_itself_or_never_return(tmp_path, body, doubted, left_out):
+    top = LOOK % "look" + f"static void handle(void) {{ {body} }}"
+    with studied(signer(tmp_path, top=top, load="atexit(handle);", toml="timeout = 2")) as study:
+        doubts = scouting.run(study, (), [study.case_set.base])
+        assert [code.function_name(one.place) for one in doubts] == doubted
+        assert list(+study.left_out) == left_out
 
 
-@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("key", "pass")])
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("weights", "pass")])
 def test_memcheck_watches_a_large_batch(tmp_path, used, status):
     top = f"""{LOOK % "look"}
         edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {{
-            static const uint8_t key[1], *volatile sources[] = {{key, {used}}};
+            static uint8_t zero[1], weights[1], *volatile sources[] = {{zero, {used}}};
+            getrandom(weights, 1, 0);
             return look(sources[count >= 512]), EDLAB_OK;
         }}
     """

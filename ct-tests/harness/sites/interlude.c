@@ -1,5 +1,6 @@
 /* What a program may do around its signatures: start a thread, and make calls that sign nothing.
  * Those get no key. What they leave behind, such as a table or a mode, shows in the next step. */
+#define _GNU_SOURCE
 #include "operation.h"
 #include "probe.h"
 #include "tasks.h"
@@ -8,14 +9,12 @@
 #include "edlab_target.h"
 
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Glue that is written for this harness alone may lack it. */
 #pragma weak edlab_target_verify
-
-/* Given no module, it runs all that `exit` would: the handlers and the destructors. */
-void __cxa_finalize(void *module);
 
 enum { FORGERY_COUNT = 32, WATCHED_BATCH = 16, BATCH_SIZE = 64, LARGE_BATCH_SIZE = 1024 };
 enum { SIGNATURE_SIZE = 64, LONG_SIGNATURE_SIZE = 1023 };
@@ -68,6 +67,33 @@ void edlab_ct_verify(void) {
     }
 }
 
+static jmp_buf before_exit;
+
+/* Unlike `atexit`, it can set a handler that no module's destructors run early. */
+int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
+
+void edlab_ct_leave_exit(void *unused) {
+    (void)unused;
+    if (edlab_ct_state.is_running && kind == ENDS) {
+        _longjmp(before_exit, 1);
+    }
+}
+
+/* The first handler to be set is the last to run. */
+void edlab_ct_set_last_handler(void) {
+    __cxa_atexit(edlab_ct_leave_exit, NULL, NULL);
+}
+
+__attribute__((section(".preinit_array"),
+               used)) static void (*first)(void) = edlab_ct_set_last_handler;
+
+/* All the target's handlers and destructors run, and the process goes on. */
+void edlab_ct_run_handlers(void) {
+    if (!_setjmp(before_exit)) {
+        exit(EXIT_SUCCESS);
+    }
+}
+
 __attribute__((always_inline)) static inline bool is_batch(void) {
     return kind == BATCH || kind == BAD_BATCH || kind == LARGE_BATCH;
 }
@@ -93,7 +119,7 @@ void edlab_ct_interlude_call(void) {
             edlab_target_reseed(edlab_ct_input.secrets.entropy);
         }
     } else if (kind == ENDS) {
-        __cxa_finalize(NULL);
+        edlab_ct_run_handlers();
     } else {
         for (unsigned left = count; left; left--) {
             edlab_ct_verify();

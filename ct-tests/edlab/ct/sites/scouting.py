@@ -4,6 +4,7 @@ Memcheck's scouts miss the code that only the real processor runs, and floating 
 miss a public site, since A, R or S taints it in every call.
 """
 
+import signal
 from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
@@ -23,12 +24,13 @@ from edlab.ct.sites.wire import Place
 _SCOUTED_EVENTS = 10**8
 _FILLS = {"zeros": b"\0", "ones": b"\xff"}
 _BEFORE_AN_END = "in a call that then ends the process"
+_MAY_END = (sequences.WRONG_KEY, sequences.TO_THE_END)
 
 
 def run(
     study: SiteStudy, steered: Collection[Place], scouts: Sequence[Case], *, is_alone: bool = False
 ) -> list[Doubt]:
-    """Take on each case that taints a new place. Only a wrong key may abort, which gives doubts.
+    """Take on each case that taints a new place. One that may end the process gives doubts.
 
     `steered` has the places that a length steers, and `scouts` the cases for memcheck. Those are
     repeated if a length steers a function near a public site, or if the native taint `is_alone`.
@@ -39,7 +41,7 @@ def run(
     again = [one for one in scouts if len(one.sequence.steps) <= MAX_WATCHED_STEPS]
     again *= is_alone or _steers_near(study, steered, public)
     for case in (*_cases(study, steered, has_scouts=bool(scouts)), *again):
-        if case.sequence is sequences.WRONG_KEY and tracer.probe(case, ()).ending is not None:
+        if case.sequence in _MAY_END and tracer.probe(case, ()).ending is not None:
             usual = study.case_set.case(sequences.RIGHT_KEY)
             shadow.follow(tracer, case, Order(public_anywhere(tracer, usual)))
             new = (one for one in _sightings(study) if one.place not in judged)
@@ -98,16 +100,16 @@ def _cases(study: SiteStudy, steered: Collection[Place], *, has_scouts: bool) ->
         most = max(_SCOUTED_EVENTS // study.tracer.events[case_set.base], 2)
         for one in (sequences.SPREAD, *edges, *sequences.in_pairs(case_set.calls)):
             more.append(one if len(one.steps) <= most else CallSequence(one.steps[:most]))
-        more += (*sequences.WATCHED_INTERLUDES, *_to_the_end(study))
+        more += (*sequences.WATCHED_INTERLUDES, *to_the_end(study))
     more += [sequences.WRONG_KEY] * (Call.SIGN_WITH_KEY in case_set.calls)
     return list(map(case_set.case, more))
 
 
-def _to_the_end(study: SiteStudy) -> list[CallSequence]:
-    """A handler may wait for a thread, which a fork lacks, or may end the process itself."""
+def to_the_end(study: SiteStudy) -> list[CallSequence]:
+    """A handler may wait for ever for a thread, which a fork lacks."""
     engine, case = study.tracer.engine, study.case_set.case(sequences.TO_THE_END)
     study.tracer.idle()
-    if engine.threads == 1 and engine.attempt(case).ending is None:
+    if engine.threads == 1 and engine.attempt(case).ending != -signal.SIGALRM:
         return [case.sequence]
     study.left_out["the handlers for exit"] = 1
     return []

@@ -73,7 +73,7 @@ WATCHED_INTERLUDES = (
     CallSequence((_ODD(_LOAD), _ODD(_signing(Call.SIGN, 0)), *_OWN_STEPS)),
     CallSequence((_LOAD, _signing(Call.SIGN, _A_FEW_PAGES), *_OWN_STEPS)),
 )
-# Only a fork may run this, since nothing can follow it.
+# No call can follow it in the same process.
 TO_THE_END = CallSequence((_LOAD, _SIGN, _own_step(Interlude.RUN_THE_HANDLERS_FOR_EXIT)))
 # They come often enough to show what they count.
 VERIFICATIONS = CallSequence((_LOAD, _SIGN, *[_own_step(Interlude.VERIFY_IT)] * 4, _SIGN))
