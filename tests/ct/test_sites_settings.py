@@ -69,8 +69,9 @@ def test_each_value_that_brings_a_secret_further_matters(tmp_path):
     assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": ["1", "3"]}, [])
 
 
-def test_a_limit_on_the_message_is_no_crash(tmp_path):
-    path = signer(tmp_path, top=LEVEL, sign="if (length == 777 && LEVEL) abort();")
+@pytest.mark.parametrize("past_it", ["abort()", "*signature ^= 1"], ids=["aborts", "prehashes"])
+def test_a_limit_on_the_message_is_no_fault(tmp_path, past_it):
+    path = signer(tmp_path, top=LEVEL, sign=f"if (length == 777 && LEVEL) {past_it};")
     left_out = ["calls that no key gets through once a variable is set"]
     assert tried(path, [LONGER]) == ({"LEVEL": []}, left_out)
 
@@ -140,6 +141,7 @@ PARSES = """
         if ((value = strchr(line, '=')) && !(*value = 0, strcmp(line, "dump_size")))
             size = atoi(value + 1);
 """
+IF_PRIVATE = 'struct stat s; if (!stat("own.conf", &s) && !(s.st_mode & 022))'
 READS = 'char text[9] = ""; read(open("own.conf", O_RDONLY), text, 8), size = atoi(text);'
 
 
@@ -151,12 +153,13 @@ READS = 'char text[9] = ""; read(open("own.conf", O_RDONLY), text, 8), size = at
         (READS, 32, ["127"]),
         (SCANS.replace("fopen", "fopen64"), 32, ["dump=127"]),
         (READS.replace("open", "open64"), 32, ["127"]),
+        (f"{IF_PRIVATE} {{ {SCANS} }}", 32, ["dump=127"]),
         (SCANS, 33, []),
     ],
-    ids=["fscanf", "fgets", "read", "fopen64", "open64", "harmless"],
+    ids=["fscanf", "fgets", "read", "fopen64", "open64", "stat", "harmless"],
 )
 def test_a_file_that_is_absent_is_made_up(tmp_path, reads, start, lines):
-    top = "#include <fcntl.h>\n" + LEVEL
+    top = "#include <fcntl.h>\n#include <sys/stat.h>\n" + LEVEL
     load = f"unsigned size = 0; {reads} look(secret + {start} - size / 64);"
     values, left_out = tried(
         signer(tmp_path, top=top, load=load, toml='cflags = ["-D_GNU_SOURCE"]')
@@ -172,3 +175,42 @@ def test_a_leak_under_a_made_up_file_names_what_the_file_holds(tmp_path):
     (taint,) = examine(signer(tmp_path, top=LEVEL, load=load), ["taint"], 3, True)
     assert functions("leak", taint) == {"look"}
     assert "made-up file own.conf that holds 'dump=127\\n'" in taint.findings[0].summary
+
+
+def test_a_file_that_is_named_after_a_key_is_no_setting(tmp_path):
+    load = "char name[9]; if (!access(sodium_bin2hex(name, 9, public_key, 4), 0)) abort();"
+    values, left_out = tried(signer(tmp_path, top=LEVEL, load=load))
+    assert not any(values.values()) and "files that are named after a key" in left_out
+
+
+def test_a_value_that_stops_the_first_signatures_is_left_out(tmp_path):
+    path = signer(tmp_path, top=LEVEL, sign="if (LEVEL == 1) return EDLAB_ERROR;")
+    left_out = ["some runs with LEVEL set, which the target does not take"]
+    assert tried(path) == ({"LEVEL": []}, left_out)
+
+
+def test_a_value_that_stops_only_the_first_key_matters(tmp_path):
+    word = inputs(2, False).seeds[0][7::-1].hex()
+    load = f"if (LEVEL == 3 && *(uint64_t *)seed == 0x{word}) abort();"
+    assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": ["3"]}, [])
+
+
+def test_a_guard_that_one_value_brings_is_tried_under_the_others(tmp_path):
+    load = "if (LEVEL) assert(*(uint64_t *)seed >> (LEVEL > 3) * 56);"
+    assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": ["1", "127"]}, [])
+
+
+@pytest.mark.parametrize(
+    ("use", "values"),
+    [
+        ('if (!strcmp(getenv("OWN_LOG") ?: "", "trace")) look(secret);', ["trace"]),
+        ('for (char **e = environ; *e; e++) if (!strncmp(*e, "OWN_LOG=", 8)) look(secret);', ["1"]),
+        ('if (getenv("OWN_LOG")) atexit(dump);', ["1"]),
+        ("atexit(may_dump);", ["1"]),
+    ],
+    ids=["a word", "without getenv", "acts at exit", "read at exit"],
+)
+def test_a_variable_need_not_be_a_number_that_the_signer_gets(tmp_path, use, values):
+    top = LEVEL + "extern char **environ; static void dump(void) { look(secret); }"
+    top += 'static void may_dump(void) { if (getenv("OWN_LOG")) dump(); }'
+    assert tried(signer(tmp_path, top=top, load=use)) == ({"OWN_LOG": values}, [])

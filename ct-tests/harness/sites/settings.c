@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -36,7 +37,9 @@ SUPPLIED char *getenv(const char *name) {
             return *entry + length + 1;
         }
     }
-    note_unset(name, length);
+    if (!edlab_ct_tracer) { /* It would take the list for memory of the target's. */
+        note_unset(name, length);
+    }
     return NULL;
 }
 
@@ -61,7 +64,8 @@ SUPPLIED int mlockall(int flags) {
     return lock(SYS_mlockall, (uintptr_t)flags, 0);
 }
 
-#ifdef __LP64__ /* Elsewhere each of these has a twin for large files. */
+/* Elsewhere the twins of these, for large files, are other functions or none. */
+#if defined(__LP64__) && defined(__GLIBC__)
 
 /* What the variable for a file holds, once a call has failed to find the file itself. */
 AS_RUNTIME static const char *text_for(const char *path) {
@@ -72,11 +76,23 @@ AS_RUNTIME static const char *text_for(const char *path) {
 AS_RUNTIME static int open_text_for(const char *path) {
     const char *text = text_for(path);
     const int file = text ? (int)syscall(SYS_memfd_create, "settings", 0) : -1;
+    if (file >= 0) {
+        fchmod(file, S_IRUSR | S_IWUSR); /* A target may distrust what others can write. */
+    }
     return file >= 0 && pwrite(file, text, strlen(text), 0) >= 0 ? file : -1;
 }
 
 SUPPLIED int access(const char *name, int type) {
     return syscall(SYS_faccessat, AT_FDCWD, name, type) && !text_for(name) ? -1 : 0;
+}
+
+SUPPLIED int stat(const char *file, struct stat *buf) {
+    const int failed = fstatat(AT_FDCWD, file, buf, 0), text = failed ? open_text_for(file) : -1;
+    return text < 0 ? failed : fstat(text, buf) | close(text);
+}
+
+SUPPLIED int stat64(const char *file, struct stat64 *buf) {
+    return stat(file, (struct stat *)buf);
 }
 
 SUPPLIED int open(const char *file, int oflag, ...) {

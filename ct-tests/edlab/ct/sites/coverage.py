@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from edlab.ct.sites import absent_files
+from edlab.ct.sites import guesses
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.examination import TAINT, Examination
 from edlab.ct.sites.steps import SIGNING_CALLS, Call
@@ -98,7 +98,7 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
         some = f" ({cut_short:,} of those runs cut short)" if cut_short else ""
         rest = f", and left out {left:,}" if left else ""
         yield f"It inverted {count(tried, 'decision')}{some}{rest}."
-    files = sum(name.startswith(absent_files.VARIABLE) for name in build.settings)
+    files = sum(name.startswith(guesses.FILE) for name in build.settings)
     if variables := len(build.settings) - files:
         yield f"It set {count(variables, 'variable')} of the environment, one at a time."
     if files:

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import absent_files, shadow
+from edlab.ct.sites import guesses, scouting, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Mode
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines.native import Native
@@ -26,8 +26,6 @@ from edlab.ct.sites.twins import public_anywhere
 from edlab.ct.sites.wire import MAX_TRIALS, Place, Trial
 from edlab.target.target import Target
 
-# A switch, a level that small ranges take, and one that passes most thresholds.
-_VALUES = ("1", "3", "127")
 _MOST, _KEYS, _SEARCHED_EVENTS = 24, 8, 2 * 10**9
 
 _Stack = tuple[Place, ...]
@@ -47,36 +45,34 @@ def tried(
 
     A variable that only one of the `later` cases looks for is tried on that case too.
     """
-    samples = study.case_set.samples
-    short = (case for case in later if len(case.sequence.steps) <= MAX_WATCHED_STEPS)
-    firsts = _looked_for(target, study, [*samples, *short])
+    case_set, modules = study.case_set, study.tracer.engine.paths
+    short = [case for case in later if len(case.sequence.steps) <= MAX_WATCHED_STEPS]
+    others = [*map(case_set.case, (sequences.WATCHED_INTERLUDES[0], *scouting.to_the_end(study)))]
+    firsts = _looked_for(target, study, [*case_set.samples, *short, *others])
+    firsts |= {name: case_set.base for name in guesses.variables(modules) if name not in firsts}
     study.left_out["further variables of the environment"] = max(len(firsts) - _MOST, 0)
-    usual = _reached(study, study.tracer, samples) if firsts else set()
+    common = [*case_set.samples, *_taken(target, study, others if firsts else ())]
+    usual = _reached(study, study.tracer, common) if firsts else set()
     for name, first in islice(firsts.items(), _MOST):
-        cases = samples if first in samples else [*samples, first]
-        seen, is_taken, telling = set(usual), False, []
-        for value in _values(name, study):
+        cases = common if first in common else [*common, first]
+        new, telling, declined = set[_Stack](), [], 0
+        for value in (values := guesses.values(name, modules)):
             with configured(target, name, value) as other:
-                if _signs(other, study):
-                    is_taken = True
-                    telling += [value] * _matters(other, study, cases, seen)
-        if is_taken:
+                if not _signs(other, study):
+                    declined += 1
+                elif _matters(other, study, cases, usual, new):
+                    telling.append(value)
+        if declined:
+            runs = "a run" if declined == len(values) else "some runs"
+            study.left_out[f"{runs} with {in_words(name)}, which the target does not take"] = 1
+        if declined < len(values):
             yield name, telling
-        else:
-            study.left_out[f"a run with {in_words(name)}, which the target does not take"] = 1
 
 
 def in_words(name: str, value: str | None = None) -> str:
-    if (path := name.removeprefix(absent_files.VARIABLE)) != name:
+    if (path := name.removeprefix(guesses.FILE)) != name:
         return f"a made-up file {path}" + (f" that holds {value!r}" if value else "")
     return f"{name}={value}" if value else f"{name} set"
-
-
-def _values(name: str, study: SiteStudy) -> Sequence[str]:
-    if (path := name.removeprefix(absent_files.VARIABLE)) == name:
-        return _VALUES
-    modules = study.tracer.engine.paths
-    return [text for value in _VALUES for text in absent_files.texts(path, modules, value)]
 
 
 def _plain(target: Target, study: SiteStudy) -> HarnessProcess:
@@ -85,8 +81,20 @@ def _plain(target: Target, study: SiteStudy) -> HarnessProcess:
     return harness
 
 
-def _looked_for(target: Target, study: SiteStudy, cases: Iterable[Case]) -> dict[str, Case]:
-    """Each variable that is not set, with the first case to ask for it."""
+def _looked_for(target: Target, study: SiteStudy, cases: Sequence[Case]) -> dict[str, Case]:
+    """Each variable that is not set, with the first case to ask for it.
+
+    A file that is named after one key is no setting.
+    """
+    firsts = _unset_in(target, study, cases)
+    if files := {name for name in firsts if name.startswith(guesses.FILE)}:
+        rekeyed = (replace(case, seed=case.seed[::-1]) for case in cases)
+        files -= _unset_in(target, study, rekeyed).keys()
+        study.left_out["files that are named after a key"] = len(files)
+    return {name: case for name, case in firsts.items() if name not in files}
+
+
+def _unset_in(target: Target, study: SiteStudy, cases: Iterable[Case]) -> dict[str, Case]:
     firsts = dict[str, Case]()
     with _plain(target, study) as harness:
         for case in cases:
@@ -100,21 +108,21 @@ def _looked_for(target: Target, study: SiteStudy, cases: Iterable[Case]) -> dict
 
 
 def _signs(target: Target, study: SiteStudy) -> bool:
-    """With no tool at work. A name that no environment can hold is a ValueError."""
-    try:
-        with _plain(target, study) as harness:
-            checked(study.case_set.base, harness.run_here(study.case_set.base))
-    except (BreakdownError, ValueError):
-        return False
-    return True
+    """Under some key, with no tool at work. A name that no environment can hold is a ValueError."""
+    with suppress(BreakdownError, ValueError):
+        for seed in study.case_set.seeds[:_KEYS]:
+            with _plain(target, study) as harness, suppress(CaseError):
+                checked(case := replace(study.case_set.warm_up, seed=seed), harness.run_here(case))
+                return True
+    return False
 
 
 def _taken(target: Target, study: SiteStudy, cases: Iterable[Case]) -> Iterator[Case]:
-    """Those that it signs under some key, since a value may be a limit on the message."""
+    """Those that it signs under some key, since a value may limit the message or prehash it."""
     with _plain(target, study) as harness:
         for case in cases:
             for seed in study.case_set.seeds[:_KEYS]:
-                with suppress(CaseError):
+                with suppress(BreakdownError):
                     checked(other := replace(case, seed=seed), harness.run(other))
                     break
             else:
@@ -123,10 +131,12 @@ def _taken(target: Target, study: SiteStudy, cases: Iterable[Case]) -> Iterator[
             yield case
 
 
-def _matters(target: Target, study: SiteStudy, cases: Sequence[Case], seen: set[_Stack]) -> bool:
+def _matters(
+    target: Target, study: SiteStudy, cases: Sequence[Case], usual: set[_Stack], new: set[_Stack]
+) -> bool:
     """So does one with which the native taint breaks down, since that has shown nothing.
 
-    What a secret reaches is added to `seen`.
+    `new` has what secrets reach under the earlier values and not as a rule, and is added to.
     """
     main = study.tracer.engine
     try:
@@ -138,17 +148,18 @@ def _matters(target: Target, study: SiteStudy, cases: Sequence[Case], seen: set[
             # A run with patterns is cut short at twice the length of the longest trace.
             engine.buffer.head.usual_events = main.buffer.head.usual_events
             (tracer := Tracer(engine)).record(study.case_set.warm_up)
-            seen |= (new := _reached(study, tracer, cases) - seen)
-            is_busier = engine.has_background and not main.has_background
-            return bool(new) or is_busier or _refuses_a_key(study, engine)
+            known, reached = len(new), _reached(study, tracer, cases) - usual
+            new |= reached
+            if len(new) > known or (engine.has_background and not main.has_background):
+                return True
+            may_have_guards = reached or any(site.guard for site in study.sites.values())
+            return bool(may_have_guards) and _refuses_a_key(study, engine)
     except BreakdownError:
         return True
 
 
 def _refuses_a_key(study: SiteStudy, engine: Native) -> bool:
     """A setting may only tighten the bound of a guard."""
-    if not any(site.guard for site in study.sites.values()):
-        return False
     base, rng = study.case_set.base, study.case_set.context.random("ct.settings")
     keys = min(MAX_TRIALS - 1, _SEARCHED_EVENTS // study.tracer.events[base])
     trials = [Trial(rng.randbytes(32), base.message) for _ in range(keys)]
