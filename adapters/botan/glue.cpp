@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <botan/ed25519.h>
+#include <botan/mem_ops.h>
 #include <botan/pubkey.h>
 #include <botan/rng.h>
 #include <botan/version.h>
 #include <memory>
 #include <vector>
 
+/* Botan's allocator must outlive the key, which it frees at exit. */
+static const Botan::Allocator_Initializer allocator;
 static std::unique_ptr<Botan::Ed25519_PrivateKey> key;
 /* Each thread keeps its signer and its verifier for as long as the key stays the same. */
 static thread_local std::unique_ptr<Botan::PK_Signer> signer;
