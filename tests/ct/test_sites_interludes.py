@@ -3,7 +3,7 @@
 import pytest
 from sites_helpers import HEDGED, LOOK, examine, functions, needs_native, signer, studied
 
-from edlab.ct.sites import code, hidden, scouting
+from edlab.ct.sites import code, hidden, scouting, sequences
 from edlab.ct.sites.gates import Gates
 
 pytestmark = [needs_native, pytest.mark.slow]
@@ -25,6 +25,7 @@ WITH_KEY = """
 """
 
 
+AFTER_A_CRASH = "the handlers for exit after one that crashes"
 HANDLERS = ("handled", "told", "ended")
 
 
@@ -126,6 +127,7 @@ def test_the_handlers_for_exit_may_still_use_the_key(tmp_path, used, found):
     [
         ("look(secret), _exit(0);", ["look"], []),
         ("look(secret + 32), _exit(0);", [], []),
+        ("look(secret), *(volatile int *)8 = 0;", ["look"], [AFTER_A_CRASH]),
         ("pause();", [], ["the handlers for exit"]),
     ],
 )
@@ -135,6 +137,12 @@ def test_a_handler_may_end_the_process_itself_or_never_return(tmp_path, body, do
         doubts = scouting.run(study, (), [study.case_set.base])
         assert [code.function_name(one.place) for one in doubts] == doubted
         assert list(+study.left_out) == left_out
+
+
+@pytest.mark.parametrize("name", ["botan", "cryptopp"])
+def test_the_glue_for_a_library_in_cpp_frees_its_key_at_exit_without_a_crash(name):
+    with studied(name) as study:
+        assert study.tracer.probe(study.case_set.case(sequences.TO_THE_END), ()).ending is None
 
 
 @pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("weights", "pass")])

@@ -4,6 +4,7 @@ import pytest
 from sites_helpers import LOOK, examine, functions, inputs, needs_native, signer, studied
 
 from edlab.ct.sites import guards, settings, shadow
+from edlab.ct.sites.sequences import TO_THE_END
 from edlab.ct.sites.steps import Call, CallSequence, Step
 from edlab.resolve import resolve
 
@@ -36,11 +37,12 @@ LOAD = """
 """
 
 
-def tried(path, later=()):
+def tried(path, later=(), scouted=()):
     """The values of each variable that matter, and what was left out."""
     with studied(path) as study:
         study.sites.note_taint(shadow.run(study.tracer, [study.case_set.base]).sightings)
         guards.find(study)
+        study.scouted = dict.fromkeys(map(study.case_set.case, scouted))
         values = dict(settings.tried(resolve(path), study, list(map(study.case_set.case, later))))
     return values, list(+study.left_out)
 
@@ -213,4 +215,5 @@ def test_a_guard_that_one_value_brings_is_tried_under_the_others(tmp_path):
 def test_a_variable_need_not_be_a_number_that_the_signer_gets(tmp_path, use, values):
     top = LEVEL + "extern char **environ; static void dump(void) { look(secret); }"
     top += 'static void may_dump(void) { if (getenv("OWN_LOG")) dump(); }'
-    assert tried(signer(tmp_path, top=top, load=use)) == ({"OWN_LOG": values}, [])
+    path = signer(tmp_path, top=top, load=use)
+    assert tried(path, scouted=[TO_THE_END]) == ({"OWN_LOG": values}, [])

@@ -100,16 +100,17 @@ def _cases(study: SiteStudy, steered: Collection[Place], *, has_scouts: bool) ->
         most = max(_SCOUTED_EVENTS // study.tracer.events[case_set.base], 2)
         for one in (sequences.SPREAD, *edges, *sequences.in_pairs(case_set.calls)):
             more.append(one if len(one.steps) <= most else CallSequence(one.steps[:most]))
-        more += (*sequences.WATCHED_INTERLUDES, *to_the_end(study))
+        more += (*sequences.WATCHED_INTERLUDES, *_to_the_end(study))
     more += [sequences.WRONG_KEY] * (Call.SIGN_WITH_KEY in case_set.calls)
     return list(map(case_set.case, more))
 
 
-def to_the_end(study: SiteStudy) -> list[CallSequence]:
+def _to_the_end(study: SiteStudy) -> list[CallSequence]:
     """A handler may wait for ever for a thread, which a fork lacks."""
     engine, case = study.tracer.engine, study.case_set.case(sequences.TO_THE_END)
     study.tracer.idle()
-    if engine.threads == 1 and engine.attempt(case).ending != -signal.SIGALRM:
-        return [case.sequence]
-    study.left_out["the handlers for exit"] = 1
-    return []
+    if engine.threads > 1 or (ending := engine.attempt(case).ending) == -signal.SIGALRM:
+        study.left_out["the handlers for exit"] = 1
+        return []
+    study.left_out["the handlers for exit after one that crashes"] = int((ending or 0) < 0)
+    return [case.sequence]

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import guesses, scouting, sequences, shadow
+from edlab.ct.sites import guesses, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Mode
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines.native import Native
@@ -27,6 +27,7 @@ from edlab.ct.sites.wire import MAX_TRIALS, Place, Trial
 from edlab.target.target import Target
 
 _MOST, _KEYS, _SEARCHED_EVENTS = 24, 8, 2 * 10**9
+_SIGNING_NOTHING = (sequences.WATCHED_INTERLUDES[0], sequences.TO_THE_END)
 
 _Stack = tuple[Place, ...]
 
@@ -43,15 +44,16 @@ def tried(
 ) -> Iterator[tuple[str, list[str]]]:
     """Each variable with which the target still signs, and the values that need an examination.
 
-    A variable that only one of the `later` cases looks for is tried on that case too.
+    A variable that only one of the `later` cases looks for is tried on that case too. So is
+    each on the calls that sign nothing, if the study has scouted those.
     """
     case_set, modules = study.case_set, study.tracer.engine.paths
     short = [case for case in later if len(case.sequence.steps) <= MAX_WATCHED_STEPS]
-    others = [*map(case_set.case, (sequences.WATCHED_INTERLUDES[0], *scouting.to_the_end(study)))]
+    others = [case for case in study.scouted if case.sequence in _SIGNING_NOTHING]
     firsts = _looked_for(target, study, [*case_set.samples, *short, *others])
     firsts |= {name: case_set.base for name in guesses.variables(modules) if name not in firsts}
     study.left_out["further variables of the environment"] = max(len(firsts) - _MOST, 0)
-    common = [*case_set.samples, *_taken(target, study, others if firsts else ())]
+    common = [*case_set.samples, *others]
     usual = _reached(study, study.tracer, common) if firsts else set()
     for name, first in islice(firsts.items(), _MOST):
         cases = common if first in common else [*common, first]
