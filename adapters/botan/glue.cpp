@@ -10,6 +10,7 @@
 #include <vector>
 
 /* Botan's allocator must outlive the key, which it frees at exit. */
+/* NOLINTNEXTLINE(bugprone-throwing-static-initialization,cert-err58-cpp): that ends the start. */
 static const Botan::Allocator_Initializer allocator;
 static std::unique_ptr<Botan::Ed25519_PrivateKey> key;
 /* Each thread keeps its signer and its verifier for as long as the key stays the same. */
