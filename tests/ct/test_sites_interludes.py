@@ -135,7 +135,7 @@ def test_a_handler_may_end_the_process_itself_or_never_return(tmp_path, body, do
     top = LOOK % "look" + f"static void handle(void) {{ {body} }}"
     with studied(signer(tmp_path, top=top, load="atexit(handle);", toml="timeout = 2")) as study:
         doubts = scouting.run(study, (), [study.case_set.base])
-        assert [code.function_name(one.place) for one in doubts] == doubted
+        assert {code.function_name(one.place) for one in doubts} == set(doubted)
         assert list(+study.left_out) == left_out
 
 
@@ -145,17 +145,57 @@ def test_the_glue_for_a_library_in_cpp_frees_its_key_at_exit_without_a_crash(nam
         assert study.tracer.probe(study.case_set.case(sequences.TO_THE_END), ()).ending is None
 
 
-@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("weights", "pass")])
-def test_memcheck_watches_a_large_batch(tmp_path, used, status):
+@pytest.mark.parametrize(
+    ("sizes", "used", "status"),
+    [
+        ("count < 4", "secret", "fail"),
+        ("count - 500 < 300", "secret", "fail"),
+        ("count > 999", "secret", "fail"),
+        ("count > 99", "weights", "pass"),
+    ],
+)
+def test_memcheck_watches_batches_of_many_sizes(tmp_path, sizes, used, status):
     top = f"""{LOOK % "look"}
         edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {{
             static uint8_t zero[1], weights[1], *volatile sources[] = {{zero, {used}}};
             getrandom(weights, 1, 0);
-            return look(sources[count >= 512]), EDLAB_OK;
+            return look(sources[{sizes}]), EDLAB_OK;
         }}
     """
     (taint,) = examine(signer(tmp_path, top=top), ["taint"], 3, True)
     assert taint.status == status
+
+
+def test_what_a_hint_draws_is_a_secret(tmp_path):
+    top = f"""{LOOK % "look"}
+        edlab_status edlab_target_expect_steady_load(int is_steady) {{
+            uint8_t nonce;
+            return getrandom(&nonce, 1, 0), look(&nonce), EDLAB_OK;
+        }}
+    """
+    with studied(signer(tmp_path, top=top), keys=4) as study:
+        known = len(study.pairs)
+        scouting.run(study, (), [study.case_set.base])
+        assert len(study.pairs) > known
+
+
+def test_a_key_may_be_used_before_it_has_signed_and_when_a_prepared_key_refuses(tmp_path):
+    top = "".join(LOOK % name for name in ("verified", "ended", "refused"))
+    top += "static uint8_t unused;" + IN_VERIFY % "verified(&unused)"
+    top += """
+        __attribute__((destructor)) static void end(void) { ended(&unused); }
+        static uint8_t peer[32];
+        edlab_status edlab_target_prepare(const uint8_t *key) {
+            return memcpy(peer, key, 32), EDLAB_OK;
+        }
+        edlab_status edlab_target_verify_prepared(const uint8_t *s, const uint8_t *m, size_t n) {
+            if (crypto_sign_ed25519_verify_detached(s, m, n, peer)) refused(secret);
+            return EDLAB_OK;
+        }
+    """
+    with studied(signer(tmp_path, top=top, load="unused = *seed;", sign="unused = 0;"), 4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == {"verified", "ended", "refused"}
 
 
 def test_each_signing_call_is_the_first_of_some_process(tmp_path):

@@ -51,8 +51,8 @@ def test_only_a_variable_that_moves_a_secret_or_sets_off_a_guard_matters(tmp_pat
     values, left_out = tried(signer(tmp_path, top=TOP, load=LOAD, sign="look(id);"))
     assert values == {
         "LEGACY_ID": ["1"],
-        "FIPS": ["1", "3", "127"],
-        "SIGNALS": ["1", "3", "127"],
+        "FIPS": ["1", "3", "127", "0"],
+        "SIGNALS": ["1", "3", "127", "0"],
         "QUIET": [],
         "LOG": [],
         "LEVEL": ["3"],
@@ -87,7 +87,7 @@ def test_a_crash_that_a_variable_brings_for_some_keys_matters(tmp_path):
 def test_a_value_that_leaves_no_call_to_watch_matters(tmp_path, monkeypatch):
     monkeypatch.setattr("edlab.ct.sites.settings._taken", lambda *_: ())
     path = signer(tmp_path, top=LEVEL, load="sink = LEVEL;")
-    assert tried(path) == ({"LEVEL": ["1", "3", "127"]}, [])
+    assert tried(path) == ({"LEVEL": ["1", "3", "127", "0"]}, [])
 
 
 def test_a_call_that_crashes_hides_no_other_variable_and_is_named(tmp_path):
@@ -143,6 +143,11 @@ PARSES = """
         if ((value = strchr(line, '=')) && !(*value = 0, strcmp(line, "dump_size")))
             size = atoi(value + 1);
 """
+FINDS = r"""
+    char text[999] = "", *at;
+    read(open("own.conf", O_RDONLY), text, 998);
+    if ((at = strstr(text, "\"dump_size\""))) size = atoi(strchr(at, ':') + 1);
+"""
 IF_PRIVATE = 'struct stat s; if (!stat("own.conf", &s) && !(s.st_mode & 022))'
 READS = 'char text[9] = ""; read(open("own.conf", O_RDONLY), text, 8), size = atoi(text);'
 
@@ -156,9 +161,10 @@ READS = 'char text[9] = ""; read(open("own.conf", O_RDONLY), text, 8), size = at
         (SCANS.replace("fopen", "fopen64"), 32, ["dump=127"]),
         (READS.replace("open", "open64"), 32, ["127"]),
         (f"{IF_PRIVATE} {{ {SCANS} }}", 32, ["dump=127"]),
+        (FINDS, 32, ['"dump_size": 127']),
         (SCANS, 33, []),
     ],
-    ids=["fscanf", "fgets", "read", "fopen64", "open64", "stat", "harmless"],
+    ids=["fscanf", "fgets", "read", "fopen64", "open64", "stat", "JSON", "harmless"],
 )
 def test_a_file_that_is_absent_is_made_up(tmp_path, reads, start, lines):
     top = "#include <fcntl.h>\n#include <sys/stat.h>\n" + LEVEL
@@ -168,7 +174,7 @@ def test_a_file_that_is_absent_is_made_up(tmp_path, reads, start, lines):
     )
     assert (list(values), left_out) == (["EDLAB_FILE:own.conf"], [])
     texts = values["EDLAB_FILE:own.conf"]
-    assert all(line in text.splitlines() for line, text in zip(lines, texts, strict=True))
+    assert all(line in text for line, text in zip(lines, texts, strict=True))
 
 
 @pytest.mark.slow
@@ -209,10 +215,11 @@ def test_a_guard_that_one_value_brings_is_tried_under_the_others(tmp_path):
         ('for (char **e = environ; *e; e++) if (!strncmp(*e, "OWN_LOG=", 8)) look(secret);', ["1"]),
         ('if (getenv("OWN_LOG")) atexit(dump);', ["1"]),
         ("atexit(may_dump);", ["1"]),
+        ('if (!atoi(getenv("OWN_LOG") ?: "1")) dump();', ["0"]),
     ],
-    ids=["a word", "without getenv", "acts at exit", "read at exit"],
+    ids=["a word", "without getenv", "acts at exit", "read at exit", "off"],
 )
-def test_a_variable_need_not_be_a_number_that_the_signer_gets(tmp_path, use, values):
+def test_other_values_and_other_readers_of_a_variable_are_tried(tmp_path, use, values):
     top = LEVEL + "extern char **environ; static void dump(void) { look(secret); }"
     top += 'static void may_dump(void) { if (getenv("OWN_LOG")) dump(); }'
     path = signer(tmp_path, top=top, load=use)

@@ -109,6 +109,8 @@ void edlab_ct_interlude_call(void) {
         if (edlab_target_prepare && edlab_target_verify_prepared &&
             edlab_target_prepare(key) == EDLAB_OK) {
             edlab_target_verify_prepared(signature, item.message, item.length);
+            signature[32] ^= 1;
+            edlab_target_verify_prepared(signature, item.message, item.length);
         }
     } else if (kind == STEADY || kind == LONE) {
         if (edlab_target_expect_steady_load) {
@@ -127,28 +129,37 @@ void edlab_ct_interlude_call(void) {
     }
 }
 
-static unsigned verifications(bool is_watched) {
+static unsigned verifications(const operation_step *step) {
+    const bool is_watched = step->call == CALL_INTERLUDE;
+    if (is_batch() && is_watched) {
+        return step->length ? step->length : WATCHED_BATCH;
+    }
     if (is_batch()) {
-        return kind == LARGE_BATCH ? LARGE_BATCH_SIZE : is_watched ? WATCHED_BATCH : BATCH_SIZE;
+        return kind == LARGE_BATCH ? LARGE_BATCH_SIZE : BATCH_SIZE;
     }
     return kind == FORGERIES && !is_watched ? FORGERY_COUNT : 1;
 }
 
-/* The signature has been given out by now, so the copy has no taint. */
-void edlab_ct_prepare_interlude(const uint8_t public_key[32]) {
+/* It takes the last signature and its key, even if another key has been loaded since. Those have
+ * been given out by now, so the copies have no taint. */
+void edlab_ct_prepare_interlude(void) {
     static const uint8_t OFF_CURVE[32] = {2};
-    signing = &edlab_ct_input.steps[edlab_ct_state.step];
+    const operation_step *steps = edlab_ct_input.steps, *load;
+    signing = &steps[edlab_ct_state.step];
     kind = signing->flags >> INTERLUDE_SHIFT;
-    count = verifications(signing->call == CALL_INTERLUDE);
-    while (signing->call == CALL_INTERLUDE) {
+    count = verifications(signing);
+    while (signing > steps && (signing->call == CALL_INTERLUDE || signing->call == CALL_LOAD)) {
         signing--;
+    }
+    for (load = signing; load > steps && load->call != CALL_LOAD;) {
+        load--;
     }
     item.message = edlab_ct_input.message + signing->start;
     item.length = signing->length;
     item.signature_length =
         kind == LONG_SIGNATURE ? sizeof signature : SIGNATURE_SIZE - (kind == SHORT_SIGNATURE);
-    memcpy(key, kind == BAD_POINT ? OFF_CURVE : public_key, sizeof key);
-    memcpy(signature, edlab_ct_output[signing - edlab_ct_input.steps].value, SIGNATURE_SIZE);
+    memcpy(key, kind == BAD_POINT ? OFF_CURVE : edlab_ct_output[load - steps].value, sizeof key);
+    memcpy(signature, edlab_ct_output[signing - steps].value, SIGNATURE_SIZE);
     ct_unpoison(signature, sizeof signature);
     if (edlab_ct_set_taint) {
         edlab_ct_set_taint(key, sizeof key, SOURCE_NONE);

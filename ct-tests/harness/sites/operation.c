@@ -186,7 +186,7 @@ void edlab_ct_operate(void) {
         }
         const bool has_interlude = step->flags >> INTERLUDE_SHIFT && edlab_ct_interlude;
         if (has_interlude && step->call == CALL_INTERLUDE) {
-            edlab_ct_prepare_interlude(public_key);
+            edlab_ct_prepare_interlude();
         }
         vary_second_seed(step);
         edlab_ct_state.was_refused = false;
@@ -198,7 +198,7 @@ void edlab_ct_operate(void) {
             edlab_ct_output[i].status = STATUS_WIPED;
         }
         if (has_interlude && step->call != CALL_INTERLUDE) {
-            edlab_ct_prepare_interlude(public_key);
+            edlab_ct_prepare_interlude();
             edlab_ct_interlude();
         }
         if (step->call == CALL_LOAD && edlab_ct_output[i].status != EDLAB_OK) {

@@ -116,7 +116,7 @@ void edlab_ct_take(void (*call)(void), bool is_watched);
 /* From interlude.c, which firmware lacks. The first makes a call on a new thread. The second gets
  * the current step's interlude ready. The third is its call, and the last makes that unwatched. */
 __attribute__((weak)) void edlab_ct_on_thread(void (*call)(void));
-__attribute__((weak)) void edlab_ct_prepare_interlude(const uint8_t public_key[32]);
+__attribute__((weak)) void edlab_ct_prepare_interlude(void);
 __attribute__((weak)) void edlab_ct_interlude_call(void);
 __attribute__((weak)) void edlab_ct_interlude(void);
 

@@ -4,6 +4,7 @@ A compiler puts the strings of one function side by side. So the words that a va
 next to its name, and the names of a file's settings next to the file's.
 """
 
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -14,12 +15,12 @@ from edlab.ct.sites import runtime
 
 # The harness serves a file that is absent from the variable that has this before its path.
 FILE = "EDLAB_FILE:"
-# A switch, a level that small ranges take, and one that passes most thresholds.
-_NUMBERS = ("1", "3", "127")
+# On, a level that small ranges take, one that passes most thresholds, and off.
+_NUMBERS = ("1", "3", "127", "0")
 _AFTER, _BEFORE = 8, 2
 _WORD, _ENTRY = re.compile(r"[a-z]{2,8}"), re.compile(r"[A-Z][A-Z\d]*(_[A-Z\d]+)+=")
 # A name with its separator, or a format for `scanf` that ends with one whole number.
-_SETTING = re.compile(r" ?([A-Za-z][\w.-]{2,40})( ?[=: ] ?)?(%[hljz]*[diux]\s?)?")
+_SETTING = re.compile(r' ?"?([A-Za-z][\w.-]{2,40})"?( ?[=: ] ?)?(%[hljz]*[diux]\s?)?')
 
 
 def variables(modules: Sequence[Path]) -> list[str]:
@@ -36,17 +37,19 @@ def values(name: str, modules: Sequence[Path]) -> list[str]:
 
 
 def _texts(near: Sequence[str], number: str) -> list[str]:
-    """The bare number, and each setting with that number.
+    """The bare number, and each setting with that number, as lines and as JSON.
 
     `fscanf` stops at a line that does not fit, so each of its formats gets a file to itself.
     """
-    lines, alone = [], [f"{number}\n"]
+    lines, fields, alone = [], {}, [f"{number}\n"]
     for found in filter(None, map(_SETTING.fullmatch, near)):
         name, separator, is_format = found.groups()
         mine = [f"{name}{one}{number}\n" for one in ([separator] if separator else "= ")]
         lines += mine
+        fields[name] = int(number)
         alone += mine * bool(is_format)
-    return list(dict.fromkeys(filter(None, (*alone, "".join(lines)))))
+    joined = ("".join(lines), json.dumps(fields)) if fields else ()
+    return list(dict.fromkeys((*alone, *joined)))
 
 
 def _near(name: str, modules: Sequence[Path]) -> Iterator[str]:

@@ -24,7 +24,7 @@ from edlab.ct.sites.wire import Place
 _SCOUTED_EVENTS = 10**8
 _FILLS = {"zeros": b"\0", "ones": b"\xff"}
 _BEFORE_AN_END = "in a call that then ends the process"
-_MAY_END = (sequences.WRONG_KEY, sequences.TO_THE_END)
+_MAY_END = (sequences.WRONG_KEY, *sequences.ENDINGS)
 
 
 def run(
@@ -42,7 +42,7 @@ def run(
     again *= is_alone or _steers_near(study, steered, public)
     for case in (*_cases(study, steered, has_scouts=bool(scouts)), *again):
         if case.sequence in _MAY_END and tracer.probe(case, ()).ending is not None:
-            usual = study.case_set.case(sequences.RIGHT_KEY)
+            usual = study.case_set.case(sequences.going_on(case.sequence))
             shadow.follow(tracer, case, Order(public_anywhere(tracer, usual)))
             new = (one for one in _sightings(study) if one.place not in judged)
             doubts += [Doubt(one.place, None, one, _BEFORE_AN_END) for one in new]
@@ -105,12 +105,13 @@ def _cases(study: SiteStudy, steered: Collection[Place], *, has_scouts: bool) ->
     return list(map(case_set.case, more))
 
 
-def _to_the_end(study: SiteStudy) -> list[CallSequence]:
+def _to_the_end(study: SiteStudy) -> Iterator[CallSequence]:
     """A handler may wait for ever for a thread, which a fork lacks."""
-    engine, case = study.tracer.engine, study.case_set.case(sequences.TO_THE_END)
+    engine = study.tracer.engine
     study.tracer.idle()
-    if engine.threads > 1 or (ending := engine.attempt(case).ending) == -signal.SIGALRM:
-        study.left_out["the handlers for exit"] = 1
-        return []
-    study.left_out["the handlers for exit after one that crashes"] = int((ending or 0) < 0)
-    return [case.sequence]
+    for case in map(study.case_set.case, sequences.ENDINGS):
+        if engine.threads > 1 or (ending := engine.attempt(case).ending) == -signal.SIGALRM:
+            study.left_out["the handlers for exit"] = 1
+            return
+        study.left_out["the handlers for exit after one that crashes"] += (ending or 0) < 0
+        yield case.sequence

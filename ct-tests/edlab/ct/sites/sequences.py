@@ -24,7 +24,9 @@ LENGTHS = (0, 1, *_EDGES, 129, 300, 1024, 16_411)
 _BLOCK_CONTEXT = 94
 _SIGNATURES_IN_A_RUN = 6
 _SWEPT_LENGTHS, _SWEPT_SIGNATURES, _SWEPT_LOADS = 1100, 4200, 300
-_SWEPT_VERIFICATIONS, _LARGE_BATCH = 1100, 1024
+_SWEPT_VERIFICATIONS = 1100
+# Each size has its own best algorithm. The smallest that reaches a site is the one to be traced.
+_BATCHES = (1, 3, 7, 40, 100, 250, 600, 1024)
 _MEBIBYTE = 1 << 20
 # The first still fits on the usual stack, to which glue for NaCl's interface may copy a message.
 LONGEST_SWEPT, _LONGEST = 4 * _MEBIBYTE + 1, 16 * _MEBIBYTE + 1
@@ -53,7 +55,6 @@ def _signing(call: Call, length: int, start: int = 0) -> Step:
 SPREAD = CallSequence((_LOAD, *(_signing(Call.SIGN, 37 * n) for n in range(MAX_WATCHED_STEPS - 1))))
 _WRONG_KEY = Step(Call.SIGN_WITH_KEY, INPUT_BYTES, manner=Manner.WITH_WRONG_KEY)
 WRONG_KEY = CallSequence((_LOAD, _WRONG_KEY, _SIGN))
-RIGHT_KEY = CallSequence((_LOAD, _SIGN, _SIGN))
 # It shows which of the optional calls a target has.
 EVERY_CALL = CallSequence((_LOAD, *(_signing(call, INPUT_BYTES) for call in SIGNING_CALLS)))
 
@@ -72,9 +73,11 @@ WATCHED_INTERLUDES = (
     CallSequence((_LOAD, _SIGN, *_OWN_STEPS, *_WITH_THEIR_OWN)),
     CallSequence((_ODD(_LOAD), _ODD(_signing(Call.SIGN, 0)), *_OWN_STEPS)),
     CallSequence((_LOAD, _signing(Call.SIGN, _A_FEW_PAGES), *_OWN_STEPS)),
+    CallSequence((_LOAD, _SIGN, _OTHER_LOAD, *_OWN_STEPS)),
 )
-# No call can follow it in the same process.
-TO_THE_END = CallSequence((_LOAD, _SIGN, _own_step(Interlude.RUN_THE_HANDLERS_FOR_EXIT)))
+_EXIT = _own_step(Interlude.RUN_THE_HANDLERS_FOR_EXIT)
+TO_THE_END = CallSequence((_LOAD, _SIGN, _EXIT))
+ENDINGS = (TO_THE_END, CallSequence((_LOAD, _SIGN, _OTHER_LOAD, _EXIT)))
 # They come often enough to show what they count.
 VERIFICATIONS = CallSequence((_LOAD, _SIGN, *[_own_step(Interlude.VERIFY_IT)] * 4, _SIGN))
 
@@ -100,6 +103,11 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
         for at in range(0, len(steps), _SIGNATURES_IN_A_RUN):
             found.append(CallSequence((_LOAD, *steps[at : at + _SIGNATURES_IN_A_RUN])))
     return found
+
+
+def going_on(sequence: CallSequence) -> CallSequence:
+    """The same, with a plain signature in the place of a call that may end the process."""
+    return CallSequence(tuple(_SIGN if s in (_WRONG_KEY, _EXIT) else s for s in sequence.steps))
 
 
 def in_manner(call: Call, manner: Manner) -> CallSequence:
@@ -151,8 +159,8 @@ def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
         runs += [*daring, *_odd_steps(calls)], list(_in_pairs(calls)), list(_with_contexts(calls))
         runs += (_around(interlude, calls) for interlude in _BRIEF_INTERLUDES)
         runs += ([_signing(Call.SIGN, n, at) for at in range(count)] for n in (0, INPUT_BYTES))
-    if most > _LARGE_BATCH:
-        runs.append([_SIGN, _own_step(Interlude.VERIFY_A_LARGE_BATCH)])
+    batch = _own_step(Interlude.VERIFY_A_BATCH)
+    runs += ([_SIGN, batch._replace(length=size)] for size in _BATCHES if size < most)
     return [CallSequence((_LOAD, *run)) for run in runs]
 
 

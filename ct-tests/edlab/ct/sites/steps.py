@@ -67,7 +67,7 @@ class Step(NamedTuple):
     """Its message and context both begin at `start` in a case's text. A case has keys 0 to 255.
 
     A step that is not watched only brings the target into a state. Nor is an interlude watched,
-    unless it has a step of its own.
+    unless it has a step of its own. If that has a length, it is the size of its batch.
     """
 
     call: Call
@@ -86,7 +86,7 @@ class Step(NamedTuple):
 
     def __str__(self) -> str:
         if self.call is Call.INTERLUDE:
-            return _words(self.then)
+            return _words(self.then) + f" of {self.length}" * bool(self.length)
         if self.key > 1:
             return f"load the second key with its first byte XOR {self.key - 1}"
         manner = f" {_words(self.manner)}" if self.manner else ""
