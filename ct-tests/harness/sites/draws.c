@@ -21,9 +21,7 @@ uint64_t edlab_ct_draws;
 AS_RUNTIME static void draw(void *buffer, size_t length) {
     uint64_t key = 0;
     /* A batch's weights hide no key. The usual batches still show a pool that signing shares. */
-    const operation_step *step = &edlab_ct_input.steps[edlab_ct_state.step];
-    const bool is_batch = step->call == CALL_INTERLUDE && step->length;
-    const uint32_t which = is_batch ? NO_DRAWS : edlab_ct_input.secret_draws;
+    const uint32_t which = edlab_ct_state.has_size ? NO_DRAWS : edlab_ct_input.secret_draws;
     if (which == ALL_DRAWS || (which == LATER_DRAWS && edlab_ct_state.has_loaded)) {
         memcpy(&key, edlab_ct_input.secrets.entropy, sizeof key);
     }

@@ -174,6 +174,7 @@ void edlab_ct_operate(void) {
         void (*call)(void) = is_watched ? edlab_ct_call_watched : edlab_ct_call_unwatched;
         edlab_ct_state.step = i;
         edlab_ct_state.calls++;
+        edlab_ct_state.has_size = step->call == CALL_INTERLUDE && step->length;
 #if HAS_VALGRIND
         if (is_watched && input->step_count > MAX_WATCHED_STEPS) {
             /* Memcheck's log then tells in which step a report came. */

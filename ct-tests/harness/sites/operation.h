@@ -94,6 +94,7 @@ typedef struct {
     bool is_inside;   /* So is one that is watched. */
     bool was_refused; /* As its caller saw it. */
     bool has_loaded;  /* This process has been through a load. */
+    bool has_size;    /* The step is a batch of a given size. Its length would bring taint. */
 } operation_state;
 
 extern operation_input edlab_ct_input;

@@ -153,14 +153,14 @@ def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
     steps += [Step(call, INPUT_BYTES, context_length=length) for call, length in sorted(contexts)]
     size = MAX_WATCHED_STEPS - 1
     runs = [steps[at : at + size] for at in range(0, len(steps), size)]
+    batch = _own_step(Interlude.VERIFY_A_BATCH)
+    runs += ([_SIGN, batch._replace(length=items)] for items in _BATCHES if items < most)
     if (count := min(most // 4, _SCOUTED_SIGNATURES)) > size:
         runs += ([_signing(call, length)] for call in calls for length in (0, LENGTHS[-1]))
         runs += ([step] for step in list(_long_steps(most))[-1:])
         runs += [*daring, *_odd_steps(calls)], list(_in_pairs(calls)), list(_with_contexts(calls))
         runs += (_around(interlude, calls) for interlude in _BRIEF_INTERLUDES)
         runs += ([_signing(Call.SIGN, n, at) for at in range(count)] for n in (0, INPUT_BYTES))
-    batch = _own_step(Interlude.VERIFY_A_BATCH)
-    runs += ([_SIGN, batch._replace(length=size)] for size in _BATCHES if size < most)
     return [CallSequence((_LOAD, *run)) for run in runs]
 
 
