@@ -240,7 +240,8 @@ class Detours:
         if not all(at in ran and at.module != gate.module for at in _stack_of(one)):
             return False
         call = code.call_tested_by(gate)
-        return not (call and isinstance(runtime.callee(call, modules), str))
+        tested = call and runtime.callee(call, modules)
+        return not (tested and (isinstance(tested, str) or runtime.holds(tested)))
 
     def _only_refuses(self, case: Case, outcome: RunResult) -> bool:
         pairs = zip(outcome.steps, self.study.tracer.outcome(case).steps, strict=False)
