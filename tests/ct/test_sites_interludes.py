@@ -4,6 +4,7 @@ import pytest
 from sites_helpers import HEDGED, LOOK, examine, functions, needs_native, signer, studied
 
 from edlab.ct.sites import code, hidden, scouting, sequences
+from edlab.ct.sites.detours import Detours
 from edlab.ct.sites.gates import Gates
 
 pytestmark = [needs_native, pytest.mark.slow]
@@ -106,6 +107,48 @@ def test_a_count_of_verifications_is_a_gate(tmp_path, used, doubted):
     with studied(signer(tmp_path, top=top, sign=f"hook({used});"), thorough=True) as study:
         (gates := Gates(study)).find()
         assert [code.function_name(one.place) for one in gates.force()] == doubted
+
+
+def doubted_asides(folder, top):
+    with studied(signer(folder, top=top, sign="next_signed(kept);")) as study:
+        scouting.run(study, (), [study.case_set.base])
+        (detours := Detours(study)).take()
+        assert not detours.doubts
+        detours.take_asides()
+        return set(map(code.function_name, detours.doubts))
+
+
+RARELY = ("accepted", "refused", "batched", "hinted", "ended", "next_signed")
+WITH_LOOKS = "static uint8_t kept[1];" + "".join(LOOK % name for name in RARELY)
+
+
+@pytest.mark.parametrize(("used", "doubted"), [("secret", set(RARELY)), ("secret + 32", set())])
+def test_a_decision_in_a_call_that_signs_nothing_is_inverted(tmp_path, used, doubted):
+    verifying = f"""
+        if (table[1]) *kept = *({used});
+        if (!crypto_sign_verify_detached(s, m, length, key)) {{ if (table[2]) accepted({used}); }}
+        else if (table[3]) refused({used})
+    """
+    top = f"""{WITH_LOOKS} {IN_VERIFY % verifying}
+        edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {{
+            if (count == 77) batched({used});
+            return EDLAB_OK;
+        }}
+        edlab_status edlab_target_expect_steady_load(int is_steady) {{
+            if (table[4]) hinted({used});
+            return EDLAB_OK;
+        }}
+        __attribute__((destructor)) static void end(void) {{ if (table[5]) ended({used}); }}
+    """
+    assert doubted_asides(tmp_path, top) == doubted
+
+
+def test_an_inversion_that_spoils_a_verification_may_read_stale_secrets(tmp_path):
+    verifying = """
+        const uint8_t *volatile keys[] = {key, secret};
+        accepted(key = keys[length == 9001])
+    """
+    assert not doubted_asides(tmp_path, WITH_LOOKS + IN_VERIFY % verifying)
 
 
 @pytest.mark.parametrize(("used", "found"), [("secret", set(HANDLERS)), ("key", set())])

@@ -25,6 +25,7 @@ static edlab_target_item item = {
     .public_key = key, .public_key_length = sizeof key, .signature = signature};
 static const operation_step *signing; /* The last step that signed. */
 static unsigned kind, count;
+static uint8_t *answers;
 
 void *edlab_ct_thread(void *call) {
     ((void (*)(void))call)();
@@ -40,6 +41,11 @@ void edlab_ct_on_thread(void (*call)(void)) {
     }
 }
 
+/* The lab compares these, to see whether an inverted decision has spoilt a verification. */
+__attribute__((always_inline)) static inline void note(edlab_status answer) {
+    *answers = (uint8_t)(8 * *answers + answer + 1);
+}
+
 void edlab_ct_verify_batch(void) {
     static edlab_target_item items[LARGE_BATCH_SIZE];
     static uint8_t verdicts[LARGE_BATCH_SIZE];
@@ -48,22 +54,23 @@ void edlab_ct_verify_batch(void) {
     }
     items[1].public_key = kind == BAD_BATCH ? signature : key; /* R is a point too. */
     if (edlab_target_batch) {
-        edlab_target_batch(items, count);
+        note(edlab_target_batch(items, count));
     }
     if (edlab_target_batch_each) {
         edlab_target_batch_each(verdicts, items, count);
+        note(*verdicts);
     }
 }
 
 /* With the call that matches the signature. */
 void edlab_ct_verify(void) {
     if (signing->call == CALL_CTX && edlab_target_verify_ctx) {
-        edlab_target_verify_ctx(&item, item.message, signing->context_length);
+        note(edlab_target_verify_ctx(&item, item.message, signing->context_length));
     } else if (signing->call == CALL_PH && edlab_target_verify_ph) {
-        edlab_target_verify_ph(&item, item.message, signing->context_length);
+        note(edlab_target_verify_ph(&item, item.message, signing->context_length));
     } else if (edlab_target_verify) {
-        edlab_target_verify(key, sizeof key, signature, item.signature_length, item.message,
-                            item.length);
+        note(edlab_target_verify(key, sizeof key, signature, item.signature_length, item.message,
+                            item.length));
     }
 }
 
@@ -108,9 +115,9 @@ void edlab_ct_interlude_call(void) {
     } else if (kind == PREPARES) {
         if (edlab_target_prepare && edlab_target_verify_prepared &&
             edlab_target_prepare(key) == EDLAB_OK) {
-            edlab_target_verify_prepared(signature, item.message, item.length);
+            note(edlab_target_verify_prepared(signature, item.message, item.length));
             signature[32] ^= 1;
-            edlab_target_verify_prepared(signature, item.message, item.length);
+            note(edlab_target_verify_prepared(signature, item.message, item.length));
         }
     } else if (kind == STEADY || kind == LONE) {
         if (edlab_target_expect_steady_load) {
@@ -144,10 +151,12 @@ static unsigned verifications(const operation_step *step) {
  * been given out by now, so the copies have no taint. */
 void edlab_ct_prepare_interlude(void) {
     static const uint8_t OFF_CURVE[32] = {2};
+    static uint8_t unheard;
     const operation_step *steps = edlab_ct_input.steps, *load;
     signing = &steps[edlab_ct_state.step];
     kind = signing->flags >> INTERLUDE_SHIFT;
     count = verifications(signing);
+    answers = signing->call == CALL_INTERLUDE ? edlab_ct_output[signing - steps].value : &unheard;
     while (signing > steps && (signing->call == CALL_INTERLUDE || signing->call == CALL_LOAD)) {
         signing--;
     }

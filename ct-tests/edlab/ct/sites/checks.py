@@ -103,7 +103,7 @@ def _tally(found: Sequence[Finding], *, has_doubts: bool) -> str:
 
 def _method(tool: str, build: Examination, case_set: CaseSet) -> str:
     if tool == TAINT:
-        return "among the branches and addresses that it saw in key generation and signing"
+        return "among the branches and addresses that it saw"
     base = (build.study.case_set if build.study else case_set).base
     outcome = build.study and build.study.tracer.outcomes.get(base)
     hedged = outcome and is_hedged(base, outcome)

@@ -7,7 +7,7 @@ seam, and then a way that no caller has taken.
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count, product
@@ -55,13 +55,15 @@ class _Usual(NamedTuple):
 class Decisions:
     """`sides` has the ways that each has gone. Its length is that of the detours still to take.
 
-    `swaps` are the turns that call another function in the place of the usual one.
+    `swaps` are the turns that call another function in the place of the usual one. `ran` is the code
+    that runs with no turn.
     """
 
     study: SiteStudy
     usual: dict[Case, _Usual] = field(default_factory=dict)
     sides: dict[Stack, set[Note]] = field(default_factory=lambda: defaultdict(set))
     swaps: set[Turn] = field(default_factory=set)
+    ran: set[Place] = field(default_factory=set)
     _waiting: list[_Detour] = field(default_factory=list)
     _ways: set[tuple[Place, Note]] = field(default_factory=set)
     _sizes: Counter[Path] = field(default_factory=Counter)
@@ -85,21 +87,40 @@ class Decisions:
         cases = [*sorted(short, key=tracer.events.__getitem__), self._twice]
         found, warm = {}, dict[Stack, set[Note]]()
         for case in sorted(cases, key=lambda one: one.sequence.is_cold):
-            order = Order(public_anywhere(tracer, case), extras=Extra.LISTS_DECISIONS)
-            checked(case, shadow.follow(tracer, case, order))
-            signing = tracer.buffer.steps_with(forms.RESPONSE)
-            self.usual[case] = _Usual(tracer.buffer.head.work, tracer.sightings(), signing)
-            found[case] = self.note_new(lambda *_: True)
+            found[case] = self._first_met_in(case)
             if not case.sequence.is_cold:
                 warm = {stack: set(sides) for stack, sides in self.sides.items()}
         self.sides.update(warm)
+        self.ran.update(tracer.first_runs)
         self._ways = {(stack[0], side) for stack, sides in self.sides.items() for side in sides}
-        self._sizes.update(stack[0].module for stack in self.sides)
-        for case, stacks in found.items():
-            self.plan(case, (), stacks)
+        self._plan_all(found)
         for case, turn in self._swaps():
             self.swaps.add(turn)
             self._add(case, (), turn, is_known=False)
+
+    def find_asides(self) -> None:
+        """Those of the calls that sign nothing, and of exit, in the place of any that still wait."""
+        study, found = self.study, {}
+        ending = (case for case in study.scouted if case.sequence is sequences.TO_THE_END)
+        for case in (*map(study.case_set.case, sequences.asides(study.case_set.calls)), *ending):
+            if stacks := self._first_met_in(case):
+                found[case] = stacks
+                self.ran |= study.tracer.code_of(case)
+        self._waiting.clear()
+        self._plan_all(found)
+
+    def _first_met_in(self, case: Case) -> list[Stack]:
+        tracer = self.study.tracer
+        order = Order(public_anywhere(tracer, case), extras=Extra.LISTS_DECISIONS)
+        checked(case, shadow.follow(tracer, case, order))
+        signing = tracer.buffer.steps_with(forms.RESPONSE)
+        self.usual[case] = _Usual(tracer.buffer.head.work, tracer.sightings(), signing)
+        return self.note_new(lambda *_: True)
+
+    def _plan_all(self, found: Mapping[Case, list[Stack]]) -> None:
+        self._sizes.update(stack[0].module for stacks in found.values() for stack in stacks)
+        for case, stacks in found.items():
+            self.plan(case, (), stacks)
 
     def note_new(self, is_wanted: Callable[[Note, Stack], bool]) -> list[Stack]:
         """Those of the last run that no other run came to."""
@@ -146,7 +167,7 @@ class Decisions:
         place, (side, *others) = stack[0], self.sides[stack]
         if side is Note.SWITCH:
             for start in code.switch_cases(place):
-                yield Turn(stack, _MOST_PASSES, start), start in self.study.tracer.first_runs
+                yield Turn(stack, _MOST_PASSES, start), start in self.ran
         elif not others:
             one, way = code.instruction_at(place), (place, Note(Note.FALSE + Note.TRUE - side))
             is_loop = one and one.target is not None and one.target <= place.offset

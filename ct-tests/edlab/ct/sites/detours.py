@@ -23,6 +23,7 @@ from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.graph import Graph
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order, Turn
+from edlab.ct.sites.steps import Call
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_anywhere
 from edlab.ct.sites.wire import Place, RunResult
@@ -42,19 +43,12 @@ class Detours:
     study: SiteStudy
     tried: int = 0
     cut_short: int = 0
+    left: int = 0
     doubts: dict[Place, Doubt] = field(default_factory=dict)
     _tainted: dict[tuple[Case, tuple[Turn, ...]], set[Stack]] = field(default_factory=dict)
     _harmless: dict[Path, tuple[Turn, ...]] = field(default_factory=dict)
     _work: int = 0
     _hangs: int = 0
-
-    @property
-    def left(self) -> int:
-        return len(self._decisions)
-
-    @property
-    def _can_go_on(self) -> bool:
-        return self._hangs < _MOST_HANGS and (self._work < _MOST_WORK or self.tried < _FEWEST)
 
     @cached_property
     def _decisions(self) -> Decisions:
@@ -65,11 +59,21 @@ class Detours:
         return Graph(self.study.tracer)
 
     def take(self, advance: Advance = lambda _: None) -> None:
-        """`advance` is told of shares of the most work."""
+        """In key generation and signing. `advance` is told of shares of the most work."""
         self._decisions.find()
-        told = 0
-        while self._decisions and self._can_go_on:
-            advance(((done := min(self._work, _MOST_WORK)) - told) / _MOST_WORK)
+        self._spend(_MOST_WORK, advance)
+
+    def take_asides(self, advance: Advance = lambda _: None) -> None:
+        """In the calls that sign nothing, and at exit. They come second, with work of their own."""
+        self._decisions.find_asides()
+        self._spend(_MOST_WORK // 2, advance)
+
+    def _spend(self, most: int, advance: Advance) -> None:
+        told, self._work, fewest = 0, 0, self.tried + _FEWEST
+        while self._decisions and (self._work < most or self.tried < fewest):
+            if self._hangs >= _MOST_HANGS:
+                break
+            advance(((done := min(self._work, most)) - told) / max(most, 1))
             told = done
             case, turns = self._decisions.pop()
             self.tried += 1
@@ -89,6 +93,7 @@ class Detours:
                 self._decisions.plan(case, turns, opened)
             else:
                 self.study.left_out[f"decisions that lie behind {_DEEPEST} others"] += len(opened)
+        self.left += len(self._decisions)
 
     def _join(self, case: Case, turns: tuple[Turn, ...]) -> None:
         """Take turns that did no harm together with the module's earlier such ones.
@@ -172,6 +177,7 @@ class Detours:
             return
         found = self._reached(case, turns[0])
         is_known = self._is_unchanged(case, outcome)
+        outcome = outcome if outcome and self._verifies_as_ever(case, outcome) else None
         if found and outcome and not is_known and self._signs_otherwise(case, outcome):
             again = self._run(case, turns, outcome)
             if is_known := self._is_as(case, again, outcome):
@@ -197,8 +203,12 @@ class Detours:
         known = set(map(self._as_judged, usual))
         new = (one for one in self.study.tracer.sightings() if self._as_judged(one) not in known)
         found = (one for one in new if not self._is_misfed(one, gate))
-        # What reports a failed assertion may read stale secrets, beside its own data.
-        return [one for one in found if not any(map(self._graph.never_returns, _stack_of(one)))]
+        return [one for one in found if not self._is_in_a_last_report(one)]
+
+    def _is_in_a_last_report(self, one: Sighting) -> bool:
+        """What reports a failed assertion may read stale secrets, beside its own data."""
+        unusual = (at for at in _stack_of(one) if at not in self._decisions.ran)
+        return any(map(self._graph.never_returns, unusual))
 
     def _as_judged(self, one: Sighting) -> Stack:
         """A guard is one only for the callers whose values and refusals were looked at."""
@@ -215,6 +225,11 @@ class Detours:
             return False
         is_sought = case.self_test is not None and buffer.head.pattern_count
         return not is_sought or buffer.steps_with(forms.RESPONSE) >= usual.signing
+
+    def _verifies_as_ever(self, case: Case, outcome: RunResult) -> bool:
+        usual = self.study.tracer.outcome(case).steps
+        steps = zip(case.sequence.steps, outcome.steps, usual, strict=False)
+        return all(now == before for step, now, before in steps if step.call is Call.INTERLUDE)
 
     def _signs_otherwise(self, case: Case, outcome: RunResult) -> bool:
         """Whether every call succeeds as ever, as a hedged signer's may with other nonces."""
@@ -236,7 +251,7 @@ class Detours:
 
         One on the C library's answer, such as a failed `mlock`, takes a way that fits its data.
         """
-        ran, modules = self.study.tracer.first_runs, self.study.tracer.engine.paths
+        ran, modules = self._decisions.ran, self.study.tracer.engine.paths
         if not all(at in ran and at.module != gate.module for at in _stack_of(one)):
             return False
         call = code.call_tested_by(gate)
@@ -253,7 +268,7 @@ class Detours:
 
     def _is_opened(self, stack: Stack, turns: tuple[Turn, ...]) -> bool:
         """Whether it passes through new code in the very call that took one of the turns."""
-        callers, ran = {turn.stack[1] for turn in turns}, self.study.tracer.first_runs
+        callers, ran = {turn.stack[1] for turn in turns}, self._decisions.ran
         return any(at not in ran and caller in callers for at, caller in pairwise(stack))
 
     def _tainted_stacks(self, case: Case, turns: tuple[Turn, ...]) -> set[Stack]:

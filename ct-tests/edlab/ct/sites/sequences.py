@@ -82,6 +82,14 @@ ENDINGS = (TO_THE_END, CallSequence((_LOAD, _SIGN, _OTHER_LOAD, _EXIT)))
 VERIFICATIONS = CallSequence((_LOAD, _SIGN, *[_own_step(Interlude.VERIFY_IT)] * 4, _SIGN))
 
 
+def asides(calls: Collection[Call]) -> list[CallSequence]:
+    """Each call that signs nothing by itself, and then a signature, in which its effect may show."""
+    small = {one: 2 for one in (Interlude.VERIFY_A_BATCH, Interlude.VERIFY_A_BATCH_WITH_A_FORGERY)}
+    runs = [(_SIGN, step._replace(length=small.get(step.then, 0))) for step in _OWN_STEPS]
+    runs += product((_signing(call, 1) for call in _WITH_CONTEXT if call in calls), _VERIFIED)
+    return [CallSequence((_LOAD, *run, _SIGN)) for run in runs]
+
+
 def brief(calls: Collection[Call]) -> list[CallSequence]:
     """For the matrix. The first is cold."""
     cold = CallSequence((_LOAD, _SIGN, _signing(Call.SIGN, 300)), is_cold=True)

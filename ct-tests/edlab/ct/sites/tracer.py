@@ -177,6 +177,13 @@ class Tracer:
         self.cut_short += bool(self.buffer.head.trouble & Trouble.ABANDONED)
         return set(map(self.place, turned - self._two_sided())), outcome
 
+    def code_of(self, case: Case) -> set[Place]:
+        """With all that has run before. The case does not count as traced."""
+        self.buffer.order(Mode.COMPARE)
+        with self._coverage_kept():
+            self.engine.run(case)
+            return set(map(self.place, self.buffer.with_flag(WAS_RUN)))
+
     def untaken_side(self, place: Place) -> Place | None:
         """Of a conditional branch that has always gone one way."""
         one, index = code.instruction_at(place), self._indices.get(place)

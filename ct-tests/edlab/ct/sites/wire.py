@@ -144,7 +144,7 @@ def pack_search(trials: Sequence[Trial], per_process: int, seconds: int) -> byte
 
 
 class StepResult(NamedTuple):
-    """`value` starts with the public key, or is the signature."""
+    """`value` starts with the public key, or with a verifier's answers, or is the signature."""
 
     status: int
     value: bytes
