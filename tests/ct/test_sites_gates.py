@@ -133,6 +133,28 @@ def test_a_loop_that_a_gate_ends_is_made_longer(tmp_path, index, kept, doubts):
         assert doubted(gates) == doubts
 
 
+@slow
+@pytest.mark.parametrize(
+    ("count", "kept", "doubts"),
+    [
+        ("shown", "seed", ["look"]),
+        ("*on_heap", "seed", ["look"]),
+        ("shown", "(uint8_t *)table", []),
+        ("of_the_key", "seed", []),
+    ],
+)
+def test_a_loop_whose_count_the_start_up_sets_is_made_longer(tmp_path, count, kept, doubts):
+    top = """
+        #include <stdlib.h>
+        static struct { uint8_t text[200], kept, rest[5000]; } record;
+        static volatile int shown = 8, of_the_key, *on_heap;
+        __attribute__((constructor)) static void start(void) { *(on_heap = malloc(4)) = 8; }
+    """
+    sign = f"for (int i = 0, n = {count}; i < n; i++) look(record.text + i);"
+    with gates_of(tmp_path, top, load=f"record.kept = *{kept}, of_the_key = 8;", sign=sign) as gates:
+        assert doubted(gates) == doubts
+
+
 def test_an_allocators_next_address_is_no_counter(tmp_path):
     sign = "static char pool[1 << 20], *volatile next = pool; if ((next += 64) == pool) sink++;"
     with gates_of(tmp_path, sign=sign) as gates:

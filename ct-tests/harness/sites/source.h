@@ -10,6 +10,7 @@ typedef enum {
     SOURCE_ROAMING,   /* What is read at a place that changes from call to call. */
     SOURCE_VARIABLES, /* All that is read from off the stack, or given by a function or CPUID. */
     SOURCE_DRAWS,     /* The randomness alone, and all that is looked up by it. */
+    SOURCE_SETTINGS,  /* The small numbers that the start-up left in writable memory. */
     SOURCE_NONE
 } taint_source;
 

@@ -63,6 +63,7 @@ class Source(IntEnum):
     ROAMING = 4
     VARIABLES = 5
     DRAWS = 6
+    SETTINGS = 7
 
 
 class Extra(IntFlag):

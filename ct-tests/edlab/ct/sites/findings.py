@@ -27,6 +27,7 @@ _STEERED_BY = {
     Source.MESSAGE: "follows the message",
     Source.PROGRESS: "follows a counter or the clock",
     Source.POSITION: "follows a length, a counter or the clock",
+    Source.SETTINGS: "follows a number that the start-up may set",
     None: "no secret steers",
 }
 _REVIEW = (

@@ -126,23 +126,26 @@ class Gates:
             yield from (Doubt(gates[0].place, Source.PROGRESS, one) for one in new)
 
     def _prolong(self, usual: Callable[[Case], set[Place]]) -> Iterator[Doubt]:
-        """A gate may end a loop, which for another message or on another day runs into a secret."""
-        tracer = self.study.tracer
-        loops = [gate for gate in self.found if tracer.is_two_sided(gate.place)]
+        """A gate may end a loop, which with another message, day or setting runs into a secret."""
+        tracer, found = self.study.tracer, self.found | self._on_settings()
+        loops = [gate for gate in found if tracer.is_two_sided(gate.place)]
         for number, gate in enumerate(loops):
-            if (
-                number >= _MOST_FORCED
-                or self._work > _MOST_WORK
-                or len(self.found[gate][1]) == MAX_GATES
-            ):
+            case, before = found[gate]
+            if number >= _MOST_FORCED or self._work > _MOST_WORK or len(before) == MAX_GATES:
                 self.study.left_out["longer runs of some loops"] += 1
                 continue
-            case, before = self.found[gate]
             longer, function = Turn(gate.stack, prolongs=_PASSES), code.function_around(gate.place)
             for one in self._follow(case, before, patterns=self._patterns(case), more=[longer])[0]:
                 is_inside = function in map(code.function_around, (one.place, *one.callers))
                 if is_inside and one.place not in usual(case):
                     yield Doubt(gate.place, gate.source, one)
+
+    def _on_settings(self) -> dict[Gate, tuple[Case, tuple[Gate, ...]]]:
+        """The start-up may set a count in any way, as from a file whose form nobody can guess."""
+        case = self.study.case_set.case(sequences.EVERY_CALL)
+        sightings, _ = self._follow(case, (), Source.SETTINGS)
+        steered = (one for one in sightings if one.place not in self.study.sites)
+        return {gate: (case, ()) for one in steered for gate in _gates_at(one, Source.SETTINGS)}
 
     def _find(self, case: Case, source: Source, forced: tuple[Gate, ...] = ()) -> None:
         """What a secret reaches too is a site, and has been judged as one."""

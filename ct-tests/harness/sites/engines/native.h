@@ -87,6 +87,7 @@ bool affords(const stretch *now);
 uint64_t load_taint(uint64_t address, uint64_t size);
 void store_taint(uint64_t address, uint64_t size, uint64_t bits);
 bool is_fresh(uint64_t address);
+bool is_written(uint64_t address);                          /* By any step of this run. */
 void copy_marks(uint64_t to, uint64_t from, uint64_t size); /* Of whole pages. */
 void dump_taint(void);
 void forget_other_sources(void);
@@ -100,6 +101,7 @@ void follow_system_call(uint64_t call);
  * taint. */
 bool is_progress(uint64_t address, uint64_t size);
 bool is_roaming(uint32_t index, uint64_t address);
+bool is_setting(uint64_t address, uint64_t size);
 void look_for_list(uint32_t index, uint64_t address);
 bool is_on_stack(uint64_t address);
 extern uint64_t message_start, message_size;

@@ -42,7 +42,8 @@ void forget_other_sources(void) {
 
 static uint8_t step_mark(void) {
     const trace_buffer *buffer = self.buffer;
-    const bool is_kept = buffer->source == SOURCE_ROAMING || buffer->extras & FINDS_ROAMERS;
+    const bool is_kept = buffer->source == SOURCE_ROAMING || buffer->source == SOURCE_SETTINGS ||
+                         buffer->extras & FINDS_ROAMERS;
     return is_kept ? (uint8_t)(2 * (buffer->finished + 1)) : 0;
 }
 
@@ -105,4 +106,9 @@ void dump_taint(void) {
 bool is_fresh(uint64_t address) {
     const uint8_t *mark = marks_of(address, false);
     return mark && (*mark & ~1) == step_mark();
+}
+
+bool is_written(uint64_t address) {
+    const uint8_t *mark = marks_of(address, false);
+    return mark && *mark & ~1;
 }

@@ -115,6 +115,7 @@ static uint64_t read_taint(uint32_t index, const rule_access *access, uint64_t a
     }
     if (((source == SOURCE_POSITION || source == SOURCE_MESSAGE) && is_chosen(access, address)) ||
         (source == SOURCE_ROAMING && is_roaming(index, address)) ||
+        (source == SOURCE_SETTINGS && is_setting(address, access->size)) ||
         (source == SOURCE_VARIABLES && !is_on_stack(address)) ||
         (taints_entries(source, access) && is_any_tainted(self.buffer->rules[index].steers))) {
         return UINT64_MAX;

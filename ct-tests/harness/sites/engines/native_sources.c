@@ -3,6 +3,7 @@
 #include "native.h"
 
 enum { READINGS = 1 << 18, STACK_SIZE = 1 << 23, RED_ZONE = 128, VDSO_REACH = 16 * PAGE };
+enum { LARGEST_SETTING = 4096 };
 
 /* A run has one source, so its readings are all of one kind. */
 typedef struct {
@@ -61,6 +62,18 @@ static bool is_counter(uint64_t address, uint64_t size) {
 bool is_progress(uint64_t address, uint64_t size) {
     return (is_in_vdso && address - counter + VDSO_REACH < 2 * (uint64_t)VDSO_REACH) ||
            is_counter(address, size);
+}
+
+/* The harness, which is the outermost call, reads its own input. */
+bool is_setting(uint64_t address, uint64_t size) {
+    uint64_t value = 0;
+    if (!self.inside || self.stack.depth < 2 || size > sizeof value || is_written(address) ||
+        address - message_start < message_size || is_on_stack(address) || !is_readable(address) ||
+        !is_readable(address + size - 1)) {
+        return false;
+    }
+    memcpy(&value, (const void *)address, size);
+    return value && value <= LARGEST_SETTING && is_writable(address);
 }
 
 /* Past what two steps read: the first may find nothing to work on yet. Each key may have an object
