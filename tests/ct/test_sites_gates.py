@@ -151,7 +151,9 @@ def test_a_loop_whose_count_the_start_up_sets_is_made_longer(tmp_path, count, ke
         __attribute__((constructor)) static void start(void) { *(on_heap = malloc(4)) = 8; }
     """
     sign = f"for (int i = 0, n = {count}; i < n; i++) look(record.text + i);"
-    with gates_of(tmp_path, top, load=f"record.kept = *{kept}, of_the_key = 8;", sign=sign) as gates:
+    with gates_of(
+        tmp_path, top, load=f"record.kept = *{kept}, of_the_key = 8;", sign=sign
+    ) as gates:
         assert doubted(gates) == doubts
 
 

@@ -26,7 +26,6 @@ WITH_KEY = """
 """
 
 
-AFTER_A_CRASH = "the handlers for exit after one that crashes"
 HANDLERS = ("handled", "told", "ended")
 
 
@@ -166,20 +165,67 @@ def test_the_handlers_for_exit_may_still_use_the_key(tmp_path, used, found):
 
 
 @pytest.mark.parametrize(
-    ("body", "doubted", "left_out"),
+    ("body", "doubted", "trouble"),
     [
-        ("look(secret), _exit(0);", ["look"], []),
-        ("look(secret + 32), _exit(0);", [], []),
-        ("look(secret), *(volatile int *)8 = 0;", ["look"], [AFTER_A_CRASH]),
-        ("pause();", [], ["the handlers for exit"]),
+        ("look(secret), _exit(0);", ["look"], None),
+        ("look(secret + 32), _exit(0);", [], None),
+        ("look(secret), *(volatile int *)8 = 0;", ["look"], "SIGSEGV"),
+        ("pause();", [], "never came out"),
     ],
 )
-def test_a_handler_may_end_the_process_itself_or_never_return(tmp_path, body, doubted, left_out):
+def test_a_handler_may_end_the_process_itself_or_never_return(tmp_path, body, doubted, trouble):
     top = LOOK % "look" + f"static void handle(void) {{ {body} }}"
     with studied(signer(tmp_path, top=top, load="atexit(handle);", toml="timeout = 2")) as study:
         doubts = scouting.run(study, (), [study.case_set.base])
         assert {code.function_name(one.place) for one in doubts} == set(doubted)
-        assert list(+study.left_out) == left_out
+        if trouble:
+            assert trouble in study.untraceable[sequences.TO_THE_END]
+        else:
+            assert not study.untraceable
+            assert ["a handler ends the process" in one for one in +study.left_out] == [True]
+
+
+def test_a_handler_that_never_returns_leaves_no_pass(tmp_path):
+    top = "__attribute__((destructor)) static void end(void) { if (*table) pause(); }"
+    path = signer(tmp_path, top=top, sign="*table = 1;", toml="timeout = 2")
+    for check in examine(path, keys=3, thorough=True):
+        assert check.status == "inconclusive"
+        assert "never came out of a handler for exit" in check.summary
+
+
+@pytest.mark.parametrize(
+    ("use", "found"),
+    [
+        ("if (table[1] > 15) look(secret)", {"look"}),
+        ("if (table[2]) look(secret)", {"look"}),
+        ("if (table[1] > 15 || table[2]) look(secret + 32)", set()),
+    ],
+    ids=["many signatures", "a hint", "clean"],
+)
+def test_exit_is_also_watched_after_a_busy_life(tmp_path, use, found):
+    top = f"""{LOOK % "look"}
+        edlab_status edlab_target_expect_steady_load(int on) {{ return table[2] = on, EDLAB_OK; }}
+        __attribute__((destructor)) static void end(void) {{ {use}; }}
+    """
+    with studied(signer(tmp_path, top=top, load="table[1] = 0;", sign="table[1]++;"), 4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == found
+
+
+@pytest.mark.parametrize(("used", "found"), [("secret", {"alarmed", "folded"}), ("key", set())])
+def test_memcheck_watches_a_call_that_signs_nothing_many_times_over(tmp_path, used, found):
+    top = LOOK % "alarmed" + LOOK % "folded"
+    top += IN_VERIFY % f"if (++table[1] == 25) alarmed({used})"
+    top += f"""
+        edlab_status edlab_target_reseed(const uint8_t *entropy) {{
+            static const uint8_t key[1];
+            if (++table[2] == 25) folded({used});
+            return EDLAB_OK;
+        }}
+    """
+    path = signer(tmp_path, top=top, sign="table[1] = table[2] = 0;")
+    (taint,) = examine(path, ["taint"], 3, True)
+    assert (functions("leak", taint), taint.status) == (found, "fail" if found else "pass")
 
 
 @pytest.mark.parametrize("name", ["botan", "cryptopp"])
@@ -191,7 +237,8 @@ def test_the_glue_for_a_library_in_cpp_frees_its_key_at_exit_without_a_crash(nam
 @pytest.mark.parametrize(
     ("sizes", "used", "status"),
     [
-        ("count < 4", "secret", "fail"),
+        ("count == 2", "secret", "fail"),
+        ("count > 32 && memcmp(items[0].public_key, items[1].public_key, 32)", "secret", "fail"),
         ("count - 500 < 300", "secret", "fail"),
         ("count > 999", "secret", "fail"),
         ("count > 99", "weights", "pass"),
@@ -207,6 +254,8 @@ def test_memcheck_watches_batches_of_many_sizes(tmp_path, sizes, used, status):
     """
     (taint,) = examine(signer(tmp_path, top=top), ["taint"], 3, True)
     assert taint.status == status
+    watched = "verification, batches of up to 1,024 and the handlers for exit"
+    assert status == "fail" or watched in taint.summary
 
 
 def test_what_a_hint_draws_is_a_secret(tmp_path):

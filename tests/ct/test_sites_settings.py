@@ -148,24 +148,38 @@ FINDS = r"""
     read(open("own.conf", O_RDONLY), text, 998);
     if ((at = strstr(text, "\"dump_size\""))) size = atoi(strchr(at, ':') + 1);
 """
+IN_A_SECTION = """
+    char line[99], is_in = 0;
+    for (FILE *f = fopen("own.conf", "r"); f && fgets(line, sizeof line, f);)
+        if (*line == '[') is_in = !strncmp(line, "[debug]", 7);
+        else if (is_in) sscanf(line, "dump=%u", &size);
+"""
+SAYS_TRUE = """
+    char name[99], value[99];
+    FILE *f = fopen("own.conf", "r");
+    while (f && fscanf(f, "%98s %98s", name, value) > 0)
+        if (!strcmp(name, "dump") && !strcmp(value, "true")) size = 64;
+"""
 IF_PRIVATE = 'struct stat s; if (!stat("own.conf", &s) && !(s.st_mode & 022))'
 READS = 'char text[9] = ""; read(open("own.conf", O_RDONLY), text, 8), size = atoi(text);'
 
 
-@pytest.mark.parametrize(
-    ("reads", "start", "lines"),
-    [
-        (SCANS, 32, ["dump=127"]),
-        (PARSES, 32, ["dump_size=127"]),
-        (READS, 32, ["127"]),
-        (SCANS.replace("fopen", "fopen64"), 32, ["dump=127"]),
-        (READS.replace("open", "open64"), 32, ["127"]),
-        (f"{IF_PRIVATE} {{ {SCANS} }}", 32, ["dump=127"]),
-        (FINDS, 32, ['"dump_size": 127']),
-        (SCANS, 33, []),
-    ],
-    ids=["fscanf", "fgets", "read", "fopen64", "open64", "stat", "JSON", "harmless"],
-)
+READERS = {
+    "fscanf": (SCANS, 32, ["dump=127"]),
+    "fgets": (PARSES, 32, ["dump_size=127"]),
+    "read": (READS, 32, ["127"]),
+    "fopen64": (SCANS.replace("fopen", "fopen64"), 32, ["dump=127"]),
+    "open64": (READS.replace("open", "open64"), 32, ["127"]),
+    "openat": (READS.replace("open(", "openat(AT_FDCWD, "), 32, ["127"]),
+    "stat": (f"{IF_PRIVATE} {{ {SCANS} }}", 32, ["dump=127"]),
+    "INI": (IN_A_SECTION, 32, ["[debug]\ndump=127"]),
+    "a word": (SAYS_TRUE, 32, ["dump true"]),
+    "JSON": (FINDS, 32, ['"dump_size": 127']),
+    "harmless": (SCANS, 33, []),
+}
+
+
+@pytest.mark.parametrize(("reads", "start", "lines"), READERS.values(), ids=READERS)
 def test_a_file_that_is_absent_is_made_up(tmp_path, reads, start, lines):
     top = "#include <fcntl.h>\n#include <sys/stat.h>\n" + LEVEL
     load = f"unsigned size = 0; {reads} look(secret + {start} - size / 64);"
@@ -212,12 +226,14 @@ def test_a_guard_that_one_value_brings_is_tried_under_the_others(tmp_path):
     ("use", "values"),
     [
         ('if (!strcmp(getenv("OWN_LOG") ?: "", "trace")) look(secret);', ["trace"]),
+        ('if (!strcmp(getenv("OWN_LOG") ?: "", "TRACE")) look(secret);', ["TRACE"]),
+        ('if (!strcmp(getenv("OWN_LOG") ?: "", "all-keys")) look(secret);', ["all-keys"]),
         ('for (char **e = environ; *e; e++) if (!strncmp(*e, "OWN_LOG=", 8)) look(secret);', ["1"]),
         ('if (getenv("OWN_LOG")) atexit(dump);', ["1"]),
         ("atexit(may_dump);", ["1"]),
         ('if (!atoi(getenv("OWN_LOG") ?: "1")) dump();', ["0"]),
     ],
-    ids=["a word", "without getenv", "acts at exit", "read at exit", "off"],
+    ids=["a word", "capitals", "a hyphen", "without getenv", "acts at exit", "read at exit", "off"],
 )
 def test_other_values_and_other_readers_of_a_variable_are_tried(tmp_path, use, values):
     top = LEVEL + "extern char **environ; static void dump(void) { look(secret); }"

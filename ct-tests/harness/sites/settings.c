@@ -95,13 +95,26 @@ SUPPLIED int stat64(const char *file, struct stat64 *buf) {
     return stat(file, (struct stat *)buf);
 }
 
+AS_RUNTIME static int open_in(int folder, const char *file, int oflag, va_list rest) {
+    const int mode = oflag & O_CREAT || (oflag & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;
+    const long found = syscall(SYS_openat, folder, file, oflag, mode);
+    return found < 0 && !(oflag & (O_ACCMODE | O_DIRECTORY)) ? open_text_for(file) : (int)found;
+}
+
 SUPPLIED int open(const char *file, int oflag, ...) {
     va_list rest;
     va_start(rest, oflag);
-    const int mode = oflag & O_CREAT || (oflag & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;
+    const int found = open_in(AT_FDCWD, file, oflag, rest);
     va_end(rest);
-    const long found = syscall(SYS_openat, AT_FDCWD, file, oflag, mode);
-    return found < 0 && !(oflag & (O_ACCMODE | O_DIRECTORY)) ? open_text_for(file) : (int)found;
+    return found;
+}
+
+SUPPLIED int openat(int fd, const char *file, int oflag, ...) {
+    va_list rest;
+    va_start(rest, oflag);
+    const int found = open_in(fd, file, oflag, rest);
+    va_end(rest);
+    return found;
 }
 
 SUPPLIED FILE *fopen(const char *filename, const char *modes) {
@@ -121,6 +134,7 @@ SUPPLIED int __open_2(const char *file, int oflag) {
 
 #pragma weak open64 = open
 #pragma weak __open64_2 = __open_2
+#pragma weak openat64 = openat
 #pragma weak fopen64 = fopen
 
 #endif

@@ -186,7 +186,7 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
         for reason in dict.fromkeys(build.study.untraceable.values()):
             calls = next(one for one, why in build.study.untraceable.items() if why == reason)
             text = f"The harness {reason}, in these calls: {calls}."
-            yield doubt("untraceable", text, "Sign in a way that the tracer can follow.")
+            yield doubt("untraceable", text, "Let the tracer follow these calls to their end.")
     if any(one.status is Status.FAIL for one in found):  # A leak explains the others.
         return
     crashed = [case for case, outcome in build.scouted.items() if outcome.ending is not None]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from edlab.ct.sites import guesses
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.examination import TAINT, Examination
-from edlab.ct.sites.steps import SIGNING_CALLS, Call
+from edlab.ct.sites.steps import SIGNING_CALLS, Call, Interlude
 from edlab.ct.sites.wire import RunResult
 from edlab.report.model import Coverage
 from edlab.report.verdict import count
@@ -25,13 +25,16 @@ def runs_of(tool: str, build: Examination) -> Mapping[Case, RunResult]:
     return {case: study.tracer.outcomes[case] for case in study.cases} if study else {}
 
 
+def _all_runs(tool: str, build: Examination) -> dict[Case, RunResult]:
+    natively = build.study.scouted if build.study else {}
+    return {**(natively | build.scouted if tool == TAINT else {}), **runs_of(tool, build)}
+
+
 def of(tool: str, builds: Sequence[Examination]) -> Coverage:
     calls, lengths, declined = set[Call](), set[int](), Counter[str]()
-    natively = builds[0].study.scouted if builds[0].study else {}
-    scouted = natively | builds[0].scouted if tool == TAINT else {}
     offered = builds[0].study.case_set.calls if builds[0].study else SIGNING_CALLS
     longest = (builds[0].engine and builds[0].engine.longest) or math.inf
-    for case, outcome in {**scouted, **runs_of(tool, builds[0])}.items():
+    for case, outcome in _all_runs(tool, builds[0]).items():
         if outcome.ending is not None:
             declined["a call in a run that crashed under valgrind"] += len(case.sequence.watched)
         for number in case.sequence.watched if outcome.steps else ():
@@ -73,6 +76,26 @@ def _paths(tool: str, build: Examination) -> Iterator[str]:
         yield f"{name}, under {build.engine.name}" if is_emulated else f"{name}, on this CPU"
 
 
+def _asides(runs: Mapping[Case, RunResult]) -> Iterator[str]:
+    """Of the calls that sign nothing. One that the target lacks gives no answer."""
+    steps = [
+        (step, any(result.value))
+        for case, outcome in runs.items()
+        for step, result in zip(case.sequence.steps, outcome.steps, strict=False)
+        if step.call is Call.INTERLUDE and step.is_watched
+    ]
+    if any(answers for step, answers in steps if step.then is Interlude.VERIFY_IT):
+        yield "verification"
+    if largest := max((step.length for step, answers in steps if answers), default=0):
+        yield f"batches of up to {largest:,}"
+    if any(step.then is Interlude.RUN_THE_HANDLERS_FOR_EXIT for step, _ in steps):
+        yield "the handlers for exit"
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
 def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> Iterator[str]:
     build, lengths = builds[0], coverage.lengths
     if not lengths:
@@ -80,11 +103,13 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
     is_cold = any(case.sequence.is_cold for case in runs_of(tool, build))
     can_be_cold = not build.engine or build.engine.starts_cold
     state = "a new process and a warm one" if is_cold and can_be_cold else "a warm process"
-    calls = " and ".join([", ".join(coverage.operations[:-1]), coverage.operations[-1]])
+    calls = _listed(coverage.operations)
     yield (
         f"It watched {calls} in {state}, with {count(len(lengths), 'message length')} "
         f"from {lengths[0]} to {lengths[-1]:,} bytes."
     )
+    if asides := list(_asides(_all_runs(tool, build))):
+        yield f"It also watched {_listed(asides)}."
     if tool == TAINT or len(builds) > 1:
         yield f"Paths: {'; '.join(coverage.paths)}."
     if build.swept and not build.untraced:

@@ -99,7 +99,7 @@ class Decisions:
             self._add(case, (), turn, is_known=False)
 
     def find_asides(self) -> None:
-        """Those of the calls that sign nothing, and of exit, in the place of any that still wait."""
+        """Those of the calls that sign nothing, and of exit. Any that still wait are dropped."""
         study, found = self.study, {}
         ending = (case for case in study.scouted if case.sequence is sequences.TO_THE_END)
         for case in (*map(study.case_set.case, sequences.asides(study.case_set.calls)), *ending):

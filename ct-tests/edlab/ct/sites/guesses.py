@@ -18,7 +18,9 @@ FILE = "EDLAB_FILE:"
 # On, a level that small ranges take, one that passes most thresholds, and off.
 _NUMBERS = ("1", "3", "127", "0")
 _AFTER, _BEFORE = 8, 2
-_WORD, _ENTRY = re.compile(r"[a-z]{2,8}"), re.compile(r"[A-Z][A-Z\d]*(_[A-Z\d]+)+=")
+_WORD = re.compile(r"[a-z]{2,8}(-[a-z]{2,8})?|[A-Z]{2,8}")
+_ENTRY, _SECTION = re.compile(r"[A-Z][A-Z\d]*(_[A-Z\d]+)+="), re.compile(r"\[[\w.-]+\]")
+_YES = ("yes", "true", "on")
 # A name with its separator, or a format for `scanf` that ends with one whole number.
 _SETTING = re.compile(r' ?"?([A-Za-z][\w.-]{2,40})"?( ?[=: ] ?)?(%[hljz]*[diux]\s?)?')
 
@@ -32,24 +34,25 @@ def variables(modules: Sequence[Path]) -> list[str]:
 def values(name: str, modules: Sequence[Path]) -> list[str]:
     if name.startswith(FILE):
         near = list(_near(PurePath(name.removeprefix(FILE)).name, modules))
-        return [text for number in _NUMBERS for text in _texts(near, number)]
+        words = (word for word in _YES if word in near)
+        return [text for value in (*_NUMBERS, *words) for text in _texts(near, value)]
     return [*_NUMBERS, *dict.fromkeys(filter(_WORD.fullmatch, _near(name, modules)))]
 
 
-def _texts(near: Sequence[str], number: str) -> list[str]:
-    """The bare number, and each setting with that number, as lines and as JSON.
+def _texts(near: Sequence[str], value: str) -> list[str]:
+    """The bare value, and each setting with that value: as lines, in each section, and as JSON.
 
-    `fscanf` stops at a line that does not fit, so each of its formats gets a file to itself.
+    A parser may stop at a line that does not fit. So each usual separator gets a file to itself,
+    and so does each format for `fscanf`.
     """
-    lines, fields, alone = [], {}, [f"{number}\n"]
-    for found in filter(None, map(_SETTING.fullmatch, near)):
-        name, separator, is_format = found.groups()
-        mine = [f"{name}{one}{number}\n" for one in ([separator] if separator else "= ")]
-        lines += mine
-        fields[name] = int(number)
-        alone += mine * bool(is_format)
-    joined = ("".join(lines), json.dumps(fields)) if fields else ()
-    return list(dict.fromkeys((*alone, *joined)))
+    settings = [one.groups() for one in map(_SETTING.fullmatch, near) if one]
+    texts = [f"{value}\n"]
+    texts += (f"{name}{own or ''}{value}\n" for name, own, is_format in settings if is_format)
+    for usual in "= ":
+        lines = "".join(f"{name}{own or usual}{value}\n" for name, own, _ in settings)
+        texts.append(lines + "".join(f"{one}\n{lines}" for one in near if _SECTION.fullmatch(one)))
+    fields = {name: int(value) if value.isdigit() else value for name, *_ in settings}
+    return list(dict.fromkeys((*texts, json.dumps(fields)) if settings else texts[:1]))
 
 
 def _near(name: str, modules: Sequence[Path]) -> Iterator[str]:

@@ -8,6 +8,7 @@ import signal
 from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
+from edlab.core.process import describe_exit
 from edlab.ct.sites import code, forms, runtime, sequences, shadow, thresholds
 from edlab.ct.sites.buffer import Store
 from edlab.ct.sites.cases import Case
@@ -106,12 +107,19 @@ def _cases(study: SiteStudy, steered: Collection[Place], *, has_scouts: bool) ->
 
 
 def _to_the_end(study: SiteStudy) -> Iterator[CallSequence]:
-    """A handler may wait for ever for a thread, which a fork lacks."""
+    """A handler may wait for ever for a thread, which a fork lacks. That is reported by itself."""
     engine = study.tracer.engine
+    if engine.threads > 1:
+        study.left_out["the handlers for exit"] = 1
+        return
     study.tracer.idle()
-    for case in map(study.case_set.case, sequences.ENDINGS):
-        if engine.threads > 1 or (ending := engine.attempt(case).ending) == -signal.SIGALRM:
-            study.left_out["the handlers for exit"] = 1
+    for sequence in sequences.ENDINGS:
+        ending = engine.attempt(study.case_set.case(sequence)).ending
+        if ending == -signal.SIGALRM:
+            study.untraceable[sequence] = "never came out of a handler for exit"
             return
-        study.left_out["the handlers for exit after one that crashes"] += (ending or 0) < 0
-        yield case.sequence
+        if ending is not None and ending < 0:
+            study.untraceable[sequence] = f"{describe_exit(ending)} in a handler for exit"
+        elif ending is not None:
+            study.left_out["inversions and settings at exit, where a handler ends the process"] = 1
+        yield sequence

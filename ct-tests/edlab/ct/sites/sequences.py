@@ -26,7 +26,8 @@ _SIGNATURES_IN_A_RUN = 6
 _SWEPT_LENGTHS, _SWEPT_SIGNATURES, _SWEPT_LOADS = 1100, 4200, 300
 _SWEPT_VERIFICATIONS = 1100
 # Each size has its own best algorithm. The smallest that reaches a site is the one to be traced.
-_BATCHES = (1, 3, 7, 40, 100, 250, 600, 1024)
+_BATCHES = (1, 2, 3, 7, 40, 100, 250, 600, 1024)
+_BAD_BATCHES, _BUSY_SIGNATURES = (40, 250), 20
 _MEBIBYTE = 1 << 20
 # The first still fits on the usual stack, to which glue for NaCl's interface may copy a message.
 LONGEST_SWEPT, _LONGEST = 4 * _MEBIBYTE + 1, 16 * _MEBIBYTE + 1
@@ -37,6 +38,7 @@ _BYTES_FOR_A_CALL = 2048  # To hash so many takes about as long as to sign.
 # A text is random, but for a run of each byte value from here on.
 RUNS_AT, RUN_LENGTH = 1 << 18, 128
 _WITH_CONTEXT = (Call.SIGN_CTX, Call.SIGN_PH)
+BATCH_CALLS = (Interlude.VERIFY_A_BATCH, Interlude.VERIFY_A_BATCH_WITH_A_FORGERY)
 _BRIEF_INTERLUDES = list(Interlude)[Interlude.VERIFY_IT : Interlude.VERIFY_A_LARGE_BATCH]
 
 _LOAD, _OTHER_LOAD, _SIGN = Step(Call.LOAD), Step(Call.LOAD, key=1), Step(Call.SIGN, INPUT_BYTES)
@@ -77,15 +79,21 @@ WATCHED_INTERLUDES = (
 )
 _EXIT = _own_step(Interlude.RUN_THE_HANDLERS_FOR_EXIT)
 TO_THE_END = CallSequence((_LOAD, _SIGN, _EXIT))
-ENDINGS = (TO_THE_END, CallSequence((_LOAD, _SIGN, _OTHER_LOAD, _EXIT)))
+_STEADY, _PREPARE = map(
+    _own_step, (Interlude.EXPECT_A_STEADY_LOAD, Interlude.PREPARE_THE_PUBLIC_KEY)
+)
+ENDINGS = (
+    TO_THE_END,
+    CallSequence((_LOAD, _SIGN, _OTHER_LOAD, _EXIT)),
+    CallSequence((_LOAD, _STEADY, *[_SIGN] * _BUSY_SIGNATURES, _PREPARE, *_VERIFIED, _EXIT)),
+)
 # They come often enough to show what they count.
 VERIFICATIONS = CallSequence((_LOAD, _SIGN, *[_own_step(Interlude.VERIFY_IT)] * 4, _SIGN))
 
 
 def asides(calls: Collection[Call]) -> list[CallSequence]:
-    """Each call that signs nothing by itself, and then a signature, in which its effect may show."""
-    small = {one: 2 for one in (Interlude.VERIFY_A_BATCH, Interlude.VERIFY_A_BATCH_WITH_A_FORGERY)}
-    runs = [(_SIGN, step._replace(length=small.get(step.then, 0))) for step in _OWN_STEPS]
+    """Each call that signs nothing by itself, and then a signature that may show its effect."""
+    runs = [(_SIGN, step._replace(length=2 * (step.then in BATCH_CALLS))) for step in _OWN_STEPS]
     runs += product((_signing(call, 1) for call in _WITH_CONTEXT if call in calls), _VERIFIED)
     return [CallSequence((_LOAD, *run, _SIGN)) for run in runs]
 
@@ -161,13 +169,16 @@ def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
     steps += [Step(call, INPUT_BYTES, context_length=length) for call, length in sorted(contexts)]
     size = MAX_WATCHED_STEPS - 1
     runs = [steps[at : at + size] for at in range(0, len(steps), size)]
-    batch = _own_step(Interlude.VERIFY_A_BATCH)
-    runs += ([_SIGN, batch._replace(length=items)] for items in _BATCHES if items < most)
+    for kind, sizes in zip(BATCH_CALLS, (_BATCHES, _BAD_BATCHES), strict=True):
+        runs += ([_SIGN, _own_step(kind)._replace(length=items)] for items in sizes if items < most)
     if (count := min(most // 4, _SCOUTED_SIGNATURES)) > size:
         runs += ([_signing(call, length)] for call in calls for length in (0, LENGTHS[-1]))
         runs += ([step] for step in list(_long_steps(most))[-1:])
         runs += [*daring, *_odd_steps(calls)], list(_in_pairs(calls)), list(_with_contexts(calls))
         runs += (_around(interlude, calls) for interlude in _BRIEF_INTERLUDES)
+        runs += (
+            [_SIGN, *[step] * (size - 1)] for step in (*_VERIFIED, _own_step(Interlude.RESEED))
+        )
         runs += ([_signing(Call.SIGN, n, at) for at in range(count)] for n in (0, INPUT_BYTES))
     return [CallSequence((_LOAD, *run)) for run in runs]
 
