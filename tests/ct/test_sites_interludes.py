@@ -258,6 +258,22 @@ def test_memcheck_watches_batches_of_many_sizes(tmp_path, sizes, used, status):
     assert status == "fail" or watched in taint.summary
 
 
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_a_batch_may_outlast_every_trace_in_a_target_with_a_public_site(tmp_path, is_alone):
+    top = f"""{LOOK % "look"}
+        edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {{
+            for (long i = 0; count == 100 && i < 30000000; i++) sink++;
+            return EDLAB_OK;
+        }}
+    """
+    with studied(signer(tmp_path, top=top, sign="look(signature);"), 4) as study:
+        study.run(lambda _: None)
+        scouts = list(map(study.case_set.case, sequences.scouts([], 101)))
+        batch = max(scouts, key=lambda case: case.sequence.steps[-1].length)
+        assert not scouting.run(study, study.sites, [batch], is_alone=is_alone)
+        assert (batch in study.scouted) == is_alone
+
+
 def test_what_a_hint_draws_is_a_secret(tmp_path):
     top = f"""{LOOK % "look"}
         edlab_status edlab_target_expect_steady_load(int is_steady) {{

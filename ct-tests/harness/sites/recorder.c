@@ -125,10 +125,11 @@ static void start(recorder *self) {
     trace_buffer *buffer = self->buffer;
     if (buffer->finished == 0) {
         /* A run that has been tampered with may never end. */
-        self->blocks_left =
-            buffer->pattern_count || buffer->gate_count || buffer->mode == MODE_PATCHED
-                ? 2 * (uint64_t)buffer->usual_events + SPARE_BLOCKS
-                : UINT64_MAX;
+        const bool is_tampered =
+            buffer->pattern_count || buffer->gate_count || buffer->mode == MODE_PATCHED;
+        self->blocks_left = is_tampered && !(buffer->extras & IS_FAITHFUL)
+                                ? 2 * (uint64_t)buffer->usual_events + SPARE_BLOCKS
+                                : UINT64_MAX;
         self->count = 0;
         self->abandoned = false;
     }

@@ -81,6 +81,7 @@ class Extra(IntFlag):
     LOGS_SHORT = 256
     SETS_SHORT = 512
     TRIES_SHORT = 1024
+    IS_FAITHFUL = 2048
 
 
 class Note(IntEnum):

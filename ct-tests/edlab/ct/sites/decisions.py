@@ -55,8 +55,8 @@ class _Usual(NamedTuple):
 class Decisions:
     """`sides` has the ways that each has gone. Its length is that of the detours still to take.
 
-    `swaps` are the turns that call another function in the place of the usual one. `ran` is the code
-    that runs with no turn.
+    `swaps` are the turns that call another function in the place of the usual one. `ran` is the
+    code that runs with no turn.
     """
 
     study: SiteStudy

@@ -40,7 +40,9 @@ def run(
     public = {at for at, site in study.sites.items() if site.sort()[0] is SiteKind.PUBLIC}
     judged = study.sites.keys() - public
     again = [one for one in scouts if len(one.sequence.steps) <= MAX_WATCHED_STEPS]
-    again *= is_alone or _steers_near(study, steered, public)
+    if not is_alone:
+        again = [one for one in again if not sequences.has_sized_batch(one.sequence)]
+        again *= _steers_near(study, steered, public)
     for case in (*_cases(study, steered, has_scouts=bool(scouts)), *again):
         if case.sequence in _MAY_END and tracer.probe(case, ()).ending is not None:
             usual = study.case_set.case(sequences.going_on(case.sequence))

@@ -121,6 +121,10 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
     return found
 
 
+def has_sized_batch(sequence: CallSequence) -> bool:
+    return any(step.call is Call.INTERLUDE and step.length for step in sequence.steps)
+
+
 def going_on(sequence: CallSequence) -> CallSequence:
     """The same, with a plain signature in the place of a call that may end the process."""
     return CallSequence(tuple(_SIGN if s in (_WRONG_KEY, _EXIT) else s for s in sequence.steps))

@@ -147,8 +147,6 @@ def _matters(
         with Native(target, main.program) as engine:
             engine.draws = main.draws
             engine.warm_up(study.case_set.warm_up)
-            # A run with patterns is cut short at twice the length of the longest trace.
-            engine.buffer.head.usual_events = main.buffer.head.usual_events
             (tracer := Tracer(engine)).record(study.case_set.warm_up)
             known, reached = len(new), _reached(study, tracer, cases) - usual
             new |= reached

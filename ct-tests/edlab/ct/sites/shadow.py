@@ -53,6 +53,13 @@ class Order(NamedTuple):
     focus: Place | None = None
     setting: tuple[int, int] = (0, 0)
 
+    @property
+    def is_faithful(self) -> bool:
+        """Whether the target runs as it would unwatched. Its patterns then only remove taint."""
+        steps = self.patterns.steps if self.patterns else ()
+        replaces = any(one.old != one.new for step in steps for one in step)
+        return not (replaces or self.turns or self.extras & (Extra.SETS_SHORT | Extra.TRIES_SHORT))
+
 
 class Values(NamedTuple):
     """What a run reads or computes, in order. A name is an instruction and a pass through it."""
@@ -110,6 +117,7 @@ def follow(tracer: Tracer, case: Case, order: Order) -> RunResult:
             table["rule"][at] = rule_of(table["code"][at].tobytes())
         buffer.order(Mode.SHADOW, order.patterns, tracer.address(order.focus) if order.focus else 0)
         head.source, head.extras, head.most_work = order.source, order.extras, order.most_work
+        head.extras |= Extra.IS_FAITHFUL * order.is_faithful
         head.set_row, head.set_value = order.setting
         if order.source is Source.DRAWS or (
             order.source is Source.SECRETS
