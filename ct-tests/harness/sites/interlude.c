@@ -70,7 +70,7 @@ void edlab_ct_verify(void) {
         note(edlab_target_verify_ph(&item, item.message, signing->context_length));
     } else if (edlab_target_verify) {
         note(edlab_target_verify(key, sizeof key, signature, item.signature_length, item.message,
-                            item.length));
+                                 item.length));
     }
 }
 

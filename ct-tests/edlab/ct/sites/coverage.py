@@ -117,7 +117,7 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
     if build.gates:
         yield f"The native taint looked behind {count(build.gates, 'gate')}, by forcing."
     elif build.gates == 0:
-        yield "It found no branch that follows the message's contents alone, a counter or the clock."
+        yield "It saw no branch follow the message's contents alone, a counter or the clock."
     tried, cut_short, left = build.inversions
     if tried:
         some = f" ({cut_short:,} of those runs cut short)" if cut_short else ""
