@@ -8,7 +8,7 @@ from functools import cache
 import pytest
 
 from edlab.core.context import Context
-from edlab.ct.sites import cases, cells, harness, run
+from edlab.ct.sites import cases, cells, code, harness, run
 from edlab.ct.sites.evidence import Sites
 from edlab.ct.sites.examine import start_engine
 from edlab.ct.sites.study import SiteStudy
@@ -124,3 +124,8 @@ def kinds(*checks):
 def functions(kind, *checks):
     found = (finding for check in checks for finding in check.findings)
     return {one.location.function for one in found if one.kind == kind and one.location}
+
+
+def leaks(study):
+    study.run(lambda _: None)
+    return {code.function_name(at) for at, site in study.sites.items() if site.witness}

@@ -1,7 +1,7 @@
 """Calls that sign nothing, and the order of those that do."""
 
 import pytest
-from sites_helpers import HEDGED, LOOK, examine, functions, needs_native, signer, studied
+from sites_helpers import HEDGED, LOOK, examine, functions, leaks, needs_native, signer, studied
 
 from edlab.ct.sites import code, hidden, scouting, sequences
 from edlab.ct.sites.detours import Detours
@@ -24,14 +24,6 @@ WITH_KEY = """
         return EDLAB_OK;
     }
 """
-
-
-HANDLERS = ("handled", "told", "ended")
-
-
-def leaks(study):
-    study.run(lambda _: None)
-    return {code.function_name(at) for at, site in study.sites.items() if site.witness}
 
 
 @pytest.mark.parametrize(("used", "found"), [("secret", {"verifying", "hinted"}), ("key", set())])
@@ -150,68 +142,6 @@ def test_an_inversion_that_spoils_a_verification_may_read_stale_secrets(tmp_path
     assert not doubted_asides(tmp_path, WITH_LOOKS + IN_VERIFY % verifying)
 
 
-@pytest.mark.parametrize(("used", "found"), [("secret", set(HANDLERS)), ("key", set())])
-def test_the_handlers_for_exit_may_still_use_the_key(tmp_path, used, found):
-    top = f"""{"".join(LOOK % name for name in HANDLERS)}
-        static const uint8_t key[1];
-        static void tell(int status, void *_) {{ told({used}); }}
-        static void handle(void) {{ handled({used}); }}
-        __attribute__((destructor)) static void end(void) {{ ended({used}); }}
-    """
-    load = "atexit(handle), on_exit(tell, NULL);"
-    with studied(signer(tmp_path, top=top, load=load), keys=4) as study:
-        scouting.run(study, (), [study.case_set.base])
-        assert (leaks(study), +study.left_out) == (found, {})
-
-
-@pytest.mark.parametrize(
-    ("body", "doubted", "trouble"),
-    [
-        ("look(secret), _exit(0);", ["look"], None),
-        ("look(secret + 32), _exit(0);", [], None),
-        ("look(secret), *(volatile int *)8 = 0;", ["look"], "SIGSEGV"),
-        ("pause();", [], "never came out"),
-    ],
-)
-def test_a_handler_may_end_the_process_itself_or_never_return(tmp_path, body, doubted, trouble):
-    top = LOOK % "look" + f"static void handle(void) {{ {body} }}"
-    with studied(signer(tmp_path, top=top, load="atexit(handle);", toml="timeout = 2")) as study:
-        doubts = scouting.run(study, (), [study.case_set.base])
-        assert {code.function_name(one.place) for one in doubts} == set(doubted)
-        if trouble:
-            assert trouble in study.untraceable[sequences.TO_THE_END]
-        else:
-            assert not study.untraceable
-            assert ["a handler ends the process" in one for one in +study.left_out] == [True]
-
-
-def test_a_handler_that_never_returns_leaves_no_pass(tmp_path):
-    top = "__attribute__((destructor)) static void end(void) { if (*table) pause(); }"
-    path = signer(tmp_path, top=top, sign="*table = 1;", toml="timeout = 2")
-    for check in examine(path, keys=3, thorough=True):
-        assert check.status == "inconclusive"
-        assert "never came out of a handler for exit" in check.summary
-
-
-@pytest.mark.parametrize(
-    ("use", "found"),
-    [
-        ("if (table[1] > 15) look(secret)", {"look"}),
-        ("if (table[2]) look(secret)", {"look"}),
-        ("if (table[1] > 15 || table[2]) look(secret + 32)", set()),
-    ],
-    ids=["many signatures", "a hint", "clean"],
-)
-def test_exit_is_also_watched_after_a_busy_life(tmp_path, use, found):
-    top = f"""{LOOK % "look"}
-        edlab_status edlab_target_expect_steady_load(int on) {{ return table[2] = on, EDLAB_OK; }}
-        __attribute__((destructor)) static void end(void) {{ {use}; }}
-    """
-    with studied(signer(tmp_path, top=top, load="table[1] = 0;", sign="table[1]++;"), 4) as study:
-        scouting.run(study, (), [study.case_set.base])
-        assert leaks(study) == found
-
-
 @pytest.mark.parametrize(("used", "found"), [("secret", {"alarmed", "folded"}), ("key", set())])
 def test_memcheck_watches_a_call_that_signs_nothing_many_times_over(tmp_path, used, found):
     top = LOOK % "alarmed" + LOOK % "folded"
@@ -226,12 +156,6 @@ def test_memcheck_watches_a_call_that_signs_nothing_many_times_over(tmp_path, us
     path = signer(tmp_path, top=top, sign="table[1] = table[2] = 0;")
     (taint,) = examine(path, ["taint"], 3, True)
     assert (functions("leak", taint), taint.status) == (found, "fail" if found else "pass")
-
-
-@pytest.mark.parametrize("name", ["botan", "cryptopp"])
-def test_the_glue_for_a_library_in_cpp_frees_its_key_at_exit_without_a_crash(name):
-    with studied(name) as study:
-        assert study.tracer.probe(study.case_set.case(sequences.TO_THE_END), ()).ending is None
 
 
 @pytest.mark.parametrize(

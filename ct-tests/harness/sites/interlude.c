@@ -1,6 +1,7 @@
 /* What a program may do around its signatures: start a thread, and make calls that sign nothing.
  * Those get no key. What they leave behind, such as a table or a mode, shows in the next step. */
 #define _GNU_SOURCE
+#include "handlers.h"
 #include "operation.h"
 #include "probe.h"
 #include "tasks.h"
@@ -9,7 +10,6 @@
 #include "edlab_target.h"
 
 #include <pthread.h>
-#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -74,33 +74,6 @@ void edlab_ct_verify(void) {
     }
 }
 
-static jmp_buf before_exit;
-
-/* Unlike `atexit`, it can set a handler that no module's destructors run early. */
-int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
-
-void edlab_ct_leave_exit(void *unused) {
-    (void)unused;
-    if (edlab_ct_state.is_running && kind == ENDS) {
-        _longjmp(before_exit, 1);
-    }
-}
-
-/* The first handler to be set is the last to run. */
-void edlab_ct_set_last_handler(void) {
-    __cxa_atexit(edlab_ct_leave_exit, NULL, NULL);
-}
-
-__attribute__((section(".preinit_array"),
-               used)) static void (*first)(void) = edlab_ct_set_last_handler;
-
-/* All the target's handlers and destructors run, and the process goes on. */
-void edlab_ct_run_handlers(void) {
-    if (!_setjmp(before_exit)) {
-        exit(EXIT_SUCCESS);
-    }
-}
-
 __attribute__((always_inline)) static inline bool is_batch(void) {
     return kind == BATCH || kind == BAD_BATCH || kind == LARGE_BATCH;
 }
@@ -127,8 +100,8 @@ void edlab_ct_interlude_call(void) {
         if (edlab_target_reseed) {
             edlab_target_reseed(edlab_ct_input.secrets.entropy);
         }
-    } else if (kind == ENDS) {
-        edlab_ct_run_handlers();
+    } else if (kind == HANDLERS) {
+        *answers = edlab_ct_run_handlers();
     } else {
         for (unsigned left = count; left; left--) {
             edlab_ct_verify();
@@ -157,6 +130,9 @@ void edlab_ct_prepare_interlude(void) {
     kind = signing->flags >> INTERLUDE_SHIFT;
     count = verifications(signing);
     answers = signing->call == CALL_INTERLUDE ? edlab_ct_output[signing - steps].value : &unheard;
+    if (kind == HANDLERS) {
+        edlab_ct_choose_handlers((int)signing->start);
+    }
     while (signing > steps && (signing->call == CALL_INTERLUDE || signing->call == CALL_LOAD)) {
         signing--;
     }

@@ -21,6 +21,7 @@
 #include "clocks.h"
 #include "declassify.h"
 #include "draws.h"
+#include "handlers.h"
 #include "edlab_target.h"
 #include "operation.h"
 #include "probe.h"
@@ -193,6 +194,7 @@ static void run(void) {
     const size_t size = edlab_ct_input.step_count * sizeof(step_result);
     const pid_t own = getpid();
     edlab_ct_draws = 0;
+    edlab_ct_note_handlers();
     edlab_ct_operate();
     if (getpid() != own) { /* A child of the target's has returned. */
         _exit(EXIT_SUCCESS);

@@ -53,7 +53,7 @@ enum { IS_WATCHED = 1, MANNER_SHIFT = 1, MANNER_MASK = 7, INTERLUDE_SHIFT = 4 };
 enum { JOINED = 1, IN_PLACE, UNALIGNED, WITH_WRONG_KEY, ON_THREAD };
 enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES };
 enum { STEADY = PREPARES + 1, LONE, RESEEDS, BAD_BATCH, VERSION, LONG_SIGNATURE, LARGE_BATCH };
-enum { ENDS = LARGE_BATCH + 1 };
+enum { HANDLERS = LARGE_BATCH + 1 };
 /* Which of the process's randomness is a secret. A later draw is one after the first load. */
 enum { LATER_DRAWS, ALL_DRAWS, NO_DRAWS };
 /* The longest message that can be moved to lie in or behind its signature. */

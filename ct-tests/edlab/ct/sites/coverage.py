@@ -88,8 +88,8 @@ def _asides(runs: Mapping[Case, RunResult]) -> Iterator[str]:
         yield "verification"
     if largest := max((step.length for step, answers in steps if answers), default=0):
         yield f"batches of up to {largest:,}"
-    if any(step.then is Interlude.RUN_THE_HANDLERS_FOR_EXIT for step, _ in steps):
-        yield "the handlers for exit"
+    if events := [step.event for step, _ in steps if step.then is Interlude.RUN_THE_HANDLERS]:
+        yield f"the handlers for {_listed(list(dict.fromkeys(events)))}"
 
 
 def _listed(words: Sequence[str]) -> str:

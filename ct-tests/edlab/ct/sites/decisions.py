@@ -99,10 +99,10 @@ class Decisions:
             self._add(case, (), turn, is_known=False)
 
     def find_asides(self) -> None:
-        """Those of the calls that sign nothing, and of exit. Any that still wait are dropped."""
+        """Those of the calls that sign nothing, and of handlers. Any that wait are dropped."""
         study, found = self.study, {}
-        ending = (case for case in study.scouted if case.sequence is sequences.TO_THE_END)
-        for case in (*map(study.case_set.case, sequences.asides(study.case_set.calls)), *ending):
+        handling = [case for case in study.scouted if case.sequence.runs_handlers]
+        for case in (*map(study.case_set.case, sequences.asides(study.case_set.calls)), *handling):
             if stacks := self._first_met_in(case):
                 found[case] = stacks
                 self.ran |= study.tracer.code_of(case)

@@ -27,6 +27,7 @@ _FILES = (
     "main",
     "operation",
     "interlude",
+    "handlers",
     "probe",
     "operands",
     "declassify",

@@ -4,12 +4,10 @@ Memcheck's scouts miss the code that only the real processor runs, and floating 
 miss a public site, since A, R or S taints it in every call.
 """
 
-import signal
 from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
-from edlab.core.process import describe_exit
-from edlab.ct.sites import code, forms, runtime, sequences, shadow, thresholds
+from edlab.ct.sites import code, forms, handlers, runtime, sequences, shadow, thresholds
 from edlab.ct.sites.buffer import Store
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting, SiteKind
@@ -25,7 +23,6 @@ from edlab.ct.sites.wire import Place
 _SCOUTED_EVENTS = 10**8
 _FILLS = {"zeros": b"\0", "ones": b"\xff"}
 _BEFORE_AN_END = "in a call that then ends the process"
-_MAY_END = (sequences.WRONG_KEY, *sequences.ENDINGS)
 
 
 def run(
@@ -44,7 +41,8 @@ def run(
         again = [one for one in again if not sequences.has_sized_batch(one.sequence)]
         again *= _steers_near(study, steered, public)
     for case in (*_cases(study, steered, has_scouts=bool(scouts)), *again):
-        if case.sequence in _MAY_END and tracer.probe(case, ()).ending is not None:
+        may_end = any(step.may_end for step in case.sequence.steps)
+        if may_end and tracer.probe(case, ()).ending is not None:
             usual = study.case_set.case(sequences.going_on(case.sequence))
             shadow.follow(tracer, case, Order(public_anywhere(tracer, usual)))
             new = (one for one in _sightings(study) if one.place not in judged)
@@ -103,25 +101,6 @@ def _cases(study: SiteStudy, steered: Collection[Place], *, has_scouts: bool) ->
         most = max(_SCOUTED_EVENTS // study.tracer.events[case_set.base], 2)
         for one in (sequences.SPREAD, *edges, *sequences.in_pairs(case_set.calls)):
             more.append(one if len(one.steps) <= most else CallSequence(one.steps[:most]))
-        more += (*sequences.WATCHED_INTERLUDES, *_to_the_end(study))
+        more += (*sequences.WATCHED_INTERLUDES, *handlers.to_watch(study))
     more += [sequences.WRONG_KEY] * (Call.SIGN_WITH_KEY in case_set.calls)
     return list(map(case_set.case, more))
-
-
-def _to_the_end(study: SiteStudy) -> Iterator[CallSequence]:
-    """A handler may wait for ever for a thread, which a fork lacks. That is reported by itself."""
-    engine = study.tracer.engine
-    if engine.threads > 1:
-        study.left_out["the handlers for exit"] = 1
-        return
-    study.tracer.idle()
-    for sequence in sequences.ENDINGS:
-        ending = engine.attempt(study.case_set.case(sequence)).ending
-        if ending == -signal.SIGALRM:
-            study.untraceable[sequence] = "never came out of a handler for exit"
-            return
-        if ending is not None and ending < 0:
-            study.untraceable[sequence] = f"{describe_exit(ending)} in a handler for exit"
-        elif ending is not None:
-            study.left_out["inversions and settings at exit, where a handler ends the process"] = 1
-        yield sequence

@@ -77,7 +77,7 @@ WATCHED_INTERLUDES = (
     CallSequence((_LOAD, _signing(Call.SIGN, _A_FEW_PAGES), *_OWN_STEPS)),
     CallSequence((_LOAD, _SIGN, _OTHER_LOAD, *_OWN_STEPS)),
 )
-_EXIT = _own_step(Interlude.RUN_THE_HANDLERS_FOR_EXIT)
+_EXIT = _own_step(Interlude.RUN_THE_HANDLERS)
 TO_THE_END = CallSequence((_LOAD, _SIGN, _EXIT))
 _STEADY, _PREPARE = map(
     _own_step, (Interlude.EXPECT_A_STEADY_LOAD, Interlude.PREPARE_THE_PUBLIC_KEY)
@@ -121,13 +121,19 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
     return found
 
 
+def on_signal(number: int) -> tuple[CallSequence, CallSequence]:
+    """Up to its handler; and on to the calls that may heed a flag which the handler sets."""
+    steps = (_LOAD, _SIGN, _EXIT._replace(start=number))
+    return CallSequence(steps), CallSequence((*steps, _SIGN, _OTHER_LOAD, _SIGN))
+
+
 def has_sized_batch(sequence: CallSequence) -> bool:
     return any(step.call is Call.INTERLUDE and step.length for step in sequence.steps)
 
 
 def going_on(sequence: CallSequence) -> CallSequence:
     """The same, with a plain signature in the place of a call that may end the process."""
-    return CallSequence(tuple(_SIGN if s in (_WRONG_KEY, _EXIT) else s for s in sequence.steps))
+    return CallSequence(tuple(_SIGN if step.may_end else step for step in sequence.steps))
 
 
 def in_manner(call: Call, manner: Manner) -> CallSequence:

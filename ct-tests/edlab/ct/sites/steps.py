@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from itertools import groupby
+from signal import Signals
 from typing import NamedTuple
 
 MAX_WATCHED_STEPS = 32
@@ -60,14 +61,15 @@ class Interlude(IntEnum):
     ASK_FOR_THE_VERSION = 12
     VERIFY_A_LONG_SIGNATURE = 13
     VERIFY_A_LARGE_BATCH = 14
-    RUN_THE_HANDLERS_FOR_EXIT = 15
+    RUN_THE_HANDLERS = 15
 
 
 class Step(NamedTuple):
     """Its message and context both begin at `start` in a case's text. A case has keys 0 to 255.
 
     A step that is not watched only brings the target into a state. Nor is an interlude watched,
-    unless it has a step of its own. If that has a length, it is the size of its batch.
+    unless it has a step of its own. If that has a length, it is the size of its batch. One
+    that runs handlers has the number of their signal as its `start`, or 0 for those of exit.
     """
 
     call: Call
@@ -84,7 +86,19 @@ class Step(NamedTuple):
         """As in operation.h."""
         return self.is_watched | self.manner << 1 | self.then << 4
 
+    @property
+    def event(self) -> str:
+        """What the handlers that it runs are for."""
+        return Signals(self.start).name if self.start else "exit"
+
+    @property
+    def may_end(self) -> bool:
+        """Whether the target may rightly end the process in it."""
+        return self.then is Interlude.RUN_THE_HANDLERS or self.manner is Manner.WITH_WRONG_KEY
+
     def __str__(self) -> str:
+        if self.then is Interlude.RUN_THE_HANDLERS:
+            return f"run the handlers for {self.event}"
         if self.call is Call.INTERLUDE:
             return _words(self.then) + f" of {self.length}" * bool(self.length)
         if self.key > 1:
@@ -119,6 +133,10 @@ class CallSequence:
     @property
     def is_all_watched(self) -> bool:
         return len(self.watched) == len(self.steps)
+
+    @property
+    def runs_handlers(self) -> bool:
+        return any(step.then is Interlude.RUN_THE_HANDLERS for step in self.steps)
 
     @cached_property
     def text_length(self) -> int:

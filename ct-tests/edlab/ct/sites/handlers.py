@@ -1,0 +1,56 @@
+"""The sequences that run the target's handlers, for exit and for the signals that users send.
+
+The target still holds its key then. See handlers.c.
+"""
+
+from collections.abc import Iterator
+from signal import SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
+
+from edlab.core.process import BreakdownError, describe_exit
+from edlab.ct.sites import sequences
+from edlab.ct.sites.harness import checked
+from edlab.ct.sites.steps import CallSequence
+from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.wire import RunResult
+
+_SIGNALS = (SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM)
+
+
+def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
+    """One that hangs or crashes leaves the study with a sequence that it cannot follow."""
+    if study.tracer.engine.threads > 1:  # One may wait for ever for a thread, which a fork lacks.
+        study.left_out["the handlers for exit and for signals"] = 1
+        return
+    for sequence in sequences.ENDINGS:
+        if not _run(study, sequence):
+            break
+        yield sequence
+    for short, long in map(sequences.on_signal, _SIGNALS):
+        outcome = _run(study, short)
+        if outcome and outcome.ending is not None:
+            yield short
+        elif outcome and any(outcome.steps[-1].value):
+            yield long if _goes_on(study, long) else short
+
+
+def _run(study: SiteStudy, sequence: CallSequence) -> RunResult | None:
+    """None if it hangs. Its last step runs the handlers."""
+    study.tracer.idle()
+    outcome, step = study.tracer.engine.attempt(study.case_set.case(sequence)), sequence.steps[-1]
+    if (ending := outcome.ending) == -SIGALRM:
+        study.untraceable[sequence] = f"never came out of a handler for {step.event}"
+        return None
+    if ending is not None and ending < 0 and ending != -step.start:
+        study.untraceable[sequence] = f"{describe_exit(ending)} in a handler for {step.event}"
+    elif ending is not None:
+        study.left_out["inversions and settings in a handler that ends the process"] = 1
+    return outcome
+
+
+def _goes_on(study: SiteStudy, sequence: CallSequence) -> bool:
+    """A handler may have wiped the key."""
+    try:
+        checked(case := study.case_set.case(sequence), study.tracer.engine.attempt(case))
+    except BreakdownError:
+        return False
+    return True

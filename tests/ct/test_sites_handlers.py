@@ -1,0 +1,120 @@
+"""What a target sets to run at exit, or on a signal."""
+
+import pytest
+from sites_helpers import LOOK, examine, functions, leaks, needs_native, signer, studied
+
+from edlab.ct.sites import code, scouting, sequences
+
+pytestmark = [needs_native, pytest.mark.slow]
+
+HANDLERS = ("handled", "told", "ended")
+
+
+@pytest.mark.parametrize(("used", "found"), [("secret", set(HANDLERS)), ("key", set())])
+def test_the_handlers_for_exit_may_still_use_the_key(tmp_path, used, found):
+    top = f"""{"".join(LOOK % name for name in HANDLERS)}
+        static const uint8_t key[1];
+        static void tell(int status, void *_) {{ told({used}); }}
+        static void handle(void) {{ handled({used}); }}
+        __attribute__((destructor)) static void end(void) {{ ended({used}); }}
+    """
+    load = "atexit(handle), on_exit(tell, NULL);"
+    with studied(signer(tmp_path, top=top, load=load), keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert (leaks(study), +study.left_out) == (found, {})
+
+
+@pytest.mark.parametrize(
+    ("body", "doubted", "trouble"),
+    [
+        ("look(secret), _exit(0);", ["look"], None),
+        ("look(secret + 32), _exit(0);", [], None),
+        ("look(secret), *(volatile int *)8 = 0;", ["look"], "SIGSEGV"),
+        ("pause();", [], "never came out"),
+    ],
+)
+def test_a_handler_may_end_the_process_itself_or_never_return(tmp_path, body, doubted, trouble):
+    top = LOOK % "look" + f"static void handle(void) {{ {body} }}"
+    with studied(signer(tmp_path, top=top, load="atexit(handle);", toml="timeout = 2")) as study:
+        doubts = scouting.run(study, (), [study.case_set.base])
+        assert {code.function_name(one.place) for one in doubts} == set(doubted)
+        if trouble:
+            assert trouble in study.untraceable[sequences.TO_THE_END]
+        else:
+            assert not study.untraceable
+            assert ["a handler that ends the process" in one for one in +study.left_out] == [True]
+
+
+def test_a_handler_that_never_returns_leaves_no_pass(tmp_path):
+    top = "__attribute__((destructor)) static void end(void) { if (*table) pause(); }"
+    path = signer(tmp_path, top=top, sign="*table = 1;", toml="timeout = 2")
+    for check in examine(path, keys=3, thorough=True):
+        assert check.status == "inconclusive"
+        assert "never came out of a handler for exit" in check.summary
+
+
+@pytest.mark.parametrize(
+    ("use", "found"),
+    [
+        ("if (table[1] > 15) look(secret)", {"look"}),
+        ("if (table[2]) look(secret)", {"look"}),
+        ("if (table[1] > 15 || table[2]) look(secret + 32)", set()),
+    ],
+    ids=["many signatures", "a hint", "clean"],
+)
+def test_exit_is_also_watched_after_a_busy_life(tmp_path, use, found):
+    top = f"""{LOOK % "look"}
+        edlab_status edlab_target_expect_steady_load(int on) {{ return table[2] = on, EDLAB_OK; }}
+        __attribute__((destructor)) static void end(void) {{ {use}; }}
+    """
+    with studied(signer(tmp_path, top=top, load="table[1] = 0;", sign="table[1]++;"), 4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == found
+
+
+@pytest.mark.parametrize("name", ["botan", "cryptopp"])
+def test_the_glue_for_a_library_in_cpp_frees_its_key_at_exit_without_a_crash(name):
+    with studied(name) as study:
+        assert study.tracer.probe(study.case_set.case(sequences.TO_THE_END), ()).ending is None
+
+
+def on_signals(body):
+    return f"""{LOOK % "look"}
+        #include <signal.h>
+        #include <stdlib.h>
+        static volatile int is_asked;
+        static void handle(int number) {{ {body}; }}
+        __attribute__((constructor)) static void start(void) {{
+            signal(SIGUSR1, handle), signal(SIGTERM, handle), signal(SIGHUP, SIG_IGN);
+        }}
+    """
+
+
+@pytest.mark.parametrize(
+    ("body", "found", "doubted"),
+    [
+        ("if (number == SIGUSR1) look(secret)", {"look"}, set()),
+        ("is_asked = 1", {"look"}, set()),
+        ("look(secret), memset(secret, 0, 64), exit(1)", {"look"}, set()),
+        ("look(secret), raise(number)", set(), {"look"}),
+        ("look(secret + 32), memset(secret, 0, 64)", set(), set()),
+        ("look(secret + 32), raise(number)", set(), set()),
+    ],
+)
+def test_a_handler_for_a_signal_may_use_the_key(tmp_path, body, found, doubted):
+    path = signer(tmp_path, top=on_signals(body), sign="if (is_asked) look(secret);")
+    with studied(path, keys=4) as study:
+        doubts = scouting.run(study, (), [study.case_set.base])
+        assert {code.function_name(one.place) for one in doubts} == doubted
+        assert (leaks(study), study.untraceable) == (found, {})
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [("look(secret)", "fail"), ("if (table[1]) look(secret)", "inconclusive"), ("sink++", "pass")],
+)
+def test_the_verdict_covers_the_handlers_for_signals(tmp_path, body, status):
+    taint, trace = examine(signer(tmp_path, top=on_signals(body)), keys=3, thorough=True)
+    assert (taint.status, trace.status) == (status, status)
+    assert functions("leak", taint) == ({"look"} if status == "fail" else set())
+    assert "the handlers for exit, SIGUSR1" in taint.summary
