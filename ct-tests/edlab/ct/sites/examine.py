@@ -248,7 +248,7 @@ class _Examiner:
             else:
                 main.left_out[_NEEDS_NATIVE] = int(self.case_set.is_thorough and not is_native)
             if self.case_set.is_thorough and not result.sites.has_leak:
-                extremes.doubt_guards(main)
+                self._try_extremes(main)
             self._share.reach(0.85)
             if is_native and not result.sites.has_leak:
                 coincidences.doubt_guards(main, self._share.of(0.12))
@@ -257,6 +257,15 @@ class _Examiner:
                 study.explain_leaks()
             result.has_noise = is_native and not result.crash and draws.are_noise(main)
             self._share.reach(1)
+
+    def _try_extremes(self, main: SiteStudy) -> None:
+        extremes.doubt_guards(main)
+        if not self.result.crash and (secret := extremes.silent_wipe(main)):
+            self.result.crash = Gap(
+                Status.INCONCLUSIVE,
+                f"Once some bits in a row of the {secret} were made zero, the target wiped its "
+                "signature and gave no error. It may do so for rare inputs.",
+            )
 
     def _follow_strays(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.result.untraced += _follow_strays(main, lambda: self._judge_again(main, paths))

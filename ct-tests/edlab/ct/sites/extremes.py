@@ -20,7 +20,7 @@ from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.steps import Call, Manner
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
-from edlab.ct.sites.wire import Place
+from edlab.ct.sites.wire import WIPED, Place
 
 # Some window holds any 33 bits in a row. Every fourth one is first tried in the same run.
 _WIDTH, _STRIDE, _STRIPES = 48, 16, 4
@@ -78,6 +78,26 @@ def doubt_guards(study: SiteStudy) -> None:
                         f"it went the other way once some bits in a row of the {secret} were made "
                         f"{what}, so it may do so for rare inputs"
                     )
+
+
+def silent_wipe(study: SiteStudy) -> str | None:
+    """Which secret, if any, has the signature wiped for a run of zeros, with no error to show it.
+
+    A mask can do that with no branch, so that neither tool finds a site.
+    """
+    tracer, case = study.tracer, study.case_set.base
+
+    def wipes(secret: _Secret, mask: int, bits: int | None) -> bool:
+        _, outcome = tracer.turned(*_with_bits(tracer, case, secret, mask, bits))
+        claimed = (one for one in outcome.steps[-1:] if one.is_ok or one.status == WIPED)
+        return any(len(set(one.value[32:])) == 1 for one in claimed)
+
+    secrets = _Secret.SEED, _Secret.EXPANDED_KEY, _Secret.NONCE
+    for secret, first in product(secrets, range(_STRIPES)):
+        mask = sum(secret.windows()[first::_STRIPES])
+        if wipes(secret, mask, 0) and not wipes(secret, mask, None):
+            return secret
+    return None
 
 
 def _is_rare(constant: int) -> bool:

@@ -79,19 +79,20 @@ class _Survey:
 
     def examine_all(self) -> list[Examination]:
         title = " and ".join(self.tools).capitalize()
-        with (
-            self.context.progress(title, len(self.builds)) as advance,
-            # Unlike an executor, this pool does not hold up Ctrl-C.
-            ThreadPool(process.cores()) as pool,
-        ):
-            examined = list(pool.imap(partial(self._examine, advance), self.underway))
+        # Unlike an executor, this pool does not hold up Ctrl-C.
+        with ThreadPool(process.cores()) as pool:
+            with self.context.progress(title, len(self.builds)) as advance:
+                examined = list(pool.imap(partial(self._examine, advance), self.underway))
             more = [
                 (one.label, name, value)
                 for one in examined
                 for name, values in one.settings.items()
                 for value in values
             ]
-            return examined + pool.starmap(self._with_setting, more)
+            if more:
+                with self.context.progress(f"{title}, with settings", len(more)) as advance:
+                    examined += pool.starmap(partial(self._with_setting, advance), more)
+        return examined
 
     def checks_of(self, examined: Sequence[Examination]) -> Iterator[Check]:
         target = self.target
@@ -126,9 +127,9 @@ class _Survey:
             self.failed[label] = result
         return result
 
-    def _with_setting(self, label: str, name: str, value: str) -> Examination:
+    def _with_setting(self, advance: Advance, label: str, name: str, value: str) -> Examination:
         program = harness.build(self.builds[label])
         with settings.configured(self.builds[label], name, value) as configured:
-            result = examine(configured, program, self.inputs, self.tools)
+            result = examine(configured, program, self.inputs, self.tools, advance)
         result.label = f"{label or 'default'} and run with {settings.in_words(name, value)}"
         return result
