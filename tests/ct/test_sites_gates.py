@@ -139,6 +139,7 @@ def test_a_loop_that_a_gate_ends_is_made_longer(tmp_path, index, kept, doubts):
     [
         ("shown", "seed", ["look"]),
         ("*on_heap", "seed", ["look"]),
+        ("once", "seed", ["look"]),
         ("shown", "(uint8_t *)table", []),
         ("of_the_key", "seed", []),
     ],
@@ -147,7 +148,7 @@ def test_a_loop_whose_count_the_start_up_sets_is_made_longer(tmp_path, count, ke
     top = """
         #include <stdlib.h>
         static struct { uint8_t text[200], kept, rest[5000]; } record;
-        static volatile int shown = 8, of_the_key, *on_heap;
+        static volatile int shown = 8, once = 1, of_the_key, *on_heap;
         __attribute__((constructor)) static void start(void) { *(on_heap = malloc(4)) = 8; }
     """
     sign = f"for (int i = 0, n = {count}; i < n; i++) look(record.text + i);"

@@ -1,9 +1,10 @@
-"""What a target sets to run at exit, or on a signal."""
+"""What a target sets to run at its start, at exit, in a fork or on a signal."""
 
 import pytest
 from sites_helpers import LOOK, examine, functions, leaks, needs_native, signer, studied
 
 from edlab.ct.sites import code, scouting, sequences
+from edlab.ct.sites.detours import Detours
 
 pytestmark = [needs_native, pytest.mark.slow]
 
@@ -117,4 +118,57 @@ def test_the_verdict_covers_the_handlers_for_signals(tmp_path, body, status):
     taint, trace = examine(signer(tmp_path, top=on_signals(body)), keys=3, thorough=True)
     assert (taint.status, trace.status) == (status, status)
     assert functions("leak", taint) == ({"look"} if status == "fail" else set())
-    assert "the handlers for exit, SIGUSR1" in taint.summary
+    assert "the handlers for exit, fork, SIGUSR1" in taint.summary
+
+
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("(uint8_t *)table", "pass")])
+def test_a_handler_for_fork_may_use_the_key(tmp_path, used, status):
+    top = f"""{LOOK % "look"}
+        #include <pthread.h>
+        static void stir(void) {{ look({used}); }}
+        __attribute__((constructor)) static void start(void) {{ pthread_atfork(0, 0, stir); }}
+    """
+    taint, trace = examine(signer(tmp_path, top=top), keys=3, thorough=True)
+    assert (taint.status, trace.status) == (status, status)
+
+
+def after_inverting(folder, start):
+    """The functions in doubt, and what was left out."""
+    top = f"""{LOOK % "look"}
+        #include <stdlib.h>
+        static const uint8_t *volatile shown = secret + 32;
+        __attribute__((constructor)) static void start(void) {{ {start} }}
+    """
+    with studied(signer(folder, top=top, sign="look(shown);")) as study:
+        (detours := Detours(study)).take()
+        assert not detours.doubts
+        detours.take_asides()
+    return set(map(code.function_name, detours.doubts)), " ".join(+study.left_out)
+
+
+CHOOSERS = {
+    "a variable": 'if (getenv("MODE") && !strcmp(getenv("MODE"), "Mode #7")) shown = %s;',
+    "a file": """
+        char tag[9], word[9];
+        FILE *file = fopen("own.xml", "r");
+        if (file && fscanf(file, "<%%8[^>]>%%8[^<]", tag, word) == 2 && !strcmp(tag, "private"))
+            shown = %s;
+    """,
+    "a failed call": "if (sysconf(_SC_PAGESIZE) < 0) shown = %s;",
+}
+
+
+@pytest.mark.parametrize("chooser", CHOOSERS.values(), ids=CHOOSERS)
+@pytest.mark.parametrize(("used", "doubted"), [("secret", {"look"}), ("secret + 33", set())])
+def test_the_decisions_of_a_constructor_are_inverted(tmp_path, chooser, used, doubted):
+    assert after_inverting(tmp_path, chooser % used)[0] == doubted
+
+
+def test_a_constructor_that_runs_again_makes_no_file(tmp_path):
+    after_inverting(tmp_path, 'if (getenv("LOG")) fopen(getenv("LOG"), "w");')
+    assert {one.name for one in tmp_path.iterdir()} == {"glue.c", "target.toml"}
+
+
+def test_a_constructor_that_cannot_run_again_is_named(tmp_path):
+    doubts, left_out = after_inverting(tmp_path, "assert(!table[0]++);")
+    assert not doubts and "constructors, which could not be run again" in left_out

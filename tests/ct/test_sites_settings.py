@@ -160,6 +160,7 @@ SAYS_TRUE = """
     while (f && fscanf(f, "%98s %98s", name, value) > 0)
         if (!strcmp(name, "dump") && !strcmp(value, "true")) size = 64;
 """
+IS_TRUE = """64 * !strncmp(strchr(at, ':') + 2, "true", 4)"""
 IF_PRIVATE = 'struct stat s; if (!stat("own.conf", &s) && !(s.st_mode & 022))'
 READS = 'char text[9] = ""; read(open("own.conf", O_RDONLY), text, 8), size = atoi(text);'
 
@@ -175,6 +176,7 @@ READERS = {
     "INI": (IN_A_SECTION, 32, ["[debug]\ndump=127"]),
     "a word": (SAYS_TRUE, 32, ["dump true"]),
     "JSON": (FINDS, 32, ['"dump_size": 127']),
+    "a boolean": (FINDS.replace("atoi(strchr(at, ':') + 1)", IS_TRUE), 32, ['"dump_size": true']),
     "harmless": (SCANS, 33, []),
 }
 

@@ -1,13 +1,29 @@
 #define _GNU_SOURCE
 #include "handlers.h"
 
+#include "settings.h"
+
+#include <fcntl.h>
+#include <link.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Any other event is a signal. See steps.py. */
+enum { EXIT = 0, FORK = 128, START_UP, MAX_MODULES = 256 };
+
+typedef void constructor(int count, char **words, char **variables);
+typedef struct {
+    constructor **first;
+    size_t count;
+} constructors;
 
 static struct sigaction actions[SIGTERM + 1];
-static int chosen;
+static constructors modules[MAX_MODULES];
+static int chosen, module_count, folder;
 static jmp_buf before_exit;
 static volatile bool is_running;
 
@@ -35,29 +51,82 @@ void edlab_ct_note_handlers(void) {
     }
 }
 
-/* A handler that raises its signal again means to end the process. */
-void edlab_ct_choose_handlers(int number) {
-    chosen = number;
-    if (number) {
-        signal(number, SIG_DFL);
+/* The C library, which alone can be run as a program too, keeps its state. */
+int edlab_ct_note_module(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size, (void)unused;
+    constructors found = {0};
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++) {
+        if (part->p_type == PT_INTERP && *module->dlpi_name) {
+            return 0;
+        }
+        const ElfW(Dyn) *entry = (const void *)(module->dlpi_addr + part->p_vaddr);
+        for (; part->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == DT_INIT_ARRAY) {
+                found.first = (constructor **)(module->dlpi_addr + entry->d_un.d_ptr);
+            } else if (entry->d_tag == DT_INIT_ARRAYSZ) {
+                found.count = entry->d_un.d_val / sizeof *found.first;
+            }
+        }
+    }
+    modules[module_count++] = found;
+    return module_count == MAX_MODULES;
+}
+
+void edlab_ct_choose_handlers(int event) {
+    chosen = event;
+    if (event == START_UP) {
+        module_count = 0;
+        dl_iterate_phdr(edlab_ct_note_module, NULL);
+        /* A setting may be taken for the name of a file, and none can be made there. */
+        if ((folder = open(".", O_RDONLY | O_DIRECTORY)) < 0 || chdir("/proc")) {
+            abort();
+        }
+    } else if (event != EXIT && event != FORK) {
+        signal(event, SIG_DFL); /* A handler that raises it again means to end the process. */
+    }
+}
+
+/* A module is listed before those that it needs. With every setting there, the parsers run too. */
+void edlab_ct_run_constructors(void) {
+    static char *words[] = {"harness", NULL};
+    edlab_ct_has_every_setting = true;
+    for (int at = module_count - 1; at >= 0; at--) {
+        for (size_t i = 0; i < modules[at].count; i++) {
+            modules[at].first[i](1, words, environ);
+        }
     }
 }
 
 /* A signal's handler is called as a plain function, which every tool can follow. */
-bool edlab_ct_run_handlers(void) {
+bool edlab_ct_run_chosen(void) {
     static siginfo_t information;
     static ucontext_t context;
-    if (chosen && (uintptr_t)actions[chosen].sa_handler <= (uintptr_t)SIG_IGN) {
-        return false;
-    }
-    is_running = true;
-    if (!_setjmp(before_exit)) {
-        if (!chosen) {
-            exit(EXIT_SUCCESS);
+    if (chosen == EXIT) {
+        exit(EXIT_SUCCESS);
+    } else if (chosen == FORK) {
+        const pid_t child = fork();
+        if (child == 0) {
+            _exit(EXIT_SUCCESS);
         }
+        waitpid(child, NULL, 0);
+    } else if (chosen == START_UP) {
+        edlab_ct_run_constructors();
+    } else if ((uintptr_t)actions[chosen].sa_handler > (uintptr_t)SIG_IGN) {
         information.si_signo = chosen;
         actions[chosen].sa_sigaction(chosen, &information, &context);
+    } else {
+        return false;
     }
-    is_running = false;
     return true;
+}
+
+bool edlab_ct_run_handlers(void) {
+    volatile bool has_run = true;
+    is_running = true;
+    if (!_setjmp(before_exit)) {
+        has_run = edlab_ct_run_chosen();
+    }
+    is_running = edlab_ct_has_every_setting = false;
+    return has_run && !(chosen == START_UP && fchdir(folder));
 }

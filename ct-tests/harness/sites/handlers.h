@@ -1,4 +1,4 @@
-/* Run what the target has set to run at exit or on a signal. See edlab/ct/sites/handlers.py. */
+/* Run what the target has set to run on some event. See edlab/ct/sites/handlers.py. */
 #ifndef EDLAB_CT_HANDLERS_H
 #define EDLAB_CT_HANDLERS_H
 
@@ -7,8 +7,7 @@
 /* This comes before a run, in which the native engine puts its own in their place. */
 void edlab_ct_note_handlers(void);
 
-/* That of a signal, or for 0 those of exit. */
-void edlab_ct_choose_handlers(int number);
+void edlab_ct_choose_handlers(int event);
 
 /* False if the signal has none. The process goes on, even after a call of `exit`. */
 bool edlab_ct_run_handlers(void);

@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 char edlab_ct_unset[MAX_SETTINGS][LONGEST_SETTING];
+bool edlab_ct_has_every_setting;
 
 AS_RUNTIME static void note_unset(const char *name, size_t length) {
     for (int i = 0; i < MAX_SETTINGS && length < LONGEST_SETTING; i++) {
@@ -40,7 +41,7 @@ SUPPLIED char *getenv(const char *name) {
     if (!edlab_ct_tracer) { /* It would take the list for memory of the target's. */
         note_unset(name, length);
     }
-    return NULL;
+    return edlab_ct_has_every_setting ? "1" : NULL;
 }
 
 SUPPLIED char *secure_getenv(const char *name) {

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from edlab.binary import rivals, symbols
 from edlab.binary.flow import Flow
-from edlab.ct.sites import code, forms, runtime, sequences, shadow
+from edlab.ct.sites import code, forms, handlers, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Extra, Note
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting
@@ -99,10 +99,15 @@ class Decisions:
             self._add(case, (), turn, is_known=False)
 
     def find_asides(self) -> None:
-        """Those of the calls that sign nothing, and of handlers. Any that wait are dropped."""
+        """Those of the calls that sign nothing, the constructors and the handlers.
+
+        Any that still wait are dropped.
+        """
         study, found = self.study, {}
         handling = [case for case in study.scouted if case.sequence.runs_handlers]
-        for case in (*map(study.case_set.case, sequences.asides(study.case_set.calls)), *handling):
+        asides = sequences.asides(study.case_set.calls)
+        asides += [sequences.STARTING_AGAIN] * handlers.can_start_again(study)
+        for case in (*map(study.case_set.case, asides), *handling):
             if stacks := self._first_met_in(case):
                 found[case] = stacks
                 self.ran |= study.tracer.code_of(case)

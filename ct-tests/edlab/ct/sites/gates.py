@@ -128,13 +128,15 @@ class Gates:
     def _prolong(self, usual: Callable[[Case], set[Place]]) -> Iterator[Doubt]:
         """A gate may end a loop, which with another message, day or setting runs into a secret."""
         tracer, found = self.study.tracer, self.found | self._on_settings()
-        loops = [gate for gate in found if tracer.is_two_sided(gate.place)]
+        loops = [gate for gate in found if tracer.is_two_sided(gate.place) or _ends_one_turn(gate)]
         for number, gate in enumerate(loops):
             case, before = found[gate]
             if number >= _MOST_FORCED or self._work > _MOST_WORK or len(before) == MAX_GATES:
                 self.study.left_out["longer runs of some loops"] += 1
                 continue
-            longer, function = Turn(gate.stack, prolongs=_PASSES), code.function_around(gate.place)
+            longer, function = Turn(gate.stack, _PASSES), code.function_around(gate.place)
+            if tracer.is_two_sided(gate.place):
+                longer = Turn(gate.stack, prolongs=_PASSES)
             for one in self._follow(case, before, patterns=self._patterns(case), more=[longer])[0]:
                 is_inside = function in map(code.function_around, (one.place, *one.callers))
                 if is_inside and one.place not in usual(case):
@@ -192,6 +194,12 @@ class Gates:
         is_whole = not is_cut_short and (ending is None or runtime.is_deliberate(ending))
         # A run that the target aborts is judged as a guard is: it gives no signature.
         return [] if is_whole and (ending or 0) < 0 else tracer.sightings(), is_whole
+
+
+def _ends_one_turn(gate: Gate) -> bool:
+    """Whether a setting keeps it from jumping back. The other gates are forced for good anyway."""
+    one = code.instruction_at(gate.place)
+    return gate.source is Source.SETTINGS and bool(one and one.target and one.target <= one.address)
 
 
 def _gates_at(one: Sighting, source: Source) -> Iterator[Gate]:

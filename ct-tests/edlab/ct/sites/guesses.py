@@ -51,7 +51,8 @@ def _texts(near: Sequence[str], value: str) -> list[str]:
     for usual in "= ":
         lines = "".join(f"{name}{own or usual}{value}\n" for name, own, _ in settings)
         texts.append(lines + "".join(f"{one}\n{lines}" for one in near if _SECTION.fullmatch(one)))
-    fields = {name: int(value) if value.isdigit() else value for name, *_ in settings}
+    typed = json.loads(value) if value.isdigit() or value == "true" else value
+    fields = {name: typed for name, *_ in settings}
     return list(dict.fromkeys((*texts, json.dumps(fields)) if settings else texts[:1]))
 
 

@@ -1,14 +1,16 @@
-"""The sequences that run the target's handlers, for exit and for the signals that users send.
+"""The sequences that run the target's handlers, for exit, for fork and for users' signals.
 
 The target still holds its key then. See handlers.c.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from signal import SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
 
 from edlab.core.process import BreakdownError, describe_exit
-from edlab.ct.sites import sequences
+from edlab.ct.sites import sequences, shadow
 from edlab.ct.sites.harness import checked
+from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.steps import CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import RunResult
@@ -19,18 +21,30 @@ _SIGNALS = (SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM)
 def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
     """One that hangs or crashes leaves the study with a sequence that it cannot follow."""
     if study.tracer.engine.threads > 1:  # One may wait for ever for a thread, which a fork lacks.
-        study.left_out["the handlers for exit and for signals"] = 1
+        study.left_out["the handlers for exit, fork and signals"] = 1
         return
     for sequence in sequences.ENDINGS:
         if not _run(study, sequence):
             break
         yield sequence
+    yield sequences.WITH_A_FORK
     for short, long in map(sequences.on_signal, _SIGNALS):
         outcome = _run(study, short)
         if outcome and outcome.ending is not None:
             yield short
         elif outcome and any(outcome.steps[-1].value):
             yield long if _goes_on(study, long) else short
+
+
+def can_start_again(study: SiteStudy) -> bool:
+    """Whether the constructors can be run once more, where the lab sees their decisions."""
+    case = study.case_set.case(sequences.STARTING_AGAIN)
+    if study.tracer.engine.threads == 1 and _goes_on(study, case.sequence):
+        with suppress(BreakdownError):
+            checked(case, shadow.follow(study.tracer, case, Order()))
+            return True
+    study.left_out["the decisions of constructors, which could not be run again"] = 1
+    return False
 
 
 def _run(study: SiteStudy, sequence: CallSequence) -> RunResult | None:
@@ -49,6 +63,7 @@ def _run(study: SiteStudy, sequence: CallSequence) -> RunResult | None:
 
 def _goes_on(study: SiteStudy, sequence: CallSequence) -> bool:
     """A handler may have wiped the key."""
+    study.tracer.idle()
     try:
         checked(case := study.case_set.case(sequence), study.tracer.engine.attempt(case))
     except BreakdownError:

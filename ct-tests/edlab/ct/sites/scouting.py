@@ -35,7 +35,7 @@ def run(
     """
     tracer, doubts = study.tracer, list[Doubt]()
     public = {at for at, site in study.sites.items() if site.sort()[0] is SiteKind.PUBLIC}
-    judged = study.sites.keys() - public
+    judged = study.sites.keys() & tracer.first_runs.keys() - public
     again = [one for one in scouts if len(one.sequence.steps) <= MAX_WATCHED_STEPS]
     if not is_alone:
         again = [one for one in again if not sequences.has_sized_batch(one.sequence)]

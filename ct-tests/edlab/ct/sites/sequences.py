@@ -11,6 +11,7 @@ from edlab.ct.sites.steps import (
     SIGNING_CALLS,
     Call,
     CallSequence,
+    Event,
     Interlude,
     Manner,
     Step,
@@ -86,6 +87,10 @@ ENDINGS = (
     TO_THE_END,
     CallSequence((_LOAD, _SIGN, _OTHER_LOAD, _EXIT)),
     CallSequence((_LOAD, _STEADY, *[_SIGN] * _BUSY_SIGNATURES, _PREPARE, *_VERIFIED, _EXIT)),
+)
+WITH_A_FORK = CallSequence((_LOAD, _SIGN, _EXIT._replace(start=Event.FORK)))
+STARTING_AGAIN = CallSequence(
+    (_LOAD, _EXIT._replace(start=Event.START_UP), _LOAD, _SIGN, _VERIFIED[0], _SIGN)
 )
 # They come often enough to show what they count.
 VERIFICATIONS = CallSequence((_LOAD, _SIGN, *[_own_step(Interlude.VERIFY_IT)] * 4, _SIGN))

@@ -64,12 +64,20 @@ class Interlude(IntEnum):
     RUN_THE_HANDLERS = 15
 
 
+class Event(IntEnum):
+    """What handlers are for, if not for a signal. As in handlers.c."""
+
+    EXIT = 0
+    FORK = 128
+    START_UP = 129
+
+
 class Step(NamedTuple):
     """Its message and context both begin at `start` in a case's text. A case has keys 0 to 255.
 
     A step that is not watched only brings the target into a state. Nor is an interlude watched,
     unless it has a step of its own. If that has a length, it is the size of its batch. One
-    that runs handlers has the number of their signal as its `start`, or 0 for those of exit.
+    that runs handlers has their event, or their signal, as its `start`.
     """
 
     call: Call
@@ -89,7 +97,7 @@ class Step(NamedTuple):
     @property
     def event(self) -> str:
         """What the handlers that it runs are for."""
-        return Signals(self.start).name if self.start else "exit"
+        return _words(Event(self.start)) if self.start in list(Event) else Signals(self.start).name
 
     @property
     def may_end(self) -> bool:

@@ -14,7 +14,7 @@ static const uint16_t HARMLESS[] = {
     SYS_madvise,    SYS_mlock,        SYS_mmap,          SYS_mprotect,       SYS_mremap,
     SYS_munlock,    SYS_munmap,       SYS_newfstatat,    SYS_pipe2,          SYS_pread64,
     SYS_rseq,       SYS_sched_yield,  SYS_rt_sigaction,  SYS_rt_sigprocmask, SYS_set_robust_list,
-    SYS_wait4,      SYS_memfd_create,
+    SYS_wait4,      SYS_memfd_create, SYS_fchdir,
 };
 
 static bool is_harmless(const uint64_t *registers) {
