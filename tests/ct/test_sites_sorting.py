@@ -278,3 +278,17 @@ def test_a_pass_under_valgrinds_engine_says_what_was_not_tried(tmp_path):
     path = signer(tmp_path, top=top, sign="signal(SIGUSR1, rests); raise(SIGUSR1);")
     (trace,) = examine(path, ["trace"], keys=2, thorough=True)
     assert trace.data["gates"] is None and "left out gates, inversions, settings" in trace.summary
+
+
+@needs_native
+@pytest.mark.slow
+def test_the_search_finds_a_rare_count_of_a_string_instruction(tmp_path):
+    sign = """
+        uint8_t hash[64];
+        void *to = (void *)table;
+        crypto_hash_sha512(hash, secret, 32);
+        size_t count = 1 + !(*(uint16_t *)(hash + 50) >> 5);
+        __asm__ volatile("rep stosb" : "+D"(to), "+c"(count) : "a"(0) : "memory");
+    """
+    (taint,) = examine(signer(tmp_path, sign=sign), ["taint"], keys=3)
+    assert functions("leak", taint) == {"edlab_target_sign"}

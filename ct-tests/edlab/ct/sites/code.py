@@ -278,12 +278,16 @@ def watch_probe(place: Place) -> Probe:
 
 
 def value_probe(place: Place) -> Probe | None:
-    """For the operands of a division, or for the address that any other instruction uses."""
+    """For the operands of a division, a string's count, or the addresses that an instruction uses."""
     one, family = decode(place), symbols.load(place.module).architecture
     if one is None or flow.flow_of(one.mnemonic) is not Flow.ON:
         return None
     if _DIVISION.match(one.mnemonic) or is_microcoded(one.mnemonic):
         return operand_probe(place)
+    if family in _X86 and one.mnemonic.startswith("rep"):
+        pointers = (each.mem.base for each in one.operands if each.type == x86_const.X86_OP_MEM)
+        names = "cx", *map(one.reg_name, pointers)
+        return _probe(place, ProbeKind.OPERANDS, one, [_register(family, at, 4) for at in names])
     try:
         return _probe(place, ProbeKind.OPERANDS, one, [_named_address(family, one)])
     except KeyError:

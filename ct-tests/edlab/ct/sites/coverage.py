@@ -127,7 +127,7 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
     if variables := len(build.settings) - files:
         yield f"It set {count(variables, 'variable')} of the environment, one at a time."
     if files:
-        yield f"It made up {count(files, 'file')} that the target did not find."
+        yield f"It guessed at the contents of {count(files, 'file')} that the target did not find."
     if build.study and (own := build.study.case_set.base.self_test) is not None:
         size = count(len(own), "byte")
         yield f"A load signs a fixed message of {size}, and that signature counts as public."
