@@ -13,7 +13,8 @@
 #include <unistd.h>
 
 /* Any other event is a signal. See steps.py. */
-enum { EXIT = 0, FORK = 128, START_UP, MAX_MODULES = 256 };
+enum { EXIT = 0, FORK = 128, START_UP = 129 };
+enum { MAX_MODULES = 256 };
 
 typedef void constructor(int count, char **words, char **variables);
 typedef struct {
@@ -79,7 +80,8 @@ void edlab_ct_choose_handlers(int event) {
         module_count = 0;
         dl_iterate_phdr(edlab_ct_note_module, NULL);
         /* A setting may be taken for the name of a file, and none can be made there. */
-        if ((folder = open(".", O_RDONLY | O_DIRECTORY)) < 0 || chdir("/proc")) {
+        folder = open(".", O_RDONLY | O_DIRECTORY);
+        if (folder < 0 || chdir("/proc")) {
             abort();
         }
     } else if (event != EXIT && event != FORK) {

@@ -278,7 +278,7 @@ def watch_probe(place: Place) -> Probe:
 
 
 def value_probe(place: Place) -> Probe | None:
-    """For the operands of a division, a string's count, or the addresses that an instruction uses."""
+    """For the operands of a division, a string's count, or the addresses that others use."""
     one, family = decode(place), symbols.load(place.module).architecture
     if one is None or flow.flow_of(one.mnemonic) is not Flow.ON:
         return None
