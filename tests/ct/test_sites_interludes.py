@@ -251,3 +251,14 @@ def test_the_lab_supplies_arc4random(tmp_path):
     (taint,) = examine(path, ["taint"], keys=4)
     assert functions("leak", taint) == {"of_nonce"}
     assert "of_signature" in functions("public", taint)
+
+
+def test_the_summary_claims_no_verification_that_the_target_declines(tmp_path):
+    top = """
+        #define crypto_sign_verify_detached(...) 1 ? EDLAB_UNSUPPORTED : 0
+        edlab_status edlab_target_batch(const edlab_target_item *items, size_t count) {
+            return count > 50 ? EDLAB_UNSUPPORTED : EDLAB_OK;
+        }
+    """
+    (taint,) = examine(signer(tmp_path, top=top), ["taint"], 3, True)
+    assert "It also watched batches of up to 40 and the handlers" in taint.summary

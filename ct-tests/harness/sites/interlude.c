@@ -25,7 +25,7 @@ static edlab_target_item item = {
     .public_key = key, .public_key_length = sizeof key, .signature = signature};
 static const operation_step *signing; /* The last step that signed. */
 static unsigned kind, count;
-static uint8_t *answers;
+static uint8_t *answers; /* The last three, the latest first. */
 
 void *edlab_ct_thread(void *call) {
     ((void (*)(void))call)();
@@ -43,7 +43,9 @@ void edlab_ct_on_thread(void (*call)(void)) {
 
 /* The lab compares these, to see whether an inverted decision has spoilt a verification. */
 __attribute__((always_inline)) static inline void note(edlab_status answer) {
-    *answers = (uint8_t)(8 * *answers + answer + 1);
+    answers[2] = answers[1];
+    answers[1] = answers[0];
+    answers[0] = (uint8_t)answer;
 }
 
 void edlab_ct_verify_batch(void) {
@@ -57,8 +59,9 @@ void edlab_ct_verify_batch(void) {
         note(edlab_target_batch(items, count));
     }
     if (edlab_target_batch_each) {
-        edlab_target_batch_each(verdicts, items, count);
+        const edlab_status status = edlab_target_batch_each(verdicts, items, count);
         note(*verdicts);
+        note(status);
     }
 }
 
@@ -124,12 +127,12 @@ static unsigned verifications(const operation_step *step) {
  * been given out by now, so the copies have no taint. */
 void edlab_ct_prepare_interlude(void) {
     static const uint8_t OFF_CURVE[32] = {2};
-    static uint8_t unheard;
+    static uint8_t unheard[3];
     const operation_step *steps = edlab_ct_input.steps, *load;
     signing = &steps[edlab_ct_state.step];
     kind = signing->flags >> INTERLUDE_SHIFT;
     count = verifications(signing);
-    answers = signing->call == CALL_INTERLUDE ? edlab_ct_output[signing - steps].value : &unheard;
+    answers = signing->call == CALL_INTERLUDE ? edlab_ct_output[signing - steps].value : unheard;
     if (kind == HANDLERS) {
         edlab_ct_choose_handlers((int)signing->start);
     }

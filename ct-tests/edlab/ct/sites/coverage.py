@@ -77,9 +77,9 @@ def _paths(tool: str, build: Examination) -> Iterator[str]:
 
 
 def _asides(runs: Mapping[Case, RunResult]) -> Iterator[str]:
-    """Of the calls that sign nothing. One that the target lacks gives no answer."""
+    """Of the calls that sign nothing, leaving out those that the target lacks or declines."""
     steps = [
-        (step, any(result.value))
+        (step, result.has_verified)
         for case, outcome in runs.items()
         for step, result in zip(case.sequence.steps, outcome.steps, strict=False)
         if step.call is Call.INTERLUDE and step.is_watched

@@ -153,6 +153,11 @@ class StepResult(NamedTuple):
     def is_ok(self) -> bool:
         return self.status == SeamStatus.OK
 
+    @property
+    def has_verified(self) -> bool:
+        """Whether an interlude's last answer was a verdict. See `note` in interlude.c."""
+        return self.value[0] in (SeamStatus.OK, SeamStatus.REJECT)
+
 
 def unpack_results(output: bytes) -> tuple[StepResult, ...]:
     return tuple(map(StepResult._make, STEP_RESULT.iter_unpack(output)))
