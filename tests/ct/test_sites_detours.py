@@ -282,3 +282,10 @@ def test_decisions_that_lie_too_deep_count_as_left_out(tmp_path):
 def test_the_coverage_counts_the_decisions_that_were_not_inverted():
     declined = coverage.of("trace", [Examination(inversions=(5, 0, 7))]).declined
     assert [n for cause, n in declined.items() if "invert" in cause] == [7]
+
+
+@pytest.mark.parametrize(("value", "doubted"), [("secret", ["look"]), ("signature", [])])
+def test_a_fatal_error_may_dump_the_key(tmp_path, value, doubted):
+    top = f"{LOOK % 'look'} {APART} _Noreturn void die(const uint8_t *s) {{ look(s), _exit(1); }}"
+    detours = taken(tmp_path, top=top, sign=f"if (table[1]) die({value}); assert(!table[2]);")
+    assert list(map(code.function_name, detours.doubts)) == doubted

@@ -8,7 +8,7 @@ from edlab.ct.sites.detours import Detours
 
 pytestmark = [needs_native, pytest.mark.slow]
 
-HANDLERS = ("handled", "told", "ended")
+HANDLERS = ("handled", "told", "ended", "hurried")
 
 
 @pytest.mark.parametrize(("used", "found"), [("secret", set(HANDLERS)), ("key", set())])
@@ -17,9 +17,10 @@ def test_the_handlers_for_exit_may_still_use_the_key(tmp_path, used, found):
         static const uint8_t key[1];
         static void tell(int status, void *_) {{ told({used}); }}
         static void handle(void) {{ handled({used}); }}
+        static void hurry(void) {{ hurried({used}); }}
         __attribute__((destructor)) static void end(void) {{ ended({used}); }}
     """
-    load = "atexit(handle), on_exit(tell, NULL);"
+    load = "atexit(handle), on_exit(tell, NULL), at_quick_exit(hurry);"
     with studied(signer(tmp_path, top=top, load=load), keys=4) as study:
         scouting.run(study, (), [study.case_set.base])
         assert (leaks(study), +study.left_out) == (found, {})
@@ -100,6 +101,8 @@ def on_signals(body):
         ("look(secret), raise(number)", set(), {"look"}),
         ("look(secret + 32), memset(secret, 0, 64)", set(), set()),
         ("look(secret + 32), raise(number)", set(), set()),
+        ("look(secret + 32), abort()", set(), set()),
+        ("is_asked = ++table[1] == 3", {"look"}, set()),
     ],
 )
 def test_a_handler_for_a_signal_may_use_the_key(tmp_path, body, found, doubted):
@@ -110,6 +113,20 @@ def test_a_handler_for_a_signal_may_use_the_key(tmp_path, body, found, doubted):
         assert (leaks(study), study.untraceable) == (found, {})
 
 
+def test_a_handler_may_be_set_late_and_ask_who_sent_its_signal(tmp_path):
+    top = f"""{LOOK % "look"}
+        #include <signal.h>
+        static void handle(int number, siginfo_t *it, void *_) {{ if (it->si_pid) look(secret); }}
+        edlab_status edlab_target_expect_steady_load(int is_steady) {{
+            const struct sigaction action = {{.sa_sigaction = handle, .sa_flags = SA_SIGINFO}};
+            return sigaction(SIGUSR2, &action, NULL), EDLAB_OK;
+        }}
+    """
+    with studied(signer(tmp_path, top=top), keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == {"look"}
+
+
 @pytest.mark.parametrize(
     ("body", "status"),
     [("look(secret)", "fail"), ("if (table[1]) look(secret)", "inconclusive"), ("sink++", "pass")],
@@ -118,7 +135,7 @@ def test_the_verdict_covers_the_handlers_for_signals(tmp_path, body, status):
     taint, trace = examine(signer(tmp_path, top=on_signals(body)), keys=3, thorough=True)
     assert (taint.status, trace.status) == (status, status)
     assert functions("leak", taint) == ({"look"} if status == "fail" else set())
-    assert "the handlers for exit, fork, SIGUSR1" in taint.summary
+    assert "the handlers for exit, quick exit, fork, SIGUSR1" in taint.summary
 
 
 @pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("(uint8_t *)table", "pass")])

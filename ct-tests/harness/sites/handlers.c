@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* Any other event is a signal. See steps.py. */
-enum { EXIT = 0, FORK = 128, START_UP = 129 };
+enum { EXIT = 0, FORK = 128, START_UP = 129, QUICK_EXIT = 130 };
 enum { MAX_MODULES = 256 };
 
 typedef void constructor(int count, char **words, char **variables);
@@ -22,17 +22,18 @@ typedef struct {
     size_t count;
 } constructors;
 
-static struct sigaction actions[SIGTERM + 1];
+void *(*edlab_ct_handler_behind)(int number, void *handler);
+
+static void (*handlers[SIGTERM + 1])(int, siginfo_t *, void *);
 static constructors modules[MAX_MODULES];
 static int chosen, module_count, folder;
 static jmp_buf before_exit;
 static volatile bool is_running;
 
 /* Unlike `atexit`, it can set a handler that no module's destructors run early. */
-int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
+int __cxa_atexit(void (*handler)(void), void *argument, void *module);
 
-void edlab_ct_leave_exit(void *unused) {
-    (void)unused;
+void edlab_ct_leave_exit(void) {
     if (is_running) {
         _longjmp(before_exit, 1);
     }
@@ -41,16 +42,11 @@ void edlab_ct_leave_exit(void *unused) {
 /* The first handler to be set is the last to run. */
 void edlab_ct_set_last_handler(void) {
     __cxa_atexit(edlab_ct_leave_exit, NULL, NULL);
+    at_quick_exit(edlab_ct_leave_exit);
 }
 
 __attribute__((section(".preinit_array"),
                used)) static void (*first)(void) = edlab_ct_set_last_handler;
-
-void edlab_ct_note_handlers(void) {
-    for (int number = 1; number <= SIGTERM; number++) {
-        sigaction(number, NULL, &actions[number]);
-    }
-}
 
 /* The C library, which alone can be run as a program too, keeps its state. */
 int edlab_ct_note_module(struct dl_phdr_info *module, size_t size, void *unused) {
@@ -84,8 +80,13 @@ void edlab_ct_choose_handlers(int event) {
         if (folder < 0 || chdir("/proc")) {
             abort();
         }
-    } else if (event != EXIT && event != FORK) {
-        signal(event, SIG_DFL); /* A handler that raises it again means to end the process. */
+    } else if (event != EXIT && event <= SIGTERM) {
+        /* A handler that raises its signal again means to end the process. */
+        void *found = (void *)signal(event, SIG_DFL);
+        if ((uintptr_t)found > (uintptr_t)SIG_IGN) {
+            handlers[event] =
+                edlab_ct_handler_behind ? edlab_ct_handler_behind(event, found) : found;
+        }
     }
 }
 
@@ -102,10 +103,12 @@ void edlab_ct_run_constructors(void) {
 
 /* A signal's handler is called as a plain function, which every tool can follow. */
 bool edlab_ct_run_chosen(void) {
-    static siginfo_t information;
+    static siginfo_t information = {.si_code = SI_USER, .si_pid = 1};
     static ucontext_t context;
     if (chosen == EXIT) {
         exit(EXIT_SUCCESS);
+    } else if (chosen == QUICK_EXIT) {
+        quick_exit(EXIT_SUCCESS);
     } else if (chosen == FORK) {
         const pid_t child = fork();
         if (child == 0) {
@@ -114,9 +117,9 @@ bool edlab_ct_run_chosen(void) {
         waitpid(child, NULL, 0);
     } else if (chosen == START_UP) {
         edlab_ct_run_constructors();
-    } else if ((uintptr_t)actions[chosen].sa_handler > (uintptr_t)SIG_IGN) {
+    } else if (handlers[chosen]) {
         information.si_signo = chosen;
-        actions[chosen].sa_sigaction(chosen, &information, &context);
+        handlers[chosen](chosen, &information, &context);
     } else {
         return false;
     }

@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
-/* This comes before a run, in which the native engine puts its own in their place. */
-void edlab_ct_note_handlers(void);
+/* The native engine sets this, since it puts its own in the place of a signal's handler. */
+extern void *(*edlab_ct_handler_behind)(int number, void *handler);
 
 void edlab_ct_choose_handlers(int event);
 

@@ -194,7 +194,6 @@ static void run(void) {
     const size_t size = edlab_ct_input.step_count * sizeof(step_result);
     const pid_t own = getpid();
     edlab_ct_draws = 0;
-    edlab_ct_note_handlers();
     edlab_ct_operate();
     if (getpid() != own) { /* A child of the target's has returned. */
         _exit(EXIT_SUCCESS);
@@ -248,6 +247,7 @@ static void load_engine(const char *library, const char *buffer) {
     find_stand_ins(dlsym, dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD));
     call_traced = dlsym(engine, "call_traced");
     edlab_ct_set_taint = dlsym(engine, "set_taint");
+    edlab_ct_handler_behind = dlsym(engine, "handler_behind");
     edlab_ct_tracer = trace;
 }
 

@@ -18,7 +18,7 @@ from edlab.ct.sites import code, forms, runtime, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.decisions import Decisions, Stack
-from edlab.ct.sites.evidence import Guard, Sighting
+from edlab.ct.sites.evidence import Effect, Guard, Sighting
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.graph import Graph
 from edlab.ct.sites.harness import checked
@@ -80,6 +80,7 @@ class Detours:
             outcome = self._try(case, turns)
             has_returned = outcome and outcome.ending is None
             if not has_returned and self._is_dead_end(turns[-1].stack):
+                self._judge_last_report(case, turns)
                 continue
             self.cut_short += outcome is None
             if turns[-1] in self._decisions.swaps and not (outcome and _is_valid(case, outcome)):
@@ -146,7 +147,7 @@ class Detours:
         """To look for public values at each store is slow, and most runs have no use for it."""
         usual = self.study.tracer.outcome(case)
         outcome = self._run(case, turns, usual if self.study.sites else None)
-        if self.study.sites or _is_ended(outcome) or not self.study.tracer.sightings():
+        if self.study.sites or not self.study.tracer.sightings():
             return outcome
         return self._run(case, turns, usual)
 
@@ -197,12 +198,20 @@ class Detours:
             for one in found:
                 self.doubts.setdefault(one.place, Doubt(turns[0].stack[0], None, one))
 
-    def _reached(self, case: Case, first: Turn) -> list[Sighting]:
+    def _judge_last_report(self, case: Case, turns: tuple[Turn, ...]) -> None:
+        """A fatal error may dump the key. Stale secrets steer branches there, and the C library."""
+        for one in self._new_in(case):
+            is_dump = one.effect is not Effect.BRANCH and not one.inner
+            if is_dump and len(turns) == 1 and self._is_opened(_stack_of(one), turns):
+                self.doubts.setdefault(one.place, Doubt(turns[0].stack[0], None, one))
+
+    def _new_in(self, case: Case) -> list[Sighting]:
         """What secrets reached in the last run, and do not as a rule."""
-        usual, gate = self._decisions.usual[case].sightings, first.stack[0]
-        known = set(map(self._as_judged, usual))
-        new = (one for one in self.study.tracer.sightings() if self._as_judged(one) not in known)
-        found = (one for one in new if not self._is_misfed(one, gate))
+        known = set(map(self._as_judged, self._decisions.usual[case].sightings))
+        return [one for one in self.study.tracer.sightings() if self._as_judged(one) not in known]
+
+    def _reached(self, case: Case, first: Turn) -> list[Sighting]:
+        found = (one for one in self._new_in(case) if not self._is_misfed(one, first.stack[0]))
         return [one for one in found if not self._is_in_a_last_report(one)]
 
     def _is_in_a_last_report(self, one: Sighting) -> bool:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from signal import SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
 
 from edlab.core.process import BreakdownError, describe_exit
-from edlab.ct.sites import sequences, shadow
+from edlab.ct.sites import runtime, sequences, shadow
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
-from edlab.ct.sites.steps import CallSequence
+from edlab.ct.sites.steps import CallSequence, Step
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import RunResult
 
@@ -28,12 +28,12 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
             break
         yield sequence
     yield sequences.WITH_A_FORK
-    for short, long in map(sequences.on_signal, _SIGNALS):
+    for short, *longer in map(sequences.on_signal, _SIGNALS):
         outcome = _run(study, short)
         if outcome and outcome.ending is not None:
             yield short
         elif outcome and any(outcome.steps[-1].value):
-            yield long if _goes_on(study, long) else short
+            yield from [one for one in longer if _goes_on(study, one)] or [short]
 
 
 def can_start_again(study: SiteStudy) -> bool:
@@ -54,11 +54,18 @@ def _run(study: SiteStudy, sequence: CallSequence) -> RunResult | None:
     if (ending := outcome.ending) == -SIGALRM:
         study.untraceable[sequence] = f"never came out of a handler for {step.event}"
         return None
-    if ending is not None and ending < 0 and ending != -step.start:
+    if ending is not None and not _is_meant(ending, step):
         study.untraceable[sequence] = f"{describe_exit(ending)} in a handler for {step.event}"
     elif ending is not None:
         study.left_out["inversions and settings in a handler that ends the process"] = 1
     return outcome
+
+
+def _is_meant(ending: int, step: Step) -> bool:
+    """A signal has one handler, which may abort. At exit, that would hide the others."""
+    if step.start in _SIGNALS:
+        return ending == -step.start or runtime.is_deliberate(ending)
+    return ending >= 0
 
 
 def _goes_on(study: SiteStudy, sequence: CallSequence) -> bool:

@@ -87,6 +87,7 @@ ENDINGS = (
     TO_THE_END,
     CallSequence((_LOAD, _SIGN, _OTHER_LOAD, _EXIT)),
     CallSequence((_LOAD, _STEADY, *[_SIGN] * _BUSY_SIGNATURES, _PREPARE, *_VERIFIED, _EXIT)),
+    CallSequence((_LOAD, _SIGN, _EXIT._replace(start=Event.QUICK_EXIT))),
 )
 WITH_A_FORK = CallSequence((_LOAD, _SIGN, _EXIT._replace(start=Event.FORK)))
 STARTING_AGAIN = CallSequence(
@@ -126,10 +127,17 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
     return found
 
 
-def on_signal(number: int) -> tuple[CallSequence, CallSequence]:
-    """Up to its handler; and on to the calls that may heed a flag which the handler sets."""
-    steps = (_LOAD, _SIGN, _EXIT._replace(start=number))
-    return CallSequence(steps), CallSequence((*steps, _SIGN, _OTHER_LOAD, _SIGN))
+def on_signal(number: int) -> list[CallSequence]:
+    """Up to its handler; on to calls that may heed it; and with the signal before each of more.
+
+    A service may set its handlers only once it expects a steady load.
+    """
+    signal = _EXIT._replace(start=number)
+    once, more = (_SIGN, _OTHER_LOAD, _SIGN), (_SIGN, _SIGN, _SIGN, _VERIFIED[0], _OTHER_LOAD)
+    again = (*chain(*product([signal], more)), _SIGN)
+    return [
+        CallSequence((_LOAD, _SIGN, _STEADY, *run)) for run in ([signal], (signal, *once), again)
+    ]
 
 
 def has_sized_batch(sequence: CallSequence) -> bool:

@@ -70,6 +70,7 @@ class Event(IntEnum):
     EXIT = 0
     FORK = 128
     START_UP = 129
+    QUICK_EXIT = 130
 
 
 class Step(NamedTuple):

@@ -94,6 +94,13 @@ static void on_signal(int number, siginfo_t *information, void *context) {
     abandon(TROUBLE_SIGNAL);
 }
 
+static void *intercepted[NSIG];
+
+/* The target's own, if the engine has taken its place. */
+EXPORTED void *handler_behind(int number, void *handler) {
+    return handler == (void *)on_signal ? intercepted[number] : handler;
+}
+
 void intercept_signal(int number, bool has_probes) {
     struct {
         void (*handler)(int, siginfo_t *, void *);
@@ -102,6 +109,7 @@ void intercept_signal(int number, bool has_probes) {
     system_call(SYS_rt_sigaction, number, 0, (long)&action, 8, 0);
     if ((uintptr_t)action.handler > (uintptr_t)SIG_IGN && action.handler != on_trap) {
         const bool is_probe = has_probes && number == SIGTRAP;
+        intercepted[number] = handler_behind(number, (void *)action.handler);
         on_probe = is_probe ? action.handler : on_probe;
         action.handler = is_probe ? on_trap : on_signal;
         system_call(SYS_rt_sigaction, number, (long)&action, 0, 8, 0);
