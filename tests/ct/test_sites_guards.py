@@ -192,6 +192,10 @@ def test_a_check_may_panic_if_whoever_catches_that_refuses(tmp_path, status, dro
     assert found == {"check": is_guard}
 
 
+def fits(first, second):
+    return f"({{ uint64_t sum; !__builtin_add_overflow({first}, {second}, &sum); }})"
+
+
 @pytest.mark.slow
 def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
     word, long = "((const volatile uint32_t *)s)", "((const volatile uint64_t *)s)"
@@ -209,6 +213,9 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "divisible": f"{long}[0] % 16777213",
         "reduced": f"({{ volatile uint64_t limb = {long}[0] >> 13; limb < 1ul << 51; }})",
         "no_carry": f"({{ volatile uint32_t a = {word}[0] / 2, b = a + {word}[1] / 2; b >= a; }})",
+        "carries": fits(f"{long}[0] * 0x5812631a5cf5d3ed", f"{long}[1] >> 26"),
+        "fits": fits(f"{long}[0] >> 1", f"{long}[1] >> 1"),
+        "is_rest": fits(f"{long}[0]", f"~{long}[0] >> 1"),
         "broad": f"{long}[0]",
         "same": f"{word}[0] == {word}[8]",
         "flag": "!sodium_is_zero(s, 32)",
@@ -227,7 +234,7 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         assert all(site.guard for site in study.sites.values())
         coincidences.doubt_guards(study)
     doubted = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
-    sound = {"reduced", "broad", "same", "flag", "all_words", "no_carry"}
+    sound = {"reduced", "broad", "same", "flag", "all_words", "no_carry", "fits", "is_rest"}
     assert doubted == {*checks, "second_caller"} - sound
 
 

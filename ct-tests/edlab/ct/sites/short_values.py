@@ -1,7 +1,7 @@
 """The tainted values of up to 32 bits that come before a guard, and what they are under many keys.
 
-A guard may also hold a longer value against a constant, so the high halves of its own operands
-count too. The log is that of native_values.c.
+A guard may also hold a longer value against a constant, or test a sum for a carry. So the high
+halves of its own operands and terms count too. The log is that of native_values.c.
 """
 
 import heapq
@@ -26,6 +26,7 @@ from edlab.ct.sites.wire import Place
 
 BITS, REACH = 32, 512
 _FIRST_KEYS, _MOST_VALUES, _OPERANDS, _LEAST_BOUND = 9, 32, 2, 1 << 24
+_TERMS, _ON_CARRY = 8, ("jb", "jae", "jo", "jno")
 # Passes differ by the names of so many values before them.
 _WAY, _PASSES_COMPARED, _MOST_WAYS = 8, 4096, 12
 _NOT_SHORT = 1 << 31  # As in recorder.h.
@@ -162,5 +163,6 @@ def _rows_before(names: NDArray[Any], place: Place, end: int, owned: NDArray[Any
     start = max(end - REACH, 0)
     is_kept = names[start:end] < _NOT_SHORT
     is_kept[-_OPERANDS:] |= max(code.constants_before(place), default=0) >= _LEAST_BOUND
+    is_kept[-_TERMS:] |= bool((one := code.instruction_at(place)) and one.mnemonic in _ON_CARRY)
     earlier = owned[: np.searchsorted(owned, start)][-REACH:]
     return np.concatenate([earlier, start + np.flatnonzero(is_kept)])[::-1]
