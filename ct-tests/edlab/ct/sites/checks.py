@@ -186,7 +186,8 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
         for reason in dict.fromkeys(build.study.untraceable.values()):
             calls = next(one for one, why in build.study.untraceable.items() if why == reason)
             text = f"The harness {reason}, in these calls: {calls}."
-            yield doubt("untraceable", text, "Let the tracer follow these calls to their end.")
+            fix = "Make these calls in a debugger, and see why they do not simply return."
+            yield doubt("untraceable", text, fix)
     if any(one.status is Status.FAIL for one in found):  # A leak explains the others.
         return
     crashed = [case for case, outcome in build.scouted.items() if outcome.ending is not None]
