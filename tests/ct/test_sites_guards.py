@@ -216,6 +216,7 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "carries": fits(f"{long}[0] * 0x5812631a5cf5d3ed", f"{long}[1] >> 26"),
         "fits": fits(f"{long}[0] >> 1", f"{long}[1] >> 1"),
         "is_rest": fits(f"{long}[0]", f"~{long}[0] >> 1"),
+        "biased": f"({{ volatile unsigned a = 0x7c0000 + {word}[0] / 8192; a > 9; }})",
         "broad": f"{long}[0]",
         "same": f"{word}[0] == {word}[8]",
         "flag": "!sodium_is_zero(s, 32)",
@@ -234,7 +235,17 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         assert all(site.guard for site in study.sites.values())
         coincidences.doubt_guards(study)
     doubted = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
-    sound = {"reduced", "broad", "same", "flag", "all_words", "no_carry", "fits", "is_rest"}
+    sound = {
+        "reduced",
+        "broad",
+        "same",
+        "flag",
+        "all_words",
+        "no_carry",
+        "fits",
+        "is_rest",
+        "biased",
+    }
     assert doubted == {*checks, "second_caller"} - sound
 
 

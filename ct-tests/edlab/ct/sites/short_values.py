@@ -30,6 +30,7 @@ _TERMS, _ON_CARRY = 8, ("jb", "jae", "jo", "jno")
 # Passes differ by the names of so many values before them.
 _WAY, _PASSES_COMPARED, _MOST_WAYS = 8, 4096, 12
 _NOT_SHORT = 1 << 31  # As in recorder.h.
+_SPANS = 2  # A value strays no further from its samples than so many times their range.
 _SHIFTS = np.arange(BITS)
 
 
@@ -45,7 +46,10 @@ class Value:
         return (np.array(self.samples)[:, None] >> _SHIFTS & 1).mean(axis=0)
 
     def chance_of(self, number: int) -> float:
-        """If its bits are independent."""
+        """If its bits are independent. They are not in a narrow range across a power of two."""
+        low, high = min(self.samples), max(self.samples)
+        if max(low - number, number - high) > _SPANS * (high - low):
+            return 0
         ones = self._shares_of_ones
         return float(np.where(number >> _SHIFTS & 1, ones, 1 - ones).prod())
 
