@@ -289,3 +289,9 @@ def test_a_fatal_error_may_dump_the_key(tmp_path, value, doubted):
     top = f"{LOOK % 'look'} {APART} _Noreturn void die(const uint8_t *s) {{ look(s), _exit(1); }}"
     detours = taken(tmp_path, top=top, sign=f"if (table[1]) die({value}); assert(!table[2]);")
     assert list(map(code.function_name, detours.doubts)) == doubted
+
+
+def test_no_decision_of_libsodiums_key_generation_or_signing_is_left_out():
+    with studied("libsodium", thorough=True) as study:
+        (detours := Detours(study)).take()
+    assert (detours.tried > 50, detours.left, +study.left_out) == (True, 0, {})

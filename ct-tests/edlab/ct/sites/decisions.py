@@ -56,7 +56,7 @@ class Decisions:
     """`sides` has the ways that each has gone. Its length is that of the detours still to take.
 
     `swaps` are the turns that call another function in the place of the usual one. `ran` is the
-    code that runs with no turn.
+    code that runs with no turn, and `asides` the cases of `find_asides`.
     """
 
     study: SiteStudy
@@ -64,6 +64,7 @@ class Decisions:
     sides: dict[Stack, set[Note]] = field(default_factory=lambda: defaultdict(set))
     swaps: set[Turn] = field(default_factory=set)
     ran: set[Place] = field(default_factory=set)
+    asides: set[Case] = field(default_factory=set)
     _waiting: list[_Detour] = field(default_factory=list)
     _ways: set[tuple[Place, Note]] = field(default_factory=set)
     _sizes: Counter[Path] = field(default_factory=Counter)
@@ -112,6 +113,7 @@ class Decisions:
                 found[case] = stacks
                 self.ran |= study.tracer.code_of(case)
         self._waiting.clear()
+        self.asides = set(found)
         self._plan_all(found)
 
     def _first_met_in(self, case: Case) -> list[Stack]:

@@ -46,7 +46,7 @@ class Detours:
     left: int = 0
     doubts: dict[Place, Doubt] = field(default_factory=dict)
     _tainted: dict[tuple[Case, tuple[Turn, ...]], set[Stack]] = field(default_factory=dict)
-    _harmless: dict[Path, tuple[Turn, ...]] = field(default_factory=dict)
+    _harmless: dict[tuple[Path, Case | None], tuple[Turn, ...]] = field(default_factory=dict)
     _work: int = 0
     _hangs: int = 0
 
@@ -61,19 +61,19 @@ class Detours:
     def take(self, advance: Advance = lambda _: None) -> None:
         """In key generation and signing. `advance` is told of shares of the most work."""
         self._decisions.find()
-        self._spend(_MOST_WORK, advance)
+        self._spend(advance)
 
     def take_asides(self, advance: Advance = lambda _: None) -> None:
         """In the calls that sign nothing, and at exit. They come second, with work of their own."""
         self._decisions.find_asides()
-        self._spend(_MOST_WORK // 2, advance)
+        self._spend(advance)
 
-    def _spend(self, most: int, advance: Advance) -> None:
+    def _spend(self, advance: Advance) -> None:
         told, self._work, fewest = 0, 0, self.tried + _FEWEST
-        while self._decisions and (self._work < most or self.tried < fewest):
+        while self._decisions and (self._work < _MOST_WORK or self.tried < fewest):
             if self._hangs >= _MOST_HANGS:
                 break
-            advance(((done := min(self._work, most)) - told) / max(most, 1))
+            advance(((done := min(self._work, _MOST_WORK)) - told) / _MOST_WORK)
             told = done
             case, turns = self._decisions.pop()
             self.tried += 1
@@ -101,8 +101,9 @@ class Detours:
 
         One rare decision may put a secret where only another, far from it, will look.
         """
-        module = turns[0].stack[0].module
-        joined = tuple(dict.fromkeys((*turns, *self._harmless.get(module, ()))))[:MAX_GATES]
+        # What does no harm to a signature, or to a forgery's refusal, may spoil a verification.
+        group = turns[0].stack[0].module, case if case in self._decisions.asides else None
+        joined = tuple(dict.fromkeys((*turns, *self._harmless.get(group, ()))))[:MAX_GATES]
         if joined != turns:
             if not self._is_unchanged(case, outcome := self._try(case, joined)):
                 self.study.left_out["inversions that spoil a run when taken together"] += 1
@@ -110,7 +111,7 @@ class Detours:
             if self._reached(case, turns[0]):
                 self._judge(case, joined, outcome)
                 return
-        self._harmless[module] = joined
+        self._harmless[group] = joined
 
     def _worth_turning(
         self, case: Case, turns: tuple[Turn, ...], outcome: RunResult | None

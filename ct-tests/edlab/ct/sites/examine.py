@@ -291,8 +291,8 @@ class _Examiner:
         if not main.sites.has_leak:
             gates.find()
             forced, result.gates = gates.force(), len(gates.found)
-            (detours := Detours(main)).take(self._share.of(0.14))
-            detours.take_asides(self._share.of(0.06))
+            (detours := Detours(main)).take(self._share.of(0.1))
+            detours.take_asides(self._share.of(0.1))
             result.inversions = detours.tried, detours.cut_short, detours.left
             result.gated = [*doubts, *detours.doubts.values(), *forced]
             if not isinstance(self.target, Configured):

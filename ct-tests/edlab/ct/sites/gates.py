@@ -36,6 +36,9 @@ class Gate(NamedTuple):
         return self.stack[0]
 
 
+_Found = dict[Gate, tuple[Case, tuple[Gate, ...]]]
+
+
 class Doubt(NamedTuple):
     """A secret reaches `sighting` once `gate` is forced. Without one, nothing could be seen.
 
@@ -62,7 +65,7 @@ class Gates:
     """
 
     study: SiteStudy
-    found: dict[Gate, tuple[Case, tuple[Gate, ...]]] = field(default_factory=dict)
+    found: _Found = field(default_factory=dict)
     has_counters: bool = False
     _seen: set[Case] = field(default_factory=set)
     _work: int = 0
@@ -89,7 +92,7 @@ class Gates:
     def force(self) -> list[Doubt]:
         """A gate that has gone both ways may still hide code, as one in a comparing loop does."""
         doubts: dict[Place, Doubt] = {}
-        usual = cache(self._secret_places)
+        usual, settings = cache(self._secret_places), self._on_settings()
         for number, gate in enumerate(waiting := list(self.found)):
             case, before = self.found[gate]
             forced, known = (*before, gate), len(self.found)
@@ -104,7 +107,7 @@ class Gates:
                 doubts.setdefault(gate.place, Doubt(gate.place, gate.source))
             self._find(case, gate.source, forced)
             waiting += list(self.found)[known:]
-        for doubt in (*self._force_counters(usual), *self._prolong(usual)):
+        for doubt in (*self._force_counters(usual), *self._prolong(self.found | settings, usual)):
             doubts.setdefault(doubt.place, doubt)
         return list(doubts.values())
 
@@ -125,9 +128,9 @@ class Gates:
             new = (one for one in sightings if one.place not in usual(case))
             yield from (Doubt(gates[0].place, Source.PROGRESS, one) for one in new)
 
-    def _prolong(self, usual: Callable[[Case], set[Place]]) -> Iterator[Doubt]:
+    def _prolong(self, found: _Found, usual: Callable[[Case], set[Place]]) -> Iterator[Doubt]:
         """A gate may end a loop, which with another message, day or setting runs into a secret."""
-        tracer, found = self.study.tracer, self.found | self._on_settings()
+        tracer = self.study.tracer
         loops = [gate for gate in found if tracer.is_two_sided(gate.place) or _ends_one_turn(gate)]
         for number, gate in enumerate(loops):
             case, before = found[gate]
@@ -142,7 +145,7 @@ class Gates:
                 if is_inside and one.place not in usual(case):
                     yield Doubt(gate.place, gate.source, one)
 
-    def _on_settings(self) -> dict[Gate, tuple[Case, tuple[Gate, ...]]]:
+    def _on_settings(self) -> _Found:
         """The start-up may set a count in any way, as from a file whose form nobody can guess."""
         case = self.study.case_set.case(sequences.EVERY_CALL)
         sightings, _ = self._follow(case, (), Source.SETTINGS)

@@ -5,6 +5,7 @@ process, under the native taint. One with which a secret reaches more, a guard f
 stays behind is examined in full. A file that is absent counts as a variable too.
 """
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -53,12 +54,13 @@ def tried(
     firsts = _looked_for(target, study, [*case_set.samples, *short, *others])
     firsts |= {name: case_set.base for name in guesses.variables(modules) if name not in firsts}
     study.left_out["further variables of the environment"] = max(len(firsts) - _MOST, 0)
-    common = [*case_set.samples, *others]
+    common, names = [*case_set.samples, *others], {*firsts, *os.environ}
     usual = _reached(study, study.tracer, common) if firsts else set()
     for name, first in islice(firsts.items(), _MOST):
         cases = common if first in common else [*common, first]
         new, telling, declined = set[_Stack](), [], 0
-        for value in (values := guesses.values(name, modules)):
+        values = [one for one in guesses.values(name, modules) if one not in names]
+        for value in values:
             with configured(target, name, value) as other:
                 if not _signs(other, study):
                     declined += 1
