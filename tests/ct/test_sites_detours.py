@@ -180,7 +180,7 @@ def test_a_helper_that_is_turned_into_nonsense_casts_no_doubt_on_its_caller(tmp_
 def test_no_work_goes_into_what_can_only_end_the_process(tmp_path):
     top = f"""
         {APART} _Noreturn void panic(void) {{
-            for (int i = 0; i < 1 << 30; i++) if (table[secret[i & 31]]) sink++;
+            for (int i = 0; i < 1 << 30; i++) if (secret[i & 31]) sink++;
             abort();
         }}
     """
