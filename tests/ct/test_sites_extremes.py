@@ -138,7 +138,22 @@ MASKED = """
 )
 def test_a_wipe_with_no_branch_is_found(tmp_path, size, tested, start, secret):
     with studied(signer(tmp_path, signer=PLAIN, sign=MASKED % (size, tested, start))) as study:
-        assert extremes.silent_wipe(study) == secret
+        assert (extremes.silent_wipe(study), +study.left_out) == (secret, {})
+
+
+@pytest.mark.parametrize("refusal", ["abort()", "return EDLAB_ERROR"])
+def test_a_run_with_no_signature_shows_nothing_of_rare_wipes(tmp_path, refusal):
+    sign = f"if (!(r[8] | r[9] | r[10] | r[11])) {refusal};"
+    with studied(signer(tmp_path, top="#include <stdlib.h>", signer=PLAIN, sign=sign)) as study:
+        assert extremes.silent_wipe(study) is None
+        assert ["wipes for zeros in the nonce" in one for one in study.left_out] == [True]
+
+
+def test_nor_does_one_in_which_the_zeros_do_not_take(tmp_path, monkeypatch):
+    monkeypatch.setattr(extremes, "_patterns", lambda *_: [extremes.Pattern(b"", b"")])
+    with studied(signer(tmp_path, signer=PLAIN, sign=MASKED % (2, "r + 8", 0))) as study:
+        assert extremes.silent_wipe(study) is None
+        assert len(study.left_out) == 2
 
 
 @pytest.mark.slow

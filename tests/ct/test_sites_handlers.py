@@ -111,6 +111,7 @@ def test_a_handler_for_a_signal_may_use_the_key(tmp_path, body, found, doubted):
         doubts = scouting.run(study, (), [study.case_set.base])
         assert {code.function_name(one.place) for one in doubts} == doubted
         assert (leaks(study), study.untraceable) == (found, {})
+        assert any("after SIGTERM" in one for one in study.left_out) == ("memset" in body)
 
 
 def test_a_handler_may_be_set_late_and_ask_who_sent_its_signal(tmp_path):
@@ -189,3 +190,16 @@ def test_a_constructor_that_runs_again_makes_no_file(tmp_path):
 def test_a_constructor_that_cannot_run_again_is_named(tmp_path):
     doubts, left_out = after_inverting(tmp_path, "assert(!table[0]++);")
     assert not doubts and "constructors, which could not be run again" in left_out
+
+
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 33", "pass")])
+def test_a_program_that_never_forks_is_examined_too(tmp_path, used, status):
+    top = f"""{LOOK % "look"}
+        #include <pthread.h>
+        static const uint8_t *volatile shown = {used};
+        static void in_child(void) {{ shown = secret + 32; }}
+        __attribute__((constructor)) static void start(void) {{ pthread_atfork(0, 0, in_child); }}
+    """
+    (trace,) = examine(signer(tmp_path, top=top, sign="look(shown);"), ["trace"], 3, True)
+    assert trace.status == status
+    assert ("EDLAB_NO_FORK_HANDLERS=1" in str(trace.data["builds"])) == (status == "fail")

@@ -28,10 +28,10 @@ NOINLINE void edlab_ct_end(void) {
 }
 
 /* A branch, an address and a division that follow the seed. Every run must first find these.
- * With a message there are two gates too: a branch on it, and one on a counter. */
+ * With a message there are three gates too: on it, on a counter and on a setting. */
 NOINLINE edlab_status edlab_ct_planted(const uint8_t seed[32], const uint8_t *text, size_t length) {
-    static volatile uint32_t table[256], sink, calls;
-    if (length && (text[0] || ++calls == 0)) {
+    static volatile uint32_t table[256], sink, calls, setting = 1;
+    if (length && (text[0] || ++calls == 0 || setting == 0)) {
         sink = 0;
     }
     for (unsigned count = seed[0]; count > 0; count--) {

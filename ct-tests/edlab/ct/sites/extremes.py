@@ -83,21 +83,30 @@ def doubt_guards(study: SiteStudy) -> None:
 def silent_wipe(study: SiteStudy) -> str | None:
     """Which secret, if any, has the signature wiped for a run of zeros, with no error to show it.
 
-    A mask can do that with no branch, so that neither tool finds a site.
+    A mask can do that with no branch, so that neither tool finds a site. A run shows nothing if
+    the zeros never took, or if the target refuses any tampering.
     """
     tracer, case = study.tracer, study.case_set.base
 
-    def wipes(secret: _Secret, mask: int, bits: int | None) -> bool:
+    def response(secret: _Secret, mask: int, bits: int | None) -> bytes | None:
+        """The S that the target claims to be good."""
         _, outcome = tracer.turned(*_with_bits(tracer, case, secret, mask, bits))
         claimed = (one for one in outcome.steps[-1:] if one.is_ok or one.status == WIPED)
-        return any(len(set(one.value[32:])) == 1 for one in claimed)
+        return next((one.value[32:] for one in claimed), None)
 
-    secrets = _Secret.SEED, _Secret.EXPANDED_KEY, _Secret.NONCE
+    secrets, usual = (_Secret.SEED, _Secret.EXPANDED_KEY, _Secret.NONCE), tracer.outcome(case)
     for secret, first in product(secrets, range(_STRIPES)):
         mask = sum(secret.windows()[first::_STRIPES])
-        if wipes(secret, mask, 0) and not wipes(secret, mask, None):
+        zeroed = response(secret, mask, 0)
+        if _is_wiped(zeroed) and not _is_wiped(response(secret, mask, None)):
             return secret
+        if zeroed in (None, usual.steps[-1].value[32:]) or _is_wiped(zeroed):
+            study.left_out[f"wipes for zeros in the {secret}, which it could not bring about"] += 1
     return None
+
+
+def _is_wiped(response: bytes | None) -> bool:
+    return len(set(response or b"")) == 1
 
 
 def _is_rare(constant: int) -> bool:

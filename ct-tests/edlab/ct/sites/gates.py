@@ -72,7 +72,7 @@ class Gates:
 
     def __post_init__(self) -> None:
         planted = Case(bytes(32), bytes(1), sequences.PLANTED_GATES)
-        for source in (Source.MESSAGE, Source.PROGRESS):
+        for source in (Source.MESSAGE, Source.PROGRESS, Source.SETTINGS):
             if not self._follow(planted, (), source)[0]:
                 raise BreakdownError("showed no sign of its planted gates")
 

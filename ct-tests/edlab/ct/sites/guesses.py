@@ -15,6 +15,8 @@ from edlab.ct.sites import runtime
 
 # The harness serves a file that is absent from the variable that has this before its path.
 FILE = "EDLAB_FILE:"
+# Those of settings.c, which are only set or not.
+_SWITCHES = ("EDLAB_MLOCK_FAILS", "EDLAB_NO_FORK_HANDLERS")
 # On, a level that small ranges take, one that passes most thresholds, and off.
 _NUMBERS = ("1", "3", "127", "0")
 _AFTER, _BEFORE = 8, 2
@@ -32,6 +34,8 @@ def variables(modules: Sequence[Path]) -> list[str]:
 
 
 def values(name: str, modules: Sequence[Path]) -> list[str]:
+    if name in _SWITCHES:
+        return ["1"]
     if name.startswith(FILE):
         near = list(_near(PurePath(name.removeprefix(FILE)).name, modules))
         words = (word for word in _YES if word in near)

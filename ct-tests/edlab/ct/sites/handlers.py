@@ -33,7 +33,10 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
         if outcome and outcome.ending is not None:
             yield short
         elif outcome and any(outcome.steps[-1].value):
-            yield from [one for one in longer if _goes_on(study, one)] or [short]
+            going = [one for one in longer if _goes_on(study, one)]
+            if going != longer:
+                study.left_out[f"some calls after {short.steps[-1].event}, which then fail"] = 1
+            yield from going or [short]
 
 
 def can_start_again(study: SiteStudy) -> bool:
