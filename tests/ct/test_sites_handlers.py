@@ -153,6 +153,7 @@ def test_a_handler_for_fork_may_use_the_key(tmp_path, used, status):
 def after_inverting(folder, start):
     """The functions in doubt, and what was left out."""
     top = f"""{LOOK % "look"}
+        #include <pthread.h>
         #include <stdlib.h>
         static const uint8_t *volatile shown = secret + 32;
         __attribute__((constructor)) static void start(void) {{ {start} }}
@@ -173,6 +174,11 @@ CHOOSERS = {
             shown = %s;
     """,
     "a failed call": "if (sysconf(_SC_PAGESIZE) < 0) shown = %s;",
+    "only once": """
+        static pthread_once_t once;
+        void choose(void) { if (getenv("MODE") && !strcmp(getenv("MODE"), "Mode #7")) shown = %s; }
+        pthread_once(&once, choose);
+    """,
 }
 
 

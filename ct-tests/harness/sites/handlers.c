@@ -1,10 +1,13 @@
 #define _GNU_SOURCE
 #include "handlers.h"
 
+#include "operation.h"
 #include "settings.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
@@ -88,6 +91,15 @@ void edlab_ct_choose_handlers(int event) {
                 edlab_ct_handler_behind ? edlab_ct_handler_behind(event, found) : found;
         }
     }
+}
+
+/* A constructor that acts only once must act again, for its decisions to be seen. */
+SUPPLIED int pthread_once(pthread_once_t *once_control, void (*init_routine)(void)) {
+    static __typeof__(pthread_once) *real;
+    if (!real) {
+        real = dlsym(RTLD_NEXT, "pthread_once");
+    }
+    return real(edlab_ct_has_every_setting ? &(pthread_once_t){0} : once_control, init_routine);
 }
 
 /* A module is listed before those that it needs. With every setting there, the parsers run too. */
