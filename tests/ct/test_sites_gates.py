@@ -7,8 +7,9 @@ from contextlib import contextmanager
 import pytest
 from sites_helpers import examine, functions, needs_native, signer, studied
 
+from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, prefixes, shadow
-from edlab.ct.sites.buffer import Trouble
+from edlab.ct.sites.buffer import Source, Trouble
 from edlab.ct.sites.gates import Gates
 from edlab.ct.sites.steps import Call, CallSequence, Step
 
@@ -156,6 +157,18 @@ def test_a_loop_whose_count_the_start_up_sets_is_made_longer(tmp_path, count, ke
         tmp_path, top, load=f"record.kept = *{kept}, of_the_key = 8;", sign=sign
     ) as gates:
         assert doubted(gates) == doubts
+
+
+@pytest.mark.parametrize("source", [Source.MESSAGE, Source.PROGRESS, Source.SETTINGS])
+def test_a_taint_that_misses_a_planted_gate_breaks_down(tmp_path, monkeypatch, source):
+    def follow(tracer, case, order, real=shadow.follow):
+        is_blind = order.source is source
+        return real(tracer, case, order._replace(source=Source.DRAWS) if is_blind else order)
+
+    with studied(signer(tmp_path)) as study:
+        monkeypatch.setattr(shadow, "follow", follow)
+        with pytest.raises(BreakdownError, match="planted gates"):
+            Gates(study)
 
 
 def test_an_allocators_next_address_is_no_counter(tmp_path):
