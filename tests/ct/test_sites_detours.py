@@ -180,7 +180,7 @@ def test_a_helper_that_is_turned_into_nonsense_casts_no_doubt_on_its_caller(tmp_
 def test_no_work_goes_into_what_can_only_end_the_process(tmp_path):
     top = f"""
         {APART} _Noreturn void panic(void) {{
-            for (int i = 0; i < 1 << 30; i++) if (secret[i & 31]) sink++;
+            for (int i = 0; i < 1 << 30; i++) if (table[i & 31]) sink++;
             abort();
         }}
     """
@@ -284,11 +284,28 @@ def test_the_coverage_counts_the_decisions_that_were_not_inverted():
     assert [n for cause, n in declined.items() if "invert" in cause] == [7]
 
 
-@pytest.mark.parametrize(("value", "doubted"), [("secret", ["look"]), ("signature", [])])
-def test_a_fatal_error_may_dump_the_key(tmp_path, value, doubted):
-    top = f"{LOOK % 'look'} {APART} _Noreturn void die(const uint8_t *s) {{ look(s), _exit(1); }}"
-    detours = taken(tmp_path, top=top, sign=f"if (table[1]) die({value}); assert(!table[2]);")
-    assert list(map(code.function_name, detours.doubts)) == doubted
+FATAL = {
+    "a lookup": ("look(s), _exit(1)", "if (table[1]) die(%s)", "look"),
+    "a branch": ("if (*s) sink++; _exit(1)", "if (table[1]) die(%s)", "die"),
+    "in words": ('printf("%x", *s), _exit(1)', "if (table[1]) die(%s)", "die"),
+    "a later test": ("look(s), _exit(1)", "if (table[1]) check(!table[3], %s)", "look"),
+    "two rare tests": ("look(s), _exit(1)", "if (table[1]) check(table[3], %s)", "look"),
+    "one that is caught": ("look(s), longjmp(trap, 1)", "check(table[1], %s)", "look"),
+}
+
+
+@pytest.mark.parametrize(("report", "call", "function"), FATAL.values(), ids=FATAL)
+@pytest.mark.parametrize("value", ["secret", "secret + 32"])
+def test_a_fatal_error_may_dump_the_key(tmp_path, report, call, function, value):
+    top = f"""{LOOK % "look"}
+        #include <setjmp.h>
+        static jmp_buf trap;
+        {APART} _Noreturn void die(const uint8_t *s) {{ {report}; }}
+        {APART} void check(int has_failed, const uint8_t *s) {{ if (has_failed) die(s); }}
+    """
+    sign = f"if (setjmp(trap)) return EDLAB_ERROR; {call % value}; assert(!table[2]);"
+    doubted = set(map(code.function_name, taken(tmp_path, top=top, sign=sign).doubts))
+    assert doubted == ({function} if value == "secret" else set())
 
 
 def test_no_decision_of_libsodiums_key_generation_or_signing_is_left_out():

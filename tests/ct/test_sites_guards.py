@@ -196,6 +196,10 @@ def fits(first, second):
     return f"({{ uint64_t sum; !__builtin_add_overflow({first}, {second}, &sum); }})"
 
 
+def kept(condition):
+    return f"({{ volatile _Bool flag = {condition}; flag; }})"
+
+
 @pytest.mark.slow
 def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
     word, long = "((const volatile uint32_t *)s)", "((const volatile uint64_t *)s)"
@@ -214,6 +218,8 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "reduced": f"({{ volatile uint64_t limb = {long}[0] >> 13; limb < 1ul << 51; }})",
         "no_carry": f"({{ volatile uint32_t a = {word}[0] / 2, b = a + {word}[1] / 2; b >= a; }})",
         "carries": fits(f"{long}[0] * 0x5812631a5cf5d3ed", f"{long}[1] >> 26"),
+        "kept": kept(fits(f"{long}[0] * 0x5812631a5cf5d3ed", f"{long}[1] >> 26")),
+        "kept_fit": kept(fits(f"{long}[0] >> 1", f"{long}[1] >> 1")),
         "fits": fits(f"{long}[0] >> 1", f"{long}[1] >> 1"),
         "is_rest": fits(f"{long}[0]", f"~{long}[0] >> 1"),
         "biased": f"({{ volatile unsigned a = 0x7c0000 + {word}[0] / 8192; a > 9; }})",
@@ -235,17 +241,8 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         assert all(site.guard for site in study.sites.values())
         coincidences.doubt_guards(study)
     doubted = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
-    sound = {
-        "reduced",
-        "broad",
-        "same",
-        "flag",
-        "all_words",
-        "no_carry",
-        "fits",
-        "is_rest",
-        "biased",
-    }
+    sound = {"reduced", "broad", "same", "flag", "all_words", "no_carry"}
+    sound |= {"fits", "kept_fit", "is_rest", "biased"}
     assert doubted == {*checks, "second_caller"} - sound
 
 

@@ -103,6 +103,9 @@ def on_signals(body):
         ("look(secret + 32), raise(number)", set(), set()),
         ("look(secret + 32), abort()", set(), set()),
         ("is_asked = ++table[1] == 3", {"look"}, set()),
+        ("if (table[1]++) look(secret), _exit(1)", set(), {"look"}),
+        ("if (table[1]++) look(secret + 32), _exit(1)", set(), set()),
+        ("if (table[1]++) look(secret); secret[40] ^= 1", {"look"}, set()),
     ],
 )
 def test_a_handler_for_a_signal_may_use_the_key(tmp_path, body, found, doubted):
@@ -111,7 +114,19 @@ def test_a_handler_for_a_signal_may_use_the_key(tmp_path, body, found, doubted):
         doubts = scouting.run(study, (), [study.case_set.base])
         assert {code.function_name(one.place) for one in doubts} == doubted
         assert (leaks(study), study.untraceable) == (found, {})
-        assert any("after SIGTERM" in one for one in study.left_out) == ("memset" in body)
+        is_spoilt = any(word in body for word in ("memset", "_exit", "^="))
+        assert any("after SIGTERM" in one for one in study.left_out) == is_spoilt
+
+
+def test_a_signal_may_be_ignored_in_a_steady_load(tmp_path):
+    top = f"""{on_signals("if (number == SIGUSR1) look(secret)")}
+        edlab_status edlab_target_expect_steady_load(int is_steady) {{
+            return signal(SIGUSR1, SIG_IGN), EDLAB_OK;
+        }}
+    """
+    with studied(signer(tmp_path, top=top), keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == {"look"}
 
 
 def test_a_handler_may_be_set_late_and_ask_who_sent_its_signal(tmp_path):

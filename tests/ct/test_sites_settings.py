@@ -242,3 +242,10 @@ def test_other_values_and_other_readers_of_a_variable_are_tried(tmp_path, use, v
     top += 'static void may_dump(void) { if (getenv("OWN_LOG")) dump(); }'
     path = signer(tmp_path, top=top, load=use)
     assert tried(path, scouted=[TO_THE_END]) == ({"OWN_LOG": values}, [])
+
+
+def test_a_value_may_be_the_name_of_another_variable(tmp_path, monkeypatch):
+    monkeypatch.setenv("DEBUG", "1")
+    load = 'const char *log = getenv("OWN_LOG"); if (log && !strcmp(log, "DEBUG")) look(secret);'
+    path = signer(tmp_path, top="#include <stdlib.h>\n" + LOOK % "look", load=load)
+    assert tried(path) == ({"OWN_LOG": ["DEBUG"]}, [])

@@ -172,10 +172,11 @@ class Detours:
     def _judge(self, case: Case, turns: tuple[Turn, ...], outcome: RunResult | None) -> None:
         """A run that signs rightly or refuses has taken a real alternative, and all of it counts.
 
-        One that the target ends gives no signature, as a guard's does not. Any other had data that
-        did not fit its turns, so only the code that they open directly counts.
+        Any other had data that did not fit its turns, so only the code that they open directly
+        counts.
         """
         if _is_ended(outcome):
+            self._judge_last_report(case, turns)
             return
         found = self._reached(case, turns[0])
         is_known = self._is_unchanged(case, outcome)
@@ -200,10 +201,10 @@ class Detours:
                 self.doubts.setdefault(one.place, Doubt(turns[0].stack[0], None, one))
 
     def _judge_last_report(self, case: Case, turns: tuple[Turn, ...]) -> None:
-        """A fatal error may dump the key. Stale secrets steer branches there, and the C library."""
+        """A fatal error may dump the key. A guard that spoilt data sets off on the way is none."""
         for one in self._new_in(case):
-            is_dump = one.effect is not Effect.BRANCH and not one.inner
-            if is_dump and len(turns) == 1 and self._is_opened(_stack_of(one), turns):
+            is_dump = self._is_in_a_last_report(one) and not runtime.reports_a_panic(one.place)
+            if is_dump and self._is_opened(_stack_of(one), turns):
                 self.doubts.setdefault(one.place, Doubt(turns[0].stack[0], None, one))
 
     def _new_in(self, case: Case) -> list[Sighting]:
@@ -213,10 +214,12 @@ class Detours:
 
     def _reached(self, case: Case, first: Turn) -> list[Sighting]:
         found = (one for one in self._new_in(case) if not self._is_misfed(one, first.stack[0]))
-        return [one for one in found if not self._is_in_a_last_report(one)]
+        return [one for one in found if not self._is_stale(one)]
+
+    def _is_stale(self, one: Sighting) -> bool:
+        return runtime.reports_a_panic(one.place) and self._is_in_a_last_report(one)
 
     def _is_in_a_last_report(self, one: Sighting) -> bool:
-        """What reports a failed assertion may read stale secrets, beside its own data."""
         unusual = (at for at in _stack_of(one) if at not in self._decisions.ran)
         return any(map(self._graph.never_returns, unusual))
 

@@ -5,6 +5,7 @@ The target still holds its key then. See handlers.c.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from signal import SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
 
 from edlab.core.process import BreakdownError, describe_exit
@@ -28,15 +29,25 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
             break
         yield sequence
     yield sequences.WITH_A_FORK
-    for short, *longer in map(sequences.on_signal, _SIGNALS):
-        outcome = _run(study, short)
-        if outcome and outcome.ending is not None:
+    for number, is_steady in product(_SIGNALS, (False, True)):
+        yield from _on_signal(study, *sequences.on_signal(number, is_steady=is_steady))
+
+
+def _on_signal(
+    study: SiteStudy, short: CallSequence, repeated: CallSequence, *longer: CallSequence
+) -> Iterator[CallSequence]:
+    """A handler may wipe the key, or have the process end at the next signal or call."""
+    outcome, step = _run(study, short), short.steps[-1]
+    if outcome and outcome.ending is not None:
+        yield short
+    elif outcome and any(outcome.steps[-1].value):
+        going = [one for one in longer if _goes_on(study, one)]
+        yield from going
+        if len(going) < len(longer):
+            study.left_out[f"some calls after {step.event}, which then fail"] = 1
             yield short
-        elif outcome and any(outcome.steps[-1].value):
-            going = [one for one in longer if _goes_on(study, one)]
-            if going != longer:
-                study.left_out[f"some calls after {short.steps[-1].event}, which then fail"] = 1
-            yield from going or [short]
+            yield from [repeated] * bool(_run(study, repeated))
+            yield from (one for one in longer if one not in going and _ends(study, one, step))
 
 
 def can_start_again(study: SiteStudy) -> bool:
@@ -71,8 +82,13 @@ def _is_meant(ending: int, step: Step) -> bool:
     return ending >= 0
 
 
+def _ends(study: SiteStudy, sequence: CallSequence, signal: Step) -> bool:
+    study.tracer.idle()
+    ending = study.tracer.engine.attempt(study.case_set.case(sequence)).ending
+    return ending is not None and ending != -SIGALRM and _is_meant(ending, signal)
+
+
 def _goes_on(study: SiteStudy, sequence: CallSequence) -> bool:
-    """A handler may have wiped the key."""
     study.tracer.idle()
     try:
         checked(case := study.case_set.case(sequence), study.tracer.engine.attempt(case))

@@ -24,6 +24,7 @@ _LIBRARIES = {
 }
 _FUNCTION = re.compile(r"__(aeabi|gnu)_|__\w+[sdt]i[234]$|(mem(cmp|cpy|move|set)|bcmp)$")
 _RUSTS_TEXT = re.compile(r"4core(3fmt|4time)|3std(2io|3sys|4time)|5alloc(6string|7raw_vec)")
+_RUSTS = re.compile(r"4core|3std|5alloc")
 _HARNESS_PREFIX, _SUPPLIED = "edlab_ct_", "edlab_ct_runtime"
 _MOST_TAIL_CALLS = 4
 _DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
@@ -55,6 +56,19 @@ def only_formats(place: Place) -> bool:
     """Whether it is in C++'s shared library or in Rust's code for text and time, like `printf`."""
     is_cpps = place.module.name.startswith(("libstdc++", "libc++")) and is_of_cpp(place.module)
     return is_cpps or bool(_RUSTS_TEXT.search(code.function_name(place)))
+
+
+def reports_a_panic(place: Place) -> bool:
+    """Whether it may be Rust's standard code, which tests padding that holds stale secrets."""
+    if not ((binary := code.binary_of(place)) and _is_of_rust(place.module)):
+        return False
+    return not binary.function_at(place.offset) or bool(_RUSTS.search(code.function_name(place)))
+
+
+@lru_cache(maxsize=256)
+def _is_of_rust(path: Path) -> bool:
+    data = symbols.load(path).section(".rodata")
+    return bool(data and b"RUST_BACKTRACE" in data.content)
 
 
 def is_deliberate(ending: int) -> bool:

@@ -127,17 +127,16 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
     return found
 
 
-def on_signal(number: int) -> list[CallSequence]:
-    """Up to its handler; on to calls that may heed it; and with the signal before each of more.
+def on_signal(number: int, *, is_steady: bool) -> list[CallSequence]:
+    """Up to its handler; many times over; on to calls that may heed it; and before each of more.
 
-    A service may set its handlers only once it expects a steady load.
+    A service may have other handlers once it expects a steady load.
     """
-    signal = _EXIT._replace(start=number)
+    signal, start = _EXIT._replace(start=number), (_LOAD, _SIGN, *[_STEADY] * is_steady)
     once, more = (_SIGN, _OTHER_LOAD, _SIGN), (_SIGN, _SIGN, _SIGN, _VERIFIED[0], _OTHER_LOAD)
     again = (*chain(*product([signal], more)), _SIGN)
-    return [
-        CallSequence((_LOAD, _SIGN, _STEADY, *run)) for run in ([signal], (signal, *once), again)
-    ]
+    runs = [signal], [signal] * len(more), (signal, *once), again
+    return [CallSequence((*start, *run)) for run in runs]
 
 
 def has_sized_batch(sequence: CallSequence) -> bool:

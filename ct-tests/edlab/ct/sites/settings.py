@@ -59,13 +59,15 @@ def tried(
     for name, first in islice(firsts.items(), _MOST):
         cases = common if first in common else [*common, first]
         new, telling, declined = set[_Stack](), [], 0
-        values = [one for one in guesses.values(name, modules) if one not in names]
+        values = guesses.values(name, modules)
         for value in values:
+            # A neighbour's name is rarely a value, so it must show more than the others did.
+            known, is_spare = len(new), bool(telling) and value in names
             with configured(target, name, value) as other:
                 if not _signs(other, study):
                     declined += 1
                 elif _matters(other, study, cases, usual, new):
-                    telling.append(value)
+                    telling += [value] * (len(new) > known or not is_spare)
         if declined:
             runs = "a run" if declined == len(values) else "some runs"
             study.left_out[f"{runs} with {in_words(name)}, which the target does not take"] = 1

@@ -5,6 +5,7 @@ halves of its own operands and terms count too. The log is that of native_values
 """
 
 import heapq
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +27,9 @@ from edlab.ct.sites.wire import Place
 
 BITS, REACH = 32, 512
 _FIRST_KEYS, _MOST_VALUES, _OPERANDS, _LEAST_BOUND = 9, 32, 2, 1 << 24
-_TERMS, _ON_CARRY = 8, ("jb", "jae", "jo", "jno")
+_TERMS = 8
+_JUMPS_ON_CARRY = re.compile(r"j(b|ae|o|no)")
+_KEEPS_A_CARRY = re.compile(r"(set|cmov)(b|ae|o|no)")
 # Passes differ by the names of so many values before them.
 _WAY, _PASSES_COMPARED, _MOST_WAYS = 8, 4096, 12
 _NOT_SHORT = 1 << 31  # As in recorder.h.
@@ -113,13 +116,14 @@ class Passes:
         """Those whose ways no earlier case took."""
         tracer, log = self.tracer, log_of(self.tracer, case)
         ends, found = _rows_of(tracer, log[:, 0], self.places), []
-        owned = cache(partial(_rows_in, tracer, log[:, 0]))
+        owned, terms = cache(partial(_rows_in, tracer, log[:, 0])), _are_terms(tracer, log[:, 0])
         for place in self.places:
             if tracer.first_runs[place] == case and not (len(ends[place]) and ends[place][0]):
                 raise BreakdownError("logged nothing there")
             for count in self._new_ways(log[:, 0], place, ends[place]):
                 end = int(ends[place][count])
-                rows = _rows_before(log[:, 0], place, end, owned(code.function_around(place)))
+                own = owned(code.function_around(place))
+                rows = _rows_before(log[:, 0], terms, place, end, own)
                 found.append(Pass(place, count, [end], rows, log[rows, 0], log[rows, 1][None]))
         return found
 
@@ -162,11 +166,25 @@ def _rows_in(tracer: Tracer, names: NDArray[Any], start: Place) -> NDArray[Any]:
     return np.flatnonzero((names < _NOT_SHORT) & (offsets < len(function))[names % _NOT_SHORT // 2])
 
 
-def _rows_before(names: NDArray[Any], place: Place, end: int, owned: NDArray[Any]) -> NDArray[Any]:
+def _are_terms(tracer: Tracer, names: NDArray[Any]) -> NDArray[Any]:
+    """For each row, whether it comes just before a carry is kept in a register."""
+    indices = names % _NOT_SHORT // 2
+    keeping = [at for at in np.unique(indices).tolist() if _is(_KEEPS_A_CARRY, tracer.place(at))]
+    counts = np.cumsum(np.isin(indices, keeping))
+    return np.asarray(counts[np.minimum(np.arange(len(names)) + _TERMS, len(names) - 1)] > counts)
+
+
+def _is(mnemonics: re.Pattern[str], place: Place) -> bool:
+    return bool((one := code.instruction_at(place)) and mnemonics.fullmatch(one.mnemonic))
+
+
+def _rows_before(
+    names: NDArray[Any], terms: NDArray[Any], place: Place, end: int, owned: NDArray[Any]
+) -> NDArray[Any]:
     """A flag may be tested long after it was set, so its function's `owned` rows count far off."""
     start = max(end - REACH, 0)
-    is_kept = names[start:end] < _NOT_SHORT
+    is_kept = (names[start:end] < _NOT_SHORT) | terms[start:end]
     is_kept[-_OPERANDS:] |= max(code.constants_before(place), default=0) >= _LEAST_BOUND
-    is_kept[-_TERMS:] |= bool((one := code.instruction_at(place)) and one.mnemonic in _ON_CARRY)
+    is_kept[-_TERMS:] |= _is(_JUMPS_ON_CARRY, place)
     earlier = owned[: np.searchsorted(owned, start)][-REACH:]
     return np.concatenate([earlier, start + np.flatnonzero(is_kept)])[::-1]
