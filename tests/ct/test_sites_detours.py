@@ -288,6 +288,7 @@ FATAL = {
     "a lookup": ("look(s), _exit(1)", "if (table[1]) die(%s)", "look"),
     "a branch": ("if (*s) sink++; _exit(1)", "if (table[1]) die(%s)", "die"),
     "in words": ('printf("%x", *s), _exit(1)', "if (table[1]) die(%s)", "die"),
+    "in detail": ("if (table[4] > 2) look(s); _exit(1)", "if (table[1]) die(%s)", "look"),
     "a later test": ("look(s), _exit(1)", "if (table[1]) check(!table[3], %s)", "look"),
     "two rare tests": ("look(s), _exit(1)", "if (table[1]) check(table[3], %s)", "look"),
     "one that is caught": ("look(s), longjmp(trap, 1)", "check(table[1], %s)", "look"),

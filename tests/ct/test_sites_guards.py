@@ -196,6 +196,11 @@ def fits(first, second):
     return f"({{ uint64_t sum; !__builtin_add_overflow({first}, {second}, &sum); }})"
 
 
+def added(first, second):
+    adds = '"add %2, %0; adc $0, %1" : "+r"(low), "+r"(high) : "r"(term) : "cc"'
+    return f"({{ uint64_t low = {first}, term = {second}, high = 0; asm({adds}); !high; }})"
+
+
 def kept(condition):
     return f"({{ volatile _Bool flag = {condition}; flag; }})"
 
@@ -219,6 +224,8 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "no_carry": f"({{ volatile uint32_t a = {word}[0] / 2, b = a + {word}[1] / 2; b >= a; }})",
         "carries": fits(f"{long}[0] * 0x5812631a5cf5d3ed", f"{long}[1] >> 26"),
         "kept": kept(fits(f"{long}[0] * 0x5812631a5cf5d3ed", f"{long}[1] >> 26")),
+        "added": added(f"{long}[0] * 0x5812631a5cf5d3ed", f"{long}[1] >> 26"),
+        "added_fit": added(f"{long}[0] >> 1", f"{long}[1] >> 1"),
         "kept_fit": kept(fits(f"{long}[0] >> 1", f"{long}[1] >> 1")),
         "fits": fits(f"{long}[0] >> 1", f"{long}[1] >> 1"),
         "is_rest": fits(f"{long}[0]", f"~{long}[0] >> 1"),
@@ -242,7 +249,7 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         coincidences.doubt_guards(study)
     doubted = {code.function_name(at) for at, site in study.sites.items() if not site.guard}
     sound = {"reduced", "broad", "same", "flag", "all_words", "no_carry"}
-    sound |= {"fits", "kept_fit", "is_rest", "biased"}
+    sound |= {"fits", "kept_fit", "added_fit", "is_rest", "biased"}
     assert doubted == {*checks, "second_caller"} - sound
 
 

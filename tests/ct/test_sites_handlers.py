@@ -165,6 +165,20 @@ def test_a_handler_for_fork_may_use_the_key(tmp_path, used, status):
     assert (taint.status, trace.status) == (status, status)
 
 
+@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 33", set())])
+def test_the_parent_of_a_fork_signs_again(tmp_path, used, found):
+    top = f"""{LOOK % "look"}
+        #include <pthread.h>
+        static const uint8_t *volatile shown = secret + 32;
+        static void parent(void) {{ shown = {used}; }}
+        static void child(void) {{ shown = secret + 32; }}
+        __attribute__((constructor)) static void start(void) {{ pthread_atfork(0, parent, child); }}
+    """
+    with studied(signer(tmp_path, top=top, sign="look(shown);"), keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == found
+
+
 def after_inverting(folder, start):
     """The functions in doubt, and what was left out."""
     top = f"""{LOOK % "look"}

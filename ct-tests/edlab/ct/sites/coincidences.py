@@ -117,7 +117,8 @@ def _coincidences(before: Pass) -> Iterator[_Coincidence]:
 
 def _numbers(place: Place, values: list[Value]) -> Iterator[tuple[Value, int]]:
     yield from ((value, 0) for value in values)
-    yield from ((value, reduce(or_, value.samples)) for value in values[:_NEAREST])
+    filled = (value for at, value in enumerate(values) if at < _NEAREST or value.is_half)
+    yield from ((value, reduce(or_, value.samples)) for value in filled)
     if (one := code.instruction_at(place)) and one.mnemonic in ("je", "jne"):
         last = values[:_COMPARED]
         numbers = {*(value.samples[0] for value in last), *code.constants_before(place)}

@@ -30,7 +30,7 @@ from edlab.ct.sites.wire import Place, RunResult
 
 # Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
 _MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
-_DEEPEST, _MOST_HANGS = 16, 2
+_DEEPEST, _DEEPEST_REPORT, _MOST_HANGS = 16, 4, 2
 
 
 @dataclass
@@ -81,6 +81,8 @@ class Detours:
             has_returned = outcome and outcome.ending is None
             if not has_returned and self._is_dead_end(turns[-1].stack):
                 self._judge_last_report(case, turns)
+                if outcome and len(turns) < _DEEPEST_REPORT:
+                    self._decisions.plan(case, turns, self._new_in_report(turns))
                 continue
             self.cut_short += outcome is None
             if turns[-1] in self._decisions.swaps and not (outcome and _is_valid(case, outcome)):
@@ -132,6 +134,14 @@ class Detours:
             return self._ends_on(stack[0], jumps) and not self._ends_on(stack[0], not jumps)
 
         return is_worth
+
+    def _new_in_report(self, turns: tuple[Turn, ...]) -> list[Stack]:
+        """A fatal error may say more at another level of logging."""
+
+        def is_own(_: Note, stack: Stack) -> bool:
+            return self._is_opened(stack, turns) and not runtime.reports_a_panic(stack[0])
+
+        return self._decisions.note_new(is_own)
 
     def _is_dead_end(self, stack: Stack) -> bool:
         """Whether a branch's other side cannot return, as a guard's cannot."""

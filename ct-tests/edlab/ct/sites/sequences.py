@@ -89,7 +89,7 @@ ENDINGS = (
     CallSequence((_LOAD, _STEADY, *[_SIGN] * _BUSY_SIGNATURES, _PREPARE, *_VERIFIED, _EXIT)),
     CallSequence((_LOAD, _SIGN, _EXIT._replace(start=Event.QUICK_EXIT))),
 )
-WITH_A_FORK = CallSequence((_LOAD, _SIGN, _EXIT._replace(start=Event.FORK)))
+WITH_A_FORK = CallSequence((_LOAD, _SIGN, _EXIT._replace(start=Event.FORK), _SIGN))
 STARTING_AGAIN = CallSequence(
     (_LOAD, _EXIT._replace(start=Event.START_UP), _LOAD, _SIGN, _VERIFIED[0], _SIGN)
 )

@@ -29,7 +29,7 @@ BITS, REACH = 32, 512
 _FIRST_KEYS, _MOST_VALUES, _OPERANDS, _LEAST_BOUND = 9, 32, 2, 1 << 24
 _TERMS = 8
 _JUMPS_ON_CARRY = re.compile(r"j(b|ae|o|no)")
-_KEEPS_A_CARRY = re.compile(r"(set|cmov)(b|ae|o|no)")
+_KEEPS_A_CARRY = re.compile(r"(set|cmov)(b|ae|o|no)|adc|sbb")
 # Passes differ by the names of so many values before them.
 _WAY, _PASSES_COMPARED, _MOST_WAYS = 8, 4096, 12
 _NOT_SHORT = 1 << 31  # As in recorder.h.
@@ -39,10 +39,11 @@ _SHIFTS = np.arange(BITS)
 
 @dataclass(frozen=True)
 class Value:
-    """Its place in the first case's log, and what it is in each case."""
+    """Its place in the first case's log, what it is in each case, and if it is a high half."""
 
     row: int
     samples: list[int]
+    is_half: bool = False
 
     @cached_property
     def _shares_of_ones(self) -> Any:
@@ -88,10 +89,13 @@ class Pass:
         self.samples = samples[:, is_kept]
 
     def values(self) -> list[Value]:
-        is_near = self.rows >= self.ends[0] - REACH
-        some = (np.flatnonzero(which)[:_MOST_VALUES] for which in (is_near, ~is_near))
+        """The nearest first. The halves of long ones do not crowd out the others."""
+        is_near, is_half = self.rows >= self.ends[0] - REACH, self.names >= _NOT_SHORT
+        kinds = (is_near & ~is_half, _MOST_VALUES), (~is_near, _MOST_VALUES), (is_half, _TERMS)
+        some = sorted(at for which, most in kinds for at in np.flatnonzero(which)[:most])
         return [
-            Value(int(self.rows[at]), self.samples[:, at].tolist()) for part in some for at in part
+            Value(int(self.rows[at]), self.samples[:, at].tolist(), bool(is_half[at]))
+            for at in some
         ]
 
 
