@@ -18,7 +18,7 @@ from edlab.ct.sites import code, forms, runtime, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.decisions import Decisions, Stack
-from edlab.ct.sites.evidence import Effect, Guard, Sighting
+from edlab.ct.sites.evidence import Guard, Sighting
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.graph import Graph
 from edlab.ct.sites.harness import checked
