@@ -58,7 +58,7 @@ def tried(
     usual = _reached(study, study.tracer, common) if firsts else set()
     for name, first in islice(firsts.items(), _MOST):
         cases = common if first in common else [*common, first]
-        new, telling, declined = set[_Stack](), [], 0
+        new, telling, declined = set[_Stack](), list[str](), 0
         values = guesses.values(name, modules)
         for value in values:
             # A neighbour's name is rarely a value, so it must show more than the others did.
