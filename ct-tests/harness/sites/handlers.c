@@ -95,7 +95,7 @@ void edlab_ct_choose_handlers(int event) {
 
 /* A constructor that acts only once must act again, for its decisions to be seen. */
 SUPPLIED int pthread_once(pthread_once_t *once_control, void (*init_routine)(void)) {
-    static __typeof__(pthread_once) *real;
+    static int (*real)(pthread_once_t *, void (*)(void));
     if (!real) {
         real = dlsym(RTLD_NEXT, "pthread_once");
     }

@@ -65,11 +65,12 @@ SUPPLIED int mlockall(int flags) {
     return lock(SYS_mlockall, (uintptr_t)flags, 0);
 }
 
+typedef void handler(void);
+
 /* Each run is a fork, and a target's handlers may change its ways there. With this variable it has
  * none, as in a program that never forks. The GNU C library's `pthread_atfork` comes here. */
-SUPPLIED int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
-                               void *module) {
-    __typeof__(__register_atfork) *real = dlsym(RTLD_NEXT, "__register_atfork");
+SUPPLIED int __register_atfork(handler *prepare, handler *parent, handler *child, void *module) {
+    int (*real)(handler *, handler *, handler *, void *) = dlsym(RTLD_NEXT, "__register_atfork");
     return getenv("EDLAB_NO_FORK_HANDLERS") ? 0 : real(prepare, parent, child, module);
 }
 
