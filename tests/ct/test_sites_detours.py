@@ -288,6 +288,7 @@ FATAL = {
     "a lookup": ("look(s), _exit(1)", "if (table[1]) die(%s)", "look"),
     "a branch": ("if (*s) sink++; _exit(1)", "if (table[1]) die(%s)", "die"),
     "in words": ('printf("%x", *s), _exit(1)', "if (table[1]) die(%s)", "die"),
+    "a hook": ("abort()", "if (table[1]) look(%s), hook(0)", "look"),
     "in detail": ("if (table[4] > 2) look(s); _exit(1)", "if (table[1]) die(%s)", "look"),
     "a later test": ("look(s), _exit(1)", "if (table[1]) check(!table[3], %s)", "look"),
     "two rare tests": ("look(s), _exit(1)", "if (table[1]) check(table[3], %s)", "look"),
@@ -302,6 +303,7 @@ def test_a_fatal_error_may_dump_the_key(tmp_path, report, call, function, value)
         #include <setjmp.h>
         static jmp_buf trap;
         {APART} _Noreturn void die(const uint8_t *s) {{ {report}; }}
+        void (*volatile hook)(const uint8_t *) = die;
         {APART} void check(int has_failed, const uint8_t *s) {{ if (has_failed) die(s); }}
     """
     sign = f"if (setjmp(trap)) return EDLAB_ERROR; {call % value}; assert(!table[2]);"

@@ -219,6 +219,7 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "three_bytes": 'sodium_memcmp(s, "abc", 3)',
         "wraps": f"({{ uint32_t sum; !__builtin_add_overflow({word}[0], 3, &sum); }})",
         "late": f"({{ volatile int bad = !{word}[0]; {busy} !bad; }})",
+        "crowded": f"({{ volatile int bad = !{word}[0]; sink = sodium_is_zero(s, 64); !bad; }})",
         "divisible": f"{long}[0] % 16777213",
         "reduced": f"({{ volatile uint64_t limb = {long}[0] >> 13; limb < 1ul << 51; }})",
         "no_carry": f"({{ volatile uint32_t a = {word}[0] / 2, b = a + {word}[1] / 2; b >= a; }})",

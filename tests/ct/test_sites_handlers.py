@@ -118,6 +118,15 @@ def test_a_handler_for_a_signal_may_use_the_key(tmp_path, body, found, doubted):
         assert any("after SIGTERM" in one for one in study.left_out) == is_spoilt
 
 
+@pytest.mark.parametrize("number", ["SIGABRT", "SIGSEGV", "SIGPIPE", "SIGRTMIN + 1"])
+@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 32", set())])
+def test_any_signal_may_have_a_handler(tmp_path, number, used, found):
+    top = on_signals(f"if (number == {number}) look({used})")
+    with studied(signer(tmp_path, top=top, load=f"signal({number}, handle);"), keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert (leaks(study), study.untraceable) == (found, {})
+
+
 def test_a_signal_may_be_ignored_in_a_steady_load(tmp_path):
     top = f"""{on_signals("if (number == SIGUSR1) look(secret)")}
         edlab_status edlab_target_expect_steady_load(int is_steady) {{
@@ -184,6 +193,7 @@ def after_inverting(folder, start):
     top = f"""{LOOK % "look"}
         #include <pthread.h>
         #include <stdlib.h>
+        #include <threads.h>
         static const uint8_t *volatile shown = secret + 32;
         __attribute__((constructor)) static void start(void) {{ {start} }}
     """
@@ -207,6 +217,11 @@ CHOOSERS = {
         static pthread_once_t once;
         void choose(void) { if (getenv("MODE") && !strcmp(getenv("MODE"), "Mode #7")) shown = %s; }
         pthread_once(&once, choose);
+    """,
+    "only once, in C11": """
+        static once_flag once;
+        void choose(void) { if (getenv("MODE") && atoi(getenv("MODE")) & 256) shown = %s; }
+        call_once(&once, choose);
     """,
 }
 

@@ -13,6 +13,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <unistd.h>
 
 /* Any other event is a signal. See steps.py. */
@@ -27,7 +28,7 @@ typedef struct {
 
 void *(*edlab_ct_handler_behind)(int number, void *handler);
 
-static void (*handlers[SIGTERM + 1])(int, siginfo_t *, void *);
+static void (*handlers[NSIG])(int, siginfo_t *, void *);
 static constructors modules[MAX_MODULES];
 static int chosen, module_count, folder;
 static jmp_buf before_exit;
@@ -83,7 +84,7 @@ void edlab_ct_choose_handlers(int event) {
         if (folder < 0 || chdir("/proc")) {
             abort();
         }
-    } else if (event != EXIT && event <= SIGTERM) {
+    } else if (event != EXIT && event < NSIG) {
         /* A handler that raises its signal again means to end the process. */
         void *found = (void *)signal(event, SIG_DFL);
         if ((uintptr_t)found > (uintptr_t)SIG_IGN) {
@@ -100,6 +101,10 @@ SUPPLIED int pthread_once(pthread_once_t *once_control, void (*init_routine)(voi
         real = dlsym(RTLD_NEXT, "pthread_once");
     }
     return real(edlab_ct_has_every_setting ? &(pthread_once_t){0} : once_control, init_routine);
+}
+
+SUPPLIED void call_once(once_flag *flag, void (*func)(void)) {
+    pthread_once((pthread_once_t *)flag, func);
 }
 
 /* A module is listed before those that it needs. With every setting there, the parsers run too. */

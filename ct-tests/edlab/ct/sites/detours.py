@@ -18,7 +18,7 @@ from edlab.ct.sites import code, forms, runtime, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.decisions import Decisions, Stack
-from edlab.ct.sites.evidence import Guard, Sighting
+from edlab.ct.sites.evidence import Effect, Guard, Sighting
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.graph import Graph
 from edlab.ct.sites.harness import checked
@@ -80,9 +80,9 @@ class Detours:
             outcome = self._try(case, turns)
             has_returned = outcome and outcome.ending is None
             if not has_returned and self._is_dead_end(turns[-1].stack):
-                self._judge_last_report(case, turns)
                 if outcome and len(turns) < _DEEPEST_REPORT:
                     self._decisions.plan(case, turns, self._new_in_report(turns))
+                self._judge(case, turns, outcome)
                 continue
             self.cut_short += outcome is None
             if turns[-1] in self._decisions.swaps and not (outcome and _is_valid(case, outcome)):
@@ -139,7 +139,7 @@ class Detours:
         """A fatal error may say more at another level of logging."""
 
         def is_own(_: Note, stack: Stack) -> bool:
-            return self._is_opened(stack, turns) and not runtime.reports_a_panic(stack[0])
+            return self._is_opened(stack, turns) and not runtime.may_be_rusts(stack[0])
 
         return self._decisions.note_new(is_own)
 
@@ -183,12 +183,11 @@ class Detours:
         """A run that signs rightly or refuses has taken a real alternative, and all of it counts.
 
         Any other had data that did not fit its turns, so only the code that they open directly
-        counts.
+        counts. That may be a fatal error, which dumps the key; but not a guard's further tests.
         """
-        if _is_ended(outcome):
-            self._judge_last_report(case, turns)
-            return
         found = self._reached(case, turns[0])
+        if _is_ended(outcome):
+            found, outcome = [one for one in found if not self._decides_the_end(one.place)], None
         is_known = self._is_unchanged(case, outcome)
         outcome = outcome if outcome and self._verifies_as_ever(case, outcome) else None
         if found and outcome and not is_known and self._signs_otherwise(case, outcome):
@@ -210,12 +209,8 @@ class Detours:
             for one in found:
                 self.doubts.setdefault(one.place, Doubt(turns[0].stack[0], None, one))
 
-    def _judge_last_report(self, case: Case, turns: tuple[Turn, ...]) -> None:
-        """A fatal error may dump the key. A guard that spoilt data sets off on the way is none."""
-        for one in self._new_in(case):
-            is_dump = self._is_in_a_last_report(one) and not runtime.reports_a_panic(one.place)
-            if is_dump and self._is_opened(_stack_of(one), turns):
-                self.doubts.setdefault(one.place, Doubt(turns[0].stack[0], None, one))
+    def _decides_the_end(self, place: Place) -> bool:
+        return self._ends_on(place, jumps=True) != self._ends_on(place, jumps=False)
 
     def _new_in(self, case: Case) -> list[Sighting]:
         """What secrets reached in the last run, and do not as a rule."""
@@ -227,9 +222,9 @@ class Detours:
         return [one for one in found if not self._is_stale(one)]
 
     def _is_stale(self, one: Sighting) -> bool:
-        return runtime.reports_a_panic(one.place) and self._is_in_a_last_report(one)
-
-    def _is_in_a_last_report(self, one: Sighting) -> bool:
+        """Rust's report of a panic tests padding, which may hold stale secrets."""
+        if one.effect is not Effect.BRANCH or not runtime.may_be_rusts(one.place):
+            return False
         unusual = (at for at in _stack_of(one) if at not in self._decisions.ran)
         return any(map(self._graph.never_returns, unusual))
 

@@ -1,12 +1,12 @@
-"""The sequences that run the target's handlers, for exit, for fork and for users' signals.
+"""The sequences that run the target's handlers, for exit, for fork and for signals.
 
 The target still holds its key then. See handlers.c.
 """
 
+import signal
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
-from signal import SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
 
 from edlab.core.process import BreakdownError, describe_exit
 from edlab.ct.sites import runtime, sequences, shadow
@@ -16,7 +16,9 @@ from edlab.ct.sites.steps import CallSequence, Step
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import RunResult
 
-_SIGNALS = (SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM)
+# The probes need the first and valgrind the second. A handler for the others stops the process.
+_UNTRIED = {signal.SIGTRAP, signal.SIGRTMAX, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
+_SIGNALS = sorted(signal.valid_signals() - _UNTRIED - {signal.SIGKILL, signal.SIGSTOP})
 
 
 def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
@@ -65,7 +67,7 @@ def _run(study: SiteStudy, sequence: CallSequence) -> RunResult | None:
     """None if it hangs. Its last step runs the handlers."""
     study.tracer.idle()
     outcome, step = study.tracer.engine.attempt(study.case_set.case(sequence)), sequence.steps[-1]
-    if (ending := outcome.ending) == -SIGALRM:
+    if (ending := outcome.ending) == -signal.SIGALRM:
         study.untraceable[sequence] = f"never came out of a handler for {step.event}"
         return None
     if ending is not None and not _is_meant(ending, step):
@@ -82,10 +84,10 @@ def _is_meant(ending: int, step: Step) -> bool:
     return ending >= 0
 
 
-def _ends(study: SiteStudy, sequence: CallSequence, signal: Step) -> bool:
+def _ends(study: SiteStudy, sequence: CallSequence, step: Step) -> bool:
     study.tracer.idle()
     ending = study.tracer.engine.attempt(study.case_set.case(sequence)).ending
-    return ending is not None and ending != -SIGALRM and _is_meant(ending, signal)
+    return ending is not None and ending != -signal.SIGALRM and _is_meant(ending, step)
 
 
 def _goes_on(study: SiteStudy, sequence: CallSequence) -> bool:

@@ -24,7 +24,8 @@ _LIBRARIES = {
 }
 _FUNCTION = re.compile(r"__(aeabi|gnu)_|__\w+[sdt]i[234]$|(mem(cmp|cpy|move|set)|bcmp)$")
 _RUSTS_TEXT = re.compile(r"4core(3fmt|4time)|3std(2io|3sys|4time)|5alloc(6string|7raw_vec)")
-_RUSTS = re.compile(r"4core|3std|5alloc")
+# The crate comes first in a name, in the old mangling and in the new.
+_RUSTS = re.compile(r"(_ZN|_R[^C]*Cs[^_]+_)(4core|3std|5alloc)|_ZN\d+_\$LT\$(core|std|alloc)\.")
 _HARNESS_PREFIX, _SUPPLIED = "edlab_ct_", "edlab_ct_runtime"
 _MOST_TAIL_CALLS = 4
 _DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
@@ -58,11 +59,11 @@ def only_formats(place: Place) -> bool:
     return is_cpps or bool(_RUSTS_TEXT.search(code.function_name(place)))
 
 
-def reports_a_panic(place: Place) -> bool:
-    """Whether it may be Rust's standard code, which tests padding that holds stale secrets."""
+def may_be_rusts(place: Place) -> bool:
+    """Whether it is in Rust's standard library, or in a stripped binary that has that."""
     if not ((binary := code.binary_of(place)) and _is_of_rust(place.module)):
         return False
-    return not binary.function_at(place.offset) or bool(_RUSTS.search(code.function_name(place)))
+    return not binary.function_at(place.offset) or bool(_RUSTS.match(code.function_name(place)))
 
 
 @lru_cache(maxsize=256)

@@ -27,7 +27,7 @@ from edlab.ct.sites.wire import Place
 
 BITS, REACH = 32, 512
 _FIRST_KEYS, _MOST_VALUES, _OPERANDS, _LEAST_BOUND = 9, 32, 2, 1 << 24
-_TERMS = 8
+_TERMS, _MOST_HALVES = 8, 64
 _JUMPS_ON_CARRY = re.compile(r"j(b|ae|o|no)")
 _KEEPS_A_CARRY = re.compile(r"(set|cmov)(b|ae|o|no)|adc|sbb")
 # Passes differ by the names of so many values before them.
@@ -67,6 +67,7 @@ class Pass:
     """One time that a run comes to a place: after `count` others, at a row in `ends` for each case.
 
     It keeps the first case's rows before it, nearest first, that have had their `names` in all.
+    The `own` rows are those of the place's function.
     """
 
     place: Place
@@ -75,6 +76,7 @@ class Pass:
     rows: NDArray[Any]
     names: NDArray[Any]
     samples: NDArray[Any]
+    own: NDArray[Any]
 
     def add(self, log: NDArray[Any], ends: NDArray[Any]) -> None:
         """After the first keys, those that vary in one bit at most are dropped too."""
@@ -89,10 +91,11 @@ class Pass:
         self.samples = samples[:, is_kept]
 
     def values(self) -> list[Value]:
-        """The nearest first. The halves of long ones do not crowd out the others."""
-        is_near, is_half = self.rows >= self.ends[0] - REACH, self.names >= _NOT_SHORT
-        kinds = (is_near & ~is_half, _MOST_VALUES), (~is_near, _MOST_VALUES), (is_half, _TERMS)
-        some = sorted(at for which, most in kinds for at in np.flatnonzero(which)[:most])
+        """The nearest first. Neither long values nor a helper's crowd out the function's own."""
+        is_half = self.names >= _NOT_SHORT
+        near = np.flatnonzero((self.rows >= self.ends[0] - REACH) & ~is_half)[:_MOST_VALUES]
+        own = np.setdiff1d(np.flatnonzero(np.isin(self.rows, self.own)), near)[:_MOST_VALUES]
+        some = sorted((*near, *own, *np.flatnonzero(is_half)[:_MOST_HALVES]))
         return [
             Value(int(self.rows[at]), self.samples[:, at].tolist(), bool(is_half[at]))
             for at in some
@@ -128,7 +131,8 @@ class Passes:
                 end = int(ends[place][count])
                 own = owned(code.function_around(place))
                 rows = _rows_before(log[:, 0], terms, place, end, own)
-                found.append(Pass(place, count, [end], rows, log[rows, 0], log[rows, 1][None]))
+                names, sample = log[rows].T
+                found.append(Pass(place, count, [end], rows, names, sample[None], own))
         return found
 
     def sampled(self, found: list[Pass], cases: Sequence[Case]) -> list[Pass]:

@@ -98,7 +98,9 @@ class Step(NamedTuple):
     @property
     def event(self) -> str:
         """What the handlers that it runs are for."""
-        return _words(Event(self.start)) if self.start in list(Event) else Signals(self.start).name
+        if self.start in list(Event):
+            return _words(Event(self.start))
+        return Signals(self.start).name if self.start in list(Signals) else f"signal {self.start}"
 
     @property
     def may_end(self) -> bool:
