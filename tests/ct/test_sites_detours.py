@@ -197,6 +197,26 @@ def test_a_detour_leaves_files_alone(tmp_path):
     assert kept.read_text() == "whole"
 
 
+NEEDS = {
+    "a descriptor": "int file = dup(2); assert(file >= 0 && !close(file));",
+    "a journal": """
+        int file = open("journal", O_WRONLY | O_APPEND | O_CREAT, 0600);
+        assert(file >= 0 && !flock(file, LOCK_EX) && pwrite(file, "a", 1, 0) == 1);
+        assert(writev(file, &(struct iovec){"ab", 2}, 1) == 2 && !fsync(file) && !close(file));
+    """,
+    "a folder": 'assert(!mkdir("own", 0700) && !rmdir("own"));',
+}
+
+
+@pytest.mark.parametrize("need", NEEDS)
+def test_a_detour_goes_on_past_a_system_call_or_says_that_it_cannot(tmp_path, need):
+    top = "".join(f"#include <sys/{name}.h>\n" for name in ("file", "stat", "uio")) + LOOK % "look"
+    sign = "const uint8_t *volatile shown = message; if (table[0]) sink++, shown = secret;"
+    detours = taken(tmp_path, top=top, sign=f"{sign} {NEEDS[need]} look(shown);")
+    is_named = any("system call" in one for one in +detours.study.left_out)
+    assert (not detours.doubts, is_named) == (need == "a folder",) * 2
+
+
 def test_the_labs_own_getrandom_leaves_no_doubt(tmp_path):
     assert not taken(tmp_path, sign="uint8_t b; getrandom(&b, 1, 0); sink = b;").doubts
 

@@ -76,6 +76,7 @@ enum {
     SETS_SHORT = 512,    /* It puts `set_value` in the place of that log's row `set_row`. */
     TRIES_SHORT = 1024,  /* It makes `set_value` trials, which follow that log's `set_row` rows. */
     IS_FAITHFUL = 2048,  /* It changes no value and no decision, so it needs no limit. */
+    IS_FENCED = 4096,    /* It gets only the system calls that a turned run does. */
     WATCHES_SHORT = LOGS_SHORT | SETS_SHORT | TRIES_SHORT,
     WATCHES_VALUES = LOGS_VALUES | CLEARS_VALUES | WATCHES_SHORT
 };

@@ -82,6 +82,7 @@ class Extra(IntFlag):
     SETS_SHORT = 512
     TRIES_SHORT = 1024
     IS_FAITHFUL = 2048
+    IS_FENCED = 4096
 
 
 class Note(IntEnum):

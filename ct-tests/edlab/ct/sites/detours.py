@@ -14,7 +14,7 @@ from pathlib import Path
 from edlab.binary.flow import Flow
 from edlab.core.context import Advance
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, forms, runtime, shadow
+from edlab.ct.sites import code, forms, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.decisions import Decisions, Stack
@@ -61,12 +61,22 @@ class Detours:
     def take(self, advance: Advance = lambda _: None) -> None:
         """In key generation and signing. `advance` is told of shares of the most work."""
         self._decisions.find()
+        if not self._signs_when_fenced():
+            self.study.left_out["what follows a system call that a forced run is refused"] = 1
         self._spend(advance)
 
     def take_asides(self, advance: Advance = lambda _: None) -> None:
         """In the calls that sign nothing, and at exit. They come second, with work of their own."""
         self._decisions.find_asides()
         self._spend(advance)
+
+    def _signs_when_fenced(self) -> bool:
+        """The control for native_fence.c, with nothing inverted."""
+        tracer, case = self.study.tracer, self.study.case_set.case(sequences.TWICE)
+        try:
+            return _is_valid(case, shadow.follow(tracer, case, Order(extras=Extra.IS_FENCED)))
+        except BreakdownError:
+            return False
 
     def _spend(self, advance: Advance) -> None:
         told, self._work, fewest = 0, 0, self.tried + _FEWEST

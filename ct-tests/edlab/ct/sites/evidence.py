@@ -141,12 +141,12 @@ class Site:
             return "it varies, and the lab could not hold A, R and S fixed to see with what"
         if not self.was_traced:
             return "the tracer never reached it"
-        among = f", among {self.searched:,} keys," if self.searched else ""
+        among = f", among {self.searched:,} tried," if self.searched else ""
         if self.effect is Effect.SUBNORMAL:
             return "the lab cannot show that it never meets a subnormal number"
         if self.effect is Effect.BRANCH:
             return (
-                f"no two inputs{among} took it differently, and its other side may give a signature"
+                f"no two keys{among} took it differently, and its other side may give a signature"
             )
         return f"no input{among} made it differ"
 

@@ -22,7 +22,6 @@ from edlab.ct.sites.wire import Place
 # What one run of many lengths may come to, in the blocks and accesses of a trace.
 _SCOUTED_EVENTS = 10**8
 _FILLS = {"zeros": b"\0", "ones": b"\xff"}
-_BEFORE_AN_END = "in a call that then ends the process"
 
 
 def run(
@@ -46,7 +45,8 @@ def run(
             usual = study.case_set.case(sequences.going_on(case.sequence))
             shadow.follow(tracer, case, Order(public_anywhere(tracer, usual)))
             new = (one for one in _sightings(study) if one.place not in judged)
-            doubts += [Doubt(one.place, None, one, _BEFORE_AN_END) for one in new]
+            when = f"in these calls, which then end the process: {case.sequence}"
+            doubts += [Doubt(one.place, None, one, when) for one in new]
         elif reached := _reached(study, case) - judged:
             judged |= reached
             study.take_on(case.sequence, is_swept=True)

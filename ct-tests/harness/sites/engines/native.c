@@ -106,7 +106,7 @@ static void execute(const stretch *now) {
     counter = now->next;
     if (call != UINT64_MAX) {
         record_system_call(now->first);
-        if ((has_turned && fences_off()) || switches_task(now)) {
+        if (fences_off() || switches_task(now)) {
             return;
         }
     }

@@ -5,16 +5,63 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 static const uint16_t HARMLESS[] = {
-    SYS_arch_prctl, SYS_brk,          SYS_clock_gettime, SYS_clone,          SYS_clone3,
-    SYS_close,      SYS_exit,         SYS_exit_group,    SYS_fork,           SYS_fstat,
-    SYS_futex,      SYS_getegid,      SYS_geteuid,       SYS_getgid,         SYS_getpid,
-    SYS_getppid,    SYS_getrandom,    SYS_gettid,        SYS_getuid,         SYS_lseek,
-    SYS_madvise,    SYS_mlock,        SYS_mmap,          SYS_mprotect,       SYS_mremap,
-    SYS_munlock,    SYS_munmap,       SYS_newfstatat,    SYS_pipe2,          SYS_pread64,
-    SYS_rseq,       SYS_sched_yield,  SYS_rt_sigaction,  SYS_rt_sigprocmask, SYS_set_robust_list,
-    SYS_wait4,      SYS_memfd_create, SYS_fchdir,
+    SYS_arch_prctl,
+    SYS_brk,
+    SYS_clock_gettime,
+    SYS_clone,
+    SYS_clone3,
+    SYS_close,
+    SYS_exit,
+    SYS_exit_group,
+    SYS_fork,
+    SYS_fstat,
+    SYS_futex,
+    SYS_getegid,
+    SYS_geteuid,
+    SYS_getgid,
+    SYS_getpid,
+    SYS_getppid,
+    SYS_getrandom,
+    SYS_gettid,
+    SYS_getuid,
+    SYS_lseek,
+    SYS_madvise,
+    SYS_mlock,
+    SYS_mmap,
+    SYS_mprotect,
+    SYS_mremap,
+    SYS_munlock,
+    SYS_munmap,
+    SYS_newfstatat,
+    SYS_pipe2,
+    SYS_pread64,
+    SYS_rseq,
+    SYS_sched_yield,
+    SYS_rt_sigaction,
+    SYS_rt_sigprocmask,
+    SYS_set_robust_list,
+    SYS_wait4,
+    SYS_memfd_create,
+    SYS_fchdir,
+    SYS_dup,
+    SYS_faccessat,
+    SYS_getcpu,
+    SYS_getcwd,
+    SYS_getdents64,
+    SYS_getrusage,
+    SYS_mincore,
+    SYS_mlockall,
+    SYS_readlink,
+    SYS_sched_getaffinity,
+    SYS_sigaltstack,
+    SYS_socketpair,
+    SYS_statx,
+    SYS_sysinfo,
+    SYS_times,
+    SYS_uname,
 };
 
 static bool is_harmless(const uint64_t *registers) {
@@ -24,7 +71,9 @@ static bool is_harmless(const uint64_t *registers) {
     case SYS_openat:
         return !(registers[DX] & (O_ACCMODE | O_CREAT | O_TRUNC));
     case SYS_fcntl:
-        return registers[SI] == F_GETFL;
+        return registers[SI] == F_GETFL || registers[SI] == F_GETFD || registers[SI] == F_SETFD;
+    case SYS_prlimit64:
+        return !registers[DX];
     case SYS_tgkill:
         return (long)registers[DI] == system_call(SYS_getpid, 0, 0, 0, 0, 0);
     default:
@@ -38,12 +87,45 @@ static bool is_harmless(const uint64_t *registers) {
     return false;
 }
 
-/* A write seems to succeed, so that the run goes on past a line in a log. */
+static long size_of(uint64_t pieces, uint64_t count) {
+    long size = 0;
+    for (const struct iovec *one = (const void *)pieces; count--; one++) {
+        if (!is_readable((uint64_t)one) || !is_readable((uint64_t)(one + 1) - 1)) {
+            return -EFAULT;
+        }
+        size += (long)one->iov_len;
+    }
+    return size;
+}
+
+/* What a log needs seems to succeed, so that the run goes on past it. */
+static long pretend(const uint64_t *registers) {
+    switch (registers[AX]) {
+    case SYS_openat:
+        return system_call(SYS_openat, AT_FDCWD, (long)"/dev/null", O_RDWR, 0, 0);
+    case SYS_write:
+    case SYS_pwrite64:
+    case SYS_sendto:
+        return (long)registers[DX];
+    case SYS_writev:
+        return registers[DX] > UIO_MAXIOV ? -EINVAL : size_of(registers[SI], registers[DX]);
+    case SYS_clock_nanosleep:
+    case SYS_fdatasync:
+    case SYS_flock:
+    case SYS_fsync:
+    case SYS_ftruncate:
+    case SYS_msync:
+    case SYS_nanosleep:
+        return 0;
+    default:
+        return -EPERM;
+    }
+}
+
 bool fences_off(void) {
-    if (is_harmless(target_registers)) {
+    if (!(has_turned || self.buffer->extras & IS_FENCED) || is_harmless(target_registers)) {
         return false;
     }
-    target_registers[AX] =
-        target_registers[AX] == SYS_write ? target_registers[DX] : (uint64_t)-EPERM;
+    target_registers[AX] = (uint64_t)pretend(target_registers);
     return true;
 }
