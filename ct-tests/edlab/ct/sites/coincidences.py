@@ -13,6 +13,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
+from itertools import compress
 from operator import or_
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place
 
-_KEYS, _CONTROLS, _KEYS_CONTROLLED = 64, 2, 8
+_KEYS, _CONTROLS, _KEYS_CONTROLLED, _KEYS_FOR_A_HALF = 64, 2, 10, 3
 # Past so many events in its logs, only the sequence that first came to a guard is logged.
 _MOST_EVENTS = 2 * 10**8
 # The search finds what is likelier.
@@ -86,13 +87,21 @@ def doubt_guards(study: SiteStudy, advance: Advance = lambda _: None) -> None:
 def _firing(
     tracer: Tracer, cases: Sequence[Case], sites: Mapping[Place, Site], passes: list[Pass]
 ) -> list[_Coincidence]:
-    """Those that set off their guard in the first case, and whose controls do so in none."""
-    found = [one for before in passes for one in _coincidences(before)]
+    """Those that set off their guard in a case, and whose controls do so in none.
+
+    Whether a sum carries depends on its other term too, so a half gets a few cases.
+    """
+    waiting, found = (
+        [one for before in passes for one in _coincidences(before)],
+        list[_Coincidence](),
+    )
     for key, case in enumerate(cases[:_KEYS_CONTROLLED]):
-        runs = _Runs(tracer, case, key, sites, found)
-        if key == 0:
-            found = [one for one in found if runs.fires(one, one.number)]
+        runs = _Runs(tracer, case, key, sites, [*found, *waiting])
+        fired = [runs.fires(one, one.number) for one in waiting]
+        found += compress(waiting, fired)
         found = [one for one in found if not any(runs.fires(one, n) for n in one.controls)]
+        left = (one for one, has_fired in zip(waiting, fired, strict=True) if not has_fired)
+        waiting = [one for one in left if one.value.is_half and key + 1 < _KEYS_FOR_A_HALF]
     return found
 
 
