@@ -91,10 +91,8 @@ def _firing(
 
     Whether a sum carries depends on its other term too, so a half gets a few cases.
     """
-    waiting, found = (
-        [one for before in passes for one in _coincidences(before)],
-        list[_Coincidence](),
-    )
+    waiting = [one for before in passes for one in _coincidences(before)]
+    found: list[_Coincidence] = []
     for key, case in enumerate(cases[:_KEYS_CONTROLLED]):
         runs = _Runs(tracer, case, key, sites, [*found, *waiting])
         fired = [runs.fires(one, one.number) for one in waiting]

@@ -62,7 +62,7 @@ class Detours:
         """In key generation and signing. `advance` is told of shares of the most work."""
         self._decisions.find()
         if not self._signs_when_fenced():
-            self.study.left_out["what follows a system call that a forced run is refused"] = 1
+            self.study.left_out["what follows a system call that a forced run may not make"] = 1
         self._spend(advance)
 
     def take_asides(self, advance: Advance = lambda _: None) -> None:

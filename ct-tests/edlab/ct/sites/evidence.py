@@ -148,7 +148,7 @@ class Site:
             return (
                 f"no two keys{among} took it differently, and its other side may give a signature"
             )
-        return f"no input{among} made it differ"
+        return f"no key{among} made it differ"
 
 
 class Sites(dict[Place, Site]):
