@@ -218,6 +218,7 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "widened": f"({{ volatile uint64_t wider = {word}[0]; wider; }})",
         "three_bytes": 'sodium_memcmp(s, "abc", 3)',
         "wraps": f"({{ uint32_t sum; !__builtin_add_overflow({word}[0], 3, &sum); }})",
+        "rounds": f"({{ int sum; !__builtin_add_overflow((int){word}[0], 8, &sum); }})",
         "late": f"({{ volatile int bad = !{word}[0]; {busy} !bad; }})",
         "crowded": f"({{ volatile int bad = !{word}[0]; sink = sodium_is_zero(s, 64); !bad; }})",
         "divisible": f"{long}[0] % 16777213",

@@ -98,7 +98,8 @@ def on_signals(body):
         ("if (number == SIGUSR1) look(secret)", {"look"}, set()),
         ("is_asked = 1", {"look"}, set()),
         ("look(secret), memset(secret, 0, 64), exit(1)", {"look"}, set()),
-        ("look(secret), raise(number)", set(), {"look"}),
+        ("look(secret), raise(number)", {"look"}, set()),
+        ("look(secret), abort()", set(), {"look"}),
         ("look(secret + 32), memset(secret, 0, 64)", set(), set()),
         ("look(secret + 32), raise(number)", set(), set()),
         ("look(secret + 32), abort()", set(), set()),
@@ -125,6 +126,26 @@ def test_any_signal_may_have_a_handler(tmp_path, number, used, found):
     with studied(signer(tmp_path, top=top, load=f"signal({number}, handle);"), keys=4) as study:
         scouting.run(study, (), [study.case_set.base])
         assert (leaks(study), study.untraceable) == (found, {})
+
+
+@pytest.mark.parametrize(("used", "doubted"), [("secret", {"look"}), ("secret + 32", set())])
+@pytest.mark.parametrize("end", ["signal(number, SIG_DFL), raise(number)", "abort()", "hook(1)"])
+def test_the_report_of_a_crash_has_its_decisions_inverted(tmp_path, used, doubted, end):
+    top = f"""{LOOK % "look"}
+        #include <signal.h>
+        #include <stdlib.h>
+        static void (*volatile hook)(int) = _exit;
+        static void report(int number, siginfo_t *it, void *context) {{
+            sink = ((ucontext_t *)context)->uc_mcontext.fpregs->mxcsr;
+            if (it->si_code > 0) look({used});
+            {end};
+        }}
+        static const struct sigaction action = {{.sa_sigaction = report, .sa_flags = SA_SIGINFO}};
+    """
+    with studied(signer(tmp_path, top=top, load="sigaction(SIGSEGV, &action, 0);")) as study:
+        assert not scouting.run(study, (), [study.case_set.base])
+        (detours := Detours(study)).take_asides()
+    assert (set(map(code.function_name, detours.doubts)), study.untraceable) == (doubted, {})
 
 
 def test_a_signal_may_be_ignored_in_a_steady_load(tmp_path):

@@ -85,7 +85,12 @@ void edlab_ct_choose_handlers(int event) {
             abort();
         }
     } else if (event != EXIT && event < NSIG) {
-        /* A handler that raises its signal again means to end the process. */
+        /* As in a real delivery, a handler that raises its signal again still returns. The alarm
+         * has to end a run that hangs. */
+        sigset_t blocked;
+        sigemptyset(&blocked);
+        sigaddset(&blocked, event);
+        sigprocmask(event == SIGALRM ? SIG_UNBLOCK : SIG_BLOCK, &blocked, NULL);
         void *found = (void *)signal(event, SIG_DFL);
         if ((uintptr_t)found > (uintptr_t)SIG_IGN) {
             handlers[event] =
@@ -122,6 +127,11 @@ void edlab_ct_run_constructors(void) {
 bool edlab_ct_run_chosen(void) {
     static siginfo_t information = {.si_code = SI_USER, .si_pid = 1};
     static ucontext_t context;
+#ifdef __x86_64__ /* A report of a crash may follow these. */
+    static uint64_t stack[512];
+    context.uc_mcontext.fpregs = (void *)&context.__fpregs_mem;
+    context.uc_mcontext.gregs[REG_RSP] = context.uc_mcontext.gregs[REG_RBP] = (greg_t)stack;
+#endif
     if (chosen == EXIT) {
         exit(EXIT_SUCCESS);
     } else if (chosen == QUICK_EXIT) {

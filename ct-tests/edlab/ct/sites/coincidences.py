@@ -13,7 +13,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
-from itertools import compress
+from itertools import compress, product
 from operator import or_
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ _MOST_EVENTS = 2 * 10**8
 _RAREST, _LIKELIEST = 2**-40, 2**-12
 # So many of the nearest values are made all ones too, and equal to what the guard compares with.
 _NEAREST, _COMPARED = 8, 3
+_SIGN = 1 << short_values.BITS - 1  # A signed word overflows next to this.
 _NEVER_PARTED = 2**32 - 1  # As in recorder.h.
 _FIRED = (
     "it went the other way once a short value before it was made what it will be for about one "
@@ -126,6 +127,8 @@ def _numbers(place: Place, values: list[Value]) -> Iterator[tuple[Value, int]]:
     yield from ((value, 0) for value in values)
     filled = (value for at, value in enumerate(values) if at < _NEAREST or value.is_half)
     yield from ((value, reduce(or_, value.samples)) for value in filled)
+    words = (value for value in values[:_NEAREST] if max(value.samples) >= _SIGN)
+    yield from product(words, (_SIGN - 1, _SIGN))
     if (one := code.instruction_at(place)) and one.mnemonic in ("je", "jne"):
         last = values[:_COMPARED]
         numbers = {*(value.samples[0] for value in last), *code.constants_before(place)}

@@ -25,7 +25,7 @@ from edlab.ct.sites.sequences import BASIC
 from edlab.ct.sites.shadow import Order, Turn
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_anywhere
-from edlab.ct.sites.wire import Place
+from edlab.ct.sites.wire import Place, RunResult
 
 _MOST_PASSES, _NEAR = 256, 2048
 # One turn may open thousands of decisions, as a C++ exception does. The rest wait for other turns.
@@ -81,6 +81,15 @@ class Decisions:
     def _twice(self) -> Case:
         return self.study.case_set.case(sequences.TWICE)
 
+    def outcome(self, case: Case) -> RunResult:
+        return self.study.ending.get(case) or self.study.tracer.outcome(case)
+
+    def follow(self, case: Case, order: Order) -> None:
+        """With no turn, so it must end as it always does."""
+        outcome = shadow.follow(self.study.tracer, case, order)
+        if case not in self.study.ending:
+            checked(case, outcome)
+
     def find(self) -> None:
         """A way that only a new process takes does not count, since a refill may take it again."""
         study, tracer = self.study, self.study.tracer
@@ -108,7 +117,7 @@ class Decisions:
         handling = [case for case in study.scouted if case.sequence.runs_handlers]
         asides = sequences.asides(study.case_set.calls)
         asides += [sequences.STARTING_AGAIN] * handlers.can_start_again(study)
-        for case in (*map(study.case_set.case, asides), *handling):
+        for case in (*map(study.case_set.case, asides), *handling, *study.ending):
             if stacks := self._first_met_in(case):
                 found[case] = stacks
                 self.ran |= study.tracer.code_of(case)
@@ -118,8 +127,8 @@ class Decisions:
 
     def _first_met_in(self, case: Case) -> list[Stack]:
         tracer = self.study.tracer
-        order = Order(public_anywhere(tracer, case), extras=Extra.LISTS_DECISIONS)
-        checked(case, shadow.follow(tracer, case, order))
+        patterns = public_anywhere(tracer, case, self.outcome(case))
+        self.follow(case, Order(patterns, extras=Extra.LISTS_DECISIONS))
         signing = tracer.buffer.steps_with(forms.RESPONSE)
         self.usual[case] = _Usual(tracer.buffer.head.work, tracer.sightings(), signing)
         return self.note_new(lambda *_: True)

@@ -166,7 +166,7 @@ class Detours:
 
     def _try(self, case: Case, turns: tuple[Turn, ...]) -> RunResult | None:
         """To look for public values at each store is slow, and most runs have no use for it."""
-        usual = self.study.tracer.outcome(case)
+        usual = self._decisions.outcome(case)
         outcome = self._run(case, turns, usual if self.study.sites else None)
         if self.study.sites or not self.study.tracer.sightings():
             return outcome
@@ -244,7 +244,7 @@ class Detours:
         return _context(one) if site and site.guard in (Guard.REFUSES, Guard.ENDS) else (one.place,)
 
     def _is_unchanged(self, case: Case, outcome: RunResult | None) -> bool:
-        return self._is_as(case, outcome, self.study.tracer.outcome(case))
+        return self._is_as(case, outcome, self._decisions.outcome(case))
 
     def _is_as(self, case: Case, last: RunResult | None, known: RunResult) -> bool:
         """A self-test's signature is no result, so it must have been met in memory."""
@@ -255,13 +255,13 @@ class Detours:
         return not is_sought or buffer.steps_with(forms.RESPONSE) >= usual.signing
 
     def _verifies_as_ever(self, case: Case, outcome: RunResult) -> bool:
-        usual = self.study.tracer.outcome(case).steps
+        usual = self._decisions.outcome(case).steps
         steps = zip(case.sequence.steps, outcome.steps, usual, strict=False)
         return all(now == before for step, now, before in steps if step.call is Call.INTERLUDE)
 
     def _signs_otherwise(self, case: Case, outcome: RunResult) -> bool:
         """Whether every call succeeds as ever, as a hedged signer's may with other nonces."""
-        runs = outcome, self.study.tracer.outcome(case)
+        runs = outcome, self._decisions.outcome(case)
         now, usually = ([step.status for step in run.steps] for run in runs)
         return now == usually and _is_valid(case, outcome)
 
@@ -271,7 +271,7 @@ class Detours:
         if not tracer.is_two_sided(stack[0]) or self._decisions.sides[stack] <= {Note.SWITCH}:
             return False
         order = Order(source=Source.VARIABLES, extras=Extra.LISTS_DECISIONS)
-        checked(case, shadow.follow(tracer, case, order))
+        self._decisions.follow(case, order)
         return all(one[: len(stack)] != stack for _, one in tracer.stacks(Note.FALSE, Note.TRUE))
 
     def _is_misfed(self, one: Sighting, gate: Place) -> bool:
@@ -287,7 +287,7 @@ class Detours:
         return not (tested and (isinstance(tested, str) or runtime.holds(tested)))
 
     def _only_refuses(self, case: Case, outcome: RunResult) -> bool:
-        pairs = zip(outcome.steps, self.study.tracer.outcome(case).steps, strict=False)
+        pairs = zip(outcome.steps, self._decisions.outcome(case).steps, strict=False)
         return outcome.ending is None and all(one == usual for one, usual in pairs if one.is_ok)
 
     def _is_near_site(self, one: Sighting) -> bool:

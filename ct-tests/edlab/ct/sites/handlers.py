@@ -73,7 +73,7 @@ def _run(study: SiteStudy, sequence: CallSequence) -> RunResult | None:
     if ending is not None and not _is_meant(ending, step):
         study.untraceable[sequence] = f"{describe_exit(ending)} in a handler for {step.event}"
     elif ending is not None:
-        study.left_out["inversions and settings in a handler that ends the process"] = 1
+        study.left_out["settings in a handler that ends the process"] = 1
     return outcome
 
 

@@ -45,6 +45,8 @@ def run(
             usual = study.case_set.case(sequences.going_on(case.sequence))
             shadow.follow(tracer, case, Order(public_anywhere(tracer, usual)))
             new = (one for one in _sightings(study) if one.place not in judged)
+            if case.sequence.runs_handlers:
+                study.ending[case] = tracer.outcome(usual)
             when = f"in these calls, which then end the process: {case.sequence}"
             doubts += [Doubt(one.place, None, one, when) for one in new]
         elif reached := _reached(study, case) - judged:

@@ -33,8 +33,9 @@ class SiteStudy:
     """Adds what it learns to `sites`, which may already hold what the taint reached.
 
     `pairs` has those of each sequence that the tracer can follow, and `untraceable` why it cannot
-    follow the others. `scouted` has the further runs that the native taint watched, and `left_out`
-    counts what else was not looked at, by cause.
+    follow the others. `scouted` has the further runs that the native taint watched. `ending` has
+    those in which a handler ends the process, with the results that they would have without it.
+    `left_out` counts what else was not looked at, by cause.
     """
 
     tracer: Tracer
@@ -43,6 +44,7 @@ class SiteStudy:
     pairs: dict[CallSequence, list[Pair]] = field(default_factory=dict)
     untraceable: dict[CallSequence, str] = field(default_factory=dict)
     scouted: dict[Case, RunResult] = field(default_factory=dict)
+    ending: dict[Case, RunResult] = field(default_factory=dict)
     traced: set[Place] = field(default_factory=set)
     refused_seeds: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
