@@ -22,7 +22,9 @@ enum {
     RULE_FLOATS,  /* It mixes, and may be slow on a subnormal number. */
     RULE_LANES,   /* It mixes within each `lane` of so many bytes. */
     RULE_ZEROES,  /* It clears the first 16 vector registers, but for their lowest `lane` bytes. */
-    RULE_STATE    /* It saves or restores the vector registers. `lane` is the format. */
+    RULE_STATE,   /* It saves or restores the vector registers. `lane` is the format. */
+    RULE_EQUATES, /* It mixes, and tests each `lane` of two vectors for equality. */
+    RULE_ORDERS   /* It mixes, and tests each `lane` in some other way. */
 };
 
 /* XRSTOR reads from its area which of the last two that has. */

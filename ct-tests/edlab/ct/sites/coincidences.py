@@ -1,9 +1,9 @@
 """Does a guard fire when a short value, such as a checksum, happens to be zero?
 
 Such a value cannot be chosen as the extremes are. So the lab logs the tainted values that come just
-before the guard, under many keys, and reckons from their bits how likely each is to be zero, all
-ones, or equal to what it is compared with. That is 2^-32 for a checksum, and nothing for the OR of
-a whole secret's words. Where it is rare but will happen, the value is made so in a run.
+before the guard, under many keys, and reckons from their bits how likely each is to be zero or all
+ones. That is 2^-32 for a checksum, and nothing for the OR of a whole secret's words. Where it is
+rare but will happen, the value is made so in a run. What two compared values differ in is one too.
 
 Checked arithmetic has thousands of such values. So each first gets a trial, which ends soon after
 its guard, and only one that leaves the matter open gets a whole run.
@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from edlab.core.context import Advance
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, shadow, short_values
+from edlab.ct.sites import shadow, short_values
 from edlab.ct.sites.buffer import Extra, Note
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind
@@ -34,8 +34,8 @@ _KEYS, _CONTROLS, _KEYS_CONTROLLED, _KEYS_FOR_A_HALF = 64, 2, 10, 3
 _MOST_EVENTS = 2 * 10**8
 # The search finds what is likelier.
 _RAREST, _LIKELIEST = 2**-40, 2**-12
-# So many of the nearest values are made all ones too, and equal to what the guard compares with.
-_NEAREST, _COMPARED = 8, 3
+# So many of the nearest values are made all ones too.
+_NEAREST = 8
 _SIGN = 1 << short_values.BITS - 1  # A signed word overflows next to this.
 _NEVER_PARTED = 2**32 - 1  # As in recorder.h.
 _FIRED = (
@@ -118,22 +118,17 @@ def _may_fire(tracer: Tracer, site: Site) -> bool:
 
 
 def _coincidences(before: Pass) -> Iterator[_Coincidence]:
-    for value, number in _numbers(before.place, before.values()):
+    for value, number in _numbers(before.values()):
         if _RAREST < value.chance_of(number) < _LIKELIEST:
             yield _Coincidence(before, value, number, value.others_near(number, _CONTROLS))
 
 
-def _numbers(place: Place, values: list[Value]) -> Iterator[tuple[Value, int]]:
+def _numbers(values: list[Value]) -> Iterator[tuple[Value, int]]:
     yield from ((value, 0) for value in values)
     filled = (value for at, value in enumerate(values) if at < _NEAREST or value.is_half)
     yield from ((value, reduce(or_, value.samples)) for value in filled)
     words = (value for value in values[:_NEAREST] if max(value.samples) >= _SIGN)
     yield from product(words, (_SIGN - 1, _SIGN))
-    if (one := code.instruction_at(place)) and one.mnemonic in ("je", "jne"):
-        last = values[:_COMPARED]
-        numbers = {*(value.samples[0] for value in last), *code.constants_before(place)}
-        for number in sorted(number % 2**short_values.BITS for number in numbers):
-            yield from ((value, number) for value in last if number != value.samples[0])
 
 
 @dataclass

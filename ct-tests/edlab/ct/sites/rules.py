@@ -60,6 +60,7 @@ _HALVES = {
 }
 _SAME_AS = {"punpcklqdq": "movlhps", "unpcklpd": "movlhps"}
 _PIECE = re.compile(rf"mov(?P<half>{'|'.join(_HALVES)})|(?P<kind>v?mov|v?pextr|pinsr)[bwdq]")
+_TESTS_LANES = re.compile(r"v?p(cmp(?P<how>eq|gt|u?)|testn?m)[wdq]")
 _STRINGS = re.compile(r"(movs|stos|lods|cmps|scas)[bwdq]")
 # These leave every value, or at least every secret, where it was.
 _IDLE = re.compile(r"nop|reservednop|syscall")
@@ -90,6 +91,8 @@ class _Kind(IntEnum):
     LANES = 9
     ZEROES = 10
     STATE = 11
+    EQUATES = 12
+    ORDERS = 13
 
 
 # A register's number, the first of its bytes and their count, and what is done with them.
@@ -161,6 +164,9 @@ def _kind(one: Any, name: str, *, is_string: bool) -> _Kind:
         return _Kind.SWAPS if one.op0_kind == OpKind.REGISTER else _Kind.MIXES
     if _is_lanewise(one, name) and not (one.op_mask or one.is_broadcast or _is_mmx(one)):
         return _Kind.LANES
+    if (test := _TESTS_LANES.fullmatch(name)) and not _is_mmx(one):
+        is_equality = one.immediate8 % 4 == 0 if test["how"] in ("", "u") else test["how"] == "eq"
+        return _Kind.EQUATES if is_equality else _Kind.ORDERS
     if name in _DRAWS:
         return _Kind.DRAWS
     if one.flow_control in _JUMPS or (is_string and _repeats(one) and name[:4] in ("cmps", "scas")):

@@ -10,6 +10,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 enum { PAGE = 4096, LAST_SIGNAL = 64, LONGEST_MOVE = 64 };
+enum { ZERO_OF_RULES = 4 }; /* The zero flag, as iced-x86 numbers it. */
 
 /* A jump; or another instruction, with those after it that need no watching. A jump has no `copy`.
  * A function of the C library may have a `stand_in`. */
@@ -36,6 +37,10 @@ static inline uint64_t thread_pointer(void) {
     uint64_t pointer;
     __asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
     return pointer;
+}
+
+static inline void set_zero_flag(bool is_zero) {
+    target_flags = (target_flags & ~(uint64_t)0x40) | (uint64_t)is_zero << 6;
 }
 
 static inline bool follows_secrets(void) {
@@ -130,6 +135,11 @@ uint64_t stand_in_for(uint64_t address);
 /* From native_values.c, on a stretch of one instruction: just before it runs, and just after. */
 void watch_operand(const stretch *now);
 void watch_result(const stretch *now);
+/* Log a value. True if the lab has picked it to be cleared, or to be set, which it then is. */
+bool is_picked(uint32_t name, uint8_t *bytes, unsigned size, bool is_tainted);
+
+/* From native_comparisons.c, just before such a stretch runs. */
+void watch_comparison(const stretch *now);
 
 /* From native_trials.c, on a row of the log. The first returns in each fork with its trial, and
  * then with null. In a fork, the other two may end the trial. */

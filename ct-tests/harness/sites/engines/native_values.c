@@ -4,12 +4,10 @@
 #include "native.h"
 
 /* As iced-x86 numbers them: the sign, zero and parity flags say only what the result is. */
-enum { FLAGS_OF_RESULT = 2 | 4 | 32, GENERAL_REGISTERS = 16 };
+enum { FLAGS_OF_RESULT = 2 | ZERO_OF_RULES | 32 };
 
 /* A digest is a remainder, followed by the low bits. */
 enum { LOW_BITS = 6, MODULUS = (1 << 26) - 5 };
-
-enum { ZERO_OF_RULES = 4, ZERO = 0x40 };
 
 static uint32_t count;
 static bool is_set_to_zero;
@@ -27,17 +25,13 @@ static void keep(event *entry, uint32_t name, uint32_t value) {
     self.buffer->event_count = count;
 }
 
-/* True if the value is one that the lab has picked to be cleared or set. */
-static bool is_picked(uint32_t name, uint8_t *bytes, size_t size, bool is_tainted) {
+bool is_picked(uint32_t name, uint8_t *bytes, unsigned size, bool is_tainted) {
     const uint16_t extras = self.buffer->extras;
     if (extras & WATCHES_SHORT && !is_tainted) {
         return false;
     }
     event *entry = next_entry();
-    uint64_t value = 0;
-    for (size_t left = size; left--;) {
-        value = value << 8 | bytes[left];
-    }
+    uint64_t value = little_endian(bytes, size);
     const uint64_t high = value >> 32;
     const trial *tried = extras & TRIES_SHORT ? start_trial(count - 1) : NULL;
     if (extras & LOGS_VALUES) {
@@ -79,9 +73,11 @@ void watch_operand(const stretch *now) {
             declassify(address, access->size);
         }
     }
-    if (!is_in_vdso && extras & WATCHES_SHORT &&
-        (rule->kind == RULE_JUMPS || rule->kind == RULE_DIVIDES)) {
-        watch_jump(now);
+    if (!is_in_vdso && extras & WATCHES_SHORT) {
+        watch_comparison(now);
+        if (rule->kind == RULE_JUMPS || rule->kind == RULE_DIVIDES) {
+            watch_jump(now);
+        }
     }
     if (is_system_call(&now->lead)) {
         keep_trial_from_kernel();
@@ -92,7 +88,7 @@ void watch_result(const stretch *now) {
     const taint_rule *rule = &self.buffer->rules[now->first];
     for (const rule_part *part = rule->parts; part < rule->parts + MAX_PARTS; part++) {
         if (is_in_vdso || !part->size || !(part->flags & WRITES) ||
-            part->number >= GENERAL_REGISTERS) {
+            part->number >= FIRST_SHADOW_VECTOR) {
             continue;
         }
         uint64_t *taint = &tainted_registers.bytes[part->number];
@@ -104,7 +100,7 @@ void watch_result(const stretch *now) {
             *taint &= ~mask_of(part);
             tainted_registers.flags &= ~(uint64_t)(rule->flags_written & FLAGS_OF_RESULT);
         } else if (rule->flags_written & ZERO_OF_RULES) {
-            target_flags = (target_flags & ~(uint64_t)ZERO) | (is_set_to_zero ? ZERO : 0);
+            set_zero_flag(is_set_to_zero);
         }
     }
 }

@@ -74,10 +74,8 @@ static uint8_t take(reader *self) {
 
 /* Its low 32 bits, extended by its sign. */
 static int32_t take_number(reader *self, unsigned size) {
-    uint64_t value = 0;
-    for (unsigned i = 0; i < size; i++) {
-        value |= (uint64_t)take(self) << 8 * i;
-    }
+    const uint64_t value = little_endian(self->bytes + self->out->size, size);
+    self->out->size += size;
     return size == 1 ? (int8_t)value : (int32_t)value;
 }
 

@@ -51,6 +51,14 @@ static inline bool is_among(const char *opcodes, unsigned opcode) {
     return *opcodes;
 }
 
+static inline uint64_t little_endian(const uint8_t *bytes, unsigned size) {
+    uint64_t value = 0;
+    while (size--) {
+        value = value << 8 | bytes[size];
+    }
+    return value;
+}
+
 /* Whether it is a string instruction with a REP prefix. */
 static inline bool x86_repeats(const x86_instruction *one) {
     return one->map == 0 && one->opcode >> 4 == 0xa && one->prefix > 0x66;

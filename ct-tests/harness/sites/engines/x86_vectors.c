@@ -8,7 +8,10 @@ enum { X87 = 0, XMM = 1, YMM_HIGH = 2, MASKS = 5, ZMM_HIGH = 6, ZMM_UPPER_16 = 7
 static _Alignas(64) uint8_t state[4096];
 static unsigned offsets[PARTS];
 
-static void save_state(void) {
+static const unsigned WANTED =
+    1 << X87 | 1 << XMM | 1 << YMM_HIGH | 1 << MASKS | 1 << ZMM_HIGH | 1 << ZMM_UPPER_16;
+
+void save_vectors(void) {
     if (!offsets[XMM]) {
         offsets[X87] = 32;
         offsets[XMM] = 160;
@@ -16,25 +19,26 @@ static void save_state(void) {
             __cpuid_count(0xd, part, size, offsets[part], unused, unused);
         }
     }
-    const unsigned wanted =
-        1 << X87 | 1 << XMM | 1 << YMM_HIGH | 1 << MASKS | 1 << ZMM_HIGH | 1 << ZMM_UPPER_16;
-    __asm__ volatile("xsave %0" : "+m"(state) : "a"(wanted), "d"(0));
+    __asm__ volatile("xsave %0" : "+m"(state) : "a"(WANTED), "d"(0));
+}
+
+void restore_vectors(void) {
+    __asm__ volatile("xrstor %0" : : "m"(state), "a"(WANTED), "d"(0));
+}
+
+uint8_t *saved_vector(unsigned number, unsigned at) {
+    return number >= 16 ? &state[offsets[ZMM_UPPER_16] + 64 * (number - 16) + at]
+           : at >= 32   ? &state[offsets[ZMM_HIGH] + 32 * number + at - 32]
+           : at >= 16   ? &state[offsets[YMM_HIGH] + 16 * number + at - 16]
+                        : &state[offsets[XMM] + 16 * number + at];
 }
 
 static uint64_t saved(unsigned part, unsigned at, unsigned size) {
-    uint64_t value = 0;
-    for (unsigned i = 0; i < size; i++) {
-        value |= (uint64_t)state[offsets[part] + at + i] << 8 * i;
-    }
-    return value;
+    return little_endian(&state[offsets[part] + at], size);
 }
 
 static uint64_t lane(unsigned number, unsigned position, unsigned size) {
-    const unsigned at = position * size;
-    return number >= 16 ? saved(ZMM_UPPER_16, 64 * (number - 16) + at, size)
-           : at >= 32   ? saved(ZMM_HIGH, 32 * number + at - 32, size)
-           : at >= 16   ? saved(YMM_HIGH, 16 * number + at - 16, size)
-                        : saved(XMM, 16 * number + at, size);
+    return little_endian(saved_vector(number, position * size), size);
 }
 
 static uint64_t signs(unsigned number, unsigned lanes, unsigned size) {
@@ -106,7 +110,7 @@ uint64_t moved_bytes(const x86_instruction *one) {
     if (!one->mask || !one->memory.count || !is_integer_move(one)) {
         return UINT64_MAX;
     }
-    save_state();
+    save_vectors();
     const uint64_t mask = active_mask(one);
     uint64_t bytes = 0;
     for (unsigned i = 0; i < one->vector_size; i++) {
@@ -123,7 +127,7 @@ bool has_vector_accesses(const x86_instruction *one) {
 unsigned read_lane_indices(const x86_instruction *one, int64_t indices[MAX_LANES]) {
     const unsigned index_size = one->opcode & 1 ? 8 : 4, data_size = one->is_wide ? 8 : 4;
     const unsigned lanes = one->vector_size / (index_size > data_size ? index_size : data_size);
-    save_state();
+    save_vectors();
     const uint64_t mask = one->encoding == EVEX ? saved(MASKS, 8 * one->mask, 8)
                                                 : signs(one->second, lanes, data_size);
     for (unsigned i = 0; i < lanes; i++) {
@@ -148,7 +152,7 @@ void record_vector_accesses(recorder *self, uint32_t index, const x86_instructio
         record_gather(self, index, one);
         return;
     }
-    save_state();
+    save_vectors();
     if (one->mask) {
         recorder_access(self, index, active_mask(one));
     } else if (size > 1) {

@@ -10,6 +10,12 @@
 enum { MAX_LANES = 16 };
 #define LANE_IS_OFF INT64_MIN
 
+/* Copy the vector registers to memory, and back. In that copy, the bytes from `at` to the next
+ * multiple of 16 lie together. */
+void save_vectors(void);
+void restore_vectors(void);
+uint8_t *saved_vector(unsigned number, unsigned at);
+
 bool has_vector_accesses(const x86_instruction *one);
 
 /* Of a gather or a scatter that is about to run. Returns how many lanes it has. */

@@ -12,6 +12,7 @@ from edlab.target.target import Target
 _FILES = (
     "native.c",
     "native_arguments.c",
+    "native_comparisons.c",
     "native_copies.c",
     "native_fence.c",
     "native_gates.c",
