@@ -331,6 +331,12 @@ def test_a_fatal_error_may_dump_the_key(tmp_path, report, call, function, value)
     assert doubted == ({function} if value == "secret" else set())
 
 
+def test_decisions_that_lie_deep_in_a_fatal_error_count_as_left_out(tmp_path):
+    tests = "".join(f"if (table[{n}]) " for n in range(1, 6))
+    study = taken(tmp_path, sign=f"if (table[0]) {{ {tests} sink++; abort(); }}").study
+    assert +study.left_out == {"decisions that lie behind 4 others": 1}
+
+
 def test_no_decision_of_libsodiums_key_generation_or_signing_is_left_out():
     with studied("libsodium", thorough=True) as study:
         (detours := Detours(study)).take()

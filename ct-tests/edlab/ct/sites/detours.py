@@ -30,7 +30,7 @@ from edlab.ct.sites.wire import Place, RunResult
 
 # Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
 _MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
-_DEEPEST, _DEEPEST_REPORT, _MOST_HANGS = 16, 4, 2
+_DEEPEST, _IN_REPORTS, _MOST_HANGS = 16, 4, 2
 
 
 @dataclass
@@ -88,13 +88,12 @@ class Detours:
             case, turns = self._decisions.pop()
             self.tried += 1
             outcome = self._try(case, turns)
+            self.cut_short += outcome is None
             has_returned = outcome and outcome.ending is None
             if not has_returned and self._is_dead_end(turns[-1].stack):
-                if outcome and len(turns) < _DEEPEST_REPORT:
-                    self._decisions.plan(case, turns, self._new_in_report(turns))
+                self._go_on(case, turns, self._new_in_report(turns) if outcome else [], _IN_REPORTS)
                 self._judge(case, turns, outcome)
                 continue
-            self.cut_short += outcome is None
             if turns[-1] in self._decisions.swaps and not (outcome and _is_valid(case, outcome)):
                 continue  # That function does another job, or is for another processor.
             opened = self._decisions.note_new(self._worth_turning(case, turns, outcome))
@@ -102,11 +101,14 @@ class Detours:
                 self._join(case, turns)
             else:
                 self._judge(case, turns, outcome)
-            if len(turns) < _DEEPEST:
-                self._decisions.plan(case, turns, opened)
-            else:
-                self.study.left_out[f"decisions that lie behind {_DEEPEST} others"] += len(opened)
+            self._go_on(case, turns, opened, _DEEPEST)
         self.left += len(self._decisions)
+
+    def _go_on(self, case: Case, turns: tuple[Turn, ...], opened: list[Stack], most: int) -> None:
+        if len(turns) < most:
+            self._decisions.plan(case, turns, opened)
+        elif opened:
+            self.study.left_out[f"decisions that lie behind {most} others"] += len(opened)
 
     def _join(self, case: Case, turns: tuple[Turn, ...]) -> None:
         """Take turns that did no harm together with the module's earlier such ones.
