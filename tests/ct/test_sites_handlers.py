@@ -119,13 +119,43 @@ def test_a_handler_for_a_signal_may_use_the_key(tmp_path, body, found, doubted):
         assert any("after SIGTERM" in one for one in study.left_out) == is_spoilt
 
 
-@pytest.mark.parametrize("number", ["SIGABRT", "SIGSEGV", "SIGPIPE", "SIGRTMIN + 1"])
+@pytest.mark.parametrize(
+    "number", ["SIGABRT", "SIGSEGV", "SIGTRAP", "SIGTSTP", "SIGRTMIN + 1", "SIGRTMAX"]
+)
 @pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 32", set())])
 def test_any_signal_may_have_a_handler(tmp_path, number, used, found):
     top = on_signals(f"if (number == {number}) look({used})")
     with studied(signer(tmp_path, top=top, load=f"signal({number}, handle);"), keys=4) as study:
         scouting.run(study, (), [study.case_set.base])
         assert (leaks(study), study.untraceable) == (found, {})
+
+
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 32", "pass")])
+def test_a_handler_may_let_its_signal_stop_the_process(tmp_path, used, status):
+    top = on_signals(f"""
+        sigset_t none = {{0}};
+        if (number != SIGTSTP) return;
+        look({used}), signal(number, SIG_DFL), sigprocmask(SIG_SETMASK, &none, 0), raise(number)
+    """)
+    path = signer(tmp_path, top=top, load="signal(SIGTSTP, handle);")
+    assert [one.status for one in examine(path, keys=3, thorough=True)] == [status, status]
+
+
+def test_a_handler_that_ends_the_process_is_named_as_watched(tmp_path):
+    (taint,) = examine(signer(tmp_path, top=on_signals("_exit(1)")), ["taint"], 3, True)
+    assert taint.status == "pass" and "SIGUSR1 and SIGTERM" in taint.summary
+
+
+@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 32", set())])
+def test_exit_flushes_the_targets_streams(tmp_path, used, found):
+    top = f"""{LOOK % "look"}
+        static ssize_t put(void *_, const char *text, size_t n) {{ return look((void *)text), n; }}
+    """
+    load = f'fwrite({used}, 1, 32, fopencookie(0, "w", (cookie_io_functions_t){{.write = put}}));'
+    path = signer(tmp_path, top=top, load=load, toml='cflags = ["-O2", "-g", "-D_GNU_SOURCE"]')
+    with studied(path, keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == found
 
 
 @pytest.mark.parametrize(("used", "doubted"), [("secret", {"look"}), ("secret + 32", set())])

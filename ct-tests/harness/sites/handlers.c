@@ -2,6 +2,7 @@
 #include "handlers.h"
 
 #include "operation.h"
+#include "probe.h"
 #include "settings.h"
 
 #include <dlfcn.h>
@@ -11,6 +12,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <threads.h>
@@ -39,6 +41,9 @@ int __cxa_atexit(void (*handler)(void), void *argument, void *module);
 
 void edlab_ct_leave_exit(void) {
     if (is_running) {
+        if (chosen == EXIT) { /* A stream of the target's may have a writer of its own. */
+            fflush(NULL);
+        }
         _longjmp(before_exit, 1);
     }
 }
@@ -74,6 +79,25 @@ int edlab_ct_note_module(struct dl_phdr_info *module, size_t size, void *unused)
     return module_count == MAX_MODULES;
 }
 
+/* As in a real delivery, a handler that raises its signal again still returns. The alarm has to end
+ * a run that hangs, and the probes need their trap. */
+void edlab_ct_take_handler(int number) {
+    void *found = (void *)edlab_ct_displaced.sa_handler;
+    if (number != SIGTRAP || !edlab_ct_probe_count) {
+        sigset_t blocked;
+        sigemptyset(&blocked);
+        sigaddset(&blocked, number);
+        sigprocmask(number == SIGALRM ? SIG_UNBLOCK : SIG_BLOCK, &blocked, NULL);
+        found = (void *)signal(number, SIG_DFL);
+    }
+    if ((uintptr_t)found > (uintptr_t)SIG_IGN) {
+        handlers[number] = edlab_ct_handler_behind ? edlab_ct_handler_behind(number, found) : found;
+    }
+    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
+        setsid(); /* The kernel then lets none of these stop it. */
+    }
+}
+
 void edlab_ct_choose_handlers(int event) {
     chosen = event;
     if (event == START_UP) {
@@ -85,17 +109,7 @@ void edlab_ct_choose_handlers(int event) {
             abort();
         }
     } else if (event != EXIT && event < NSIG) {
-        /* As in a real delivery, a handler that raises its signal again still returns. The alarm
-         * has to end a run that hangs. */
-        sigset_t blocked;
-        sigemptyset(&blocked);
-        sigaddset(&blocked, event);
-        sigprocmask(event == SIGALRM ? SIG_UNBLOCK : SIG_BLOCK, &blocked, NULL);
-        void *found = (void *)signal(event, SIG_DFL);
-        if ((uintptr_t)found > (uintptr_t)SIG_IGN) {
-            handlers[event] =
-                edlab_ct_handler_behind ? edlab_ct_handler_behind(event, found) : found;
-        }
+        edlab_ct_take_handler(event);
     }
 }
 

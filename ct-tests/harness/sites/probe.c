@@ -29,6 +29,7 @@ enum { MAX_PROBES = 1 << 18, SLOTS = 4 * MAX_PROBES, STUB_SIZE = 32 };
 
 probe *edlab_ct_probes;
 size_t edlab_ct_probe_count;
+struct sigaction edlab_ct_displaced;
 /* A hash table from the address of each trap to its probe. */
 static probe *slots[SLOTS];
 /* A handler calls `memcpy`, which may be the target's own and have probes in it. */
@@ -186,7 +187,7 @@ void edlab_ct_arm(const probe_request *request) {
                                MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     }
     if (edlab_ct_probes == MAP_FAILED || edlab_ct_probe_count == MAX_PROBES ||
-        (edlab_ct_probe_count == 0 && sigaction(SIGTRAP, &action, NULL))) {
+        (edlab_ct_probe_count == 0 && sigaction(SIGTRAP, &action, &edlab_ct_displaced))) {
         give_up("cannot set a probe");
     }
     probe **slot = edlab_ct_slot(request->address);

@@ -5,6 +5,7 @@
 #ifndef EDLAB_PROBE_H
 #define EDLAB_PROBE_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -68,6 +69,7 @@ typedef struct {
 /* They are shared with later forks, so what a child of the target's does counts too. */
 extern probe *edlab_ct_probes;
 extern size_t edlab_ct_probe_count;
+extern struct sigaction edlab_ct_displaced; /* What SIGTRAP did before the first probe. */
 
 /* Both end the process if they fail. An instruction that has a probe gets no second one. */
 void edlab_ct_patch(uintptr_t address, const uint8_t *bytes, size_t length);

@@ -108,7 +108,8 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
         f"It watched {calls} in {state}, with {count(len(lengths), 'message length')} "
         f"from {lengths[0]} to {lengths[-1]:,} bytes."
     )
-    if asides := list(_asides(_all_runs(tool, build))):
+    ending = build.study.ending if build.study and tool == TAINT else {}
+    if asides := list(_asides(_all_runs(tool, build) | ending)):
         yield f"It also watched {_listed(asides)}."
     if tool == TAINT or len(builds) > 1:
         yield f"Paths: {'; '.join(coverage.paths)}."

@@ -16,9 +16,7 @@ from edlab.ct.sites.steps import CallSequence, Step
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import RunResult
 
-# The probes need the first and valgrind the second. A handler for the others stops the process.
-_UNTRIED = {signal.SIGTRAP, signal.SIGRTMAX, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
-_SIGNALS = sorted(signal.valid_signals() - _UNTRIED - {signal.SIGKILL, signal.SIGSTOP})
+_SIGNALS = sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
 
 
 def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
