@@ -131,14 +131,18 @@ def test_any_signal_may_have_a_handler(tmp_path, number, used, found):
 
 
 @pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 32", "pass")])
-def test_a_handler_may_let_its_signal_stop_the_process(tmp_path, used, status):
-    top = on_signals(f"""
-        sigset_t none = {{0}};
-        if (number != SIGTSTP) return;
-        look({used}), signal(number, SIG_DFL), sigprocmask(SIG_SETMASK, &none, 0), raise(number)
-    """)
+def test_a_handler_may_stop_the_process(tmp_path, used, status):
+    top = on_signals(f"if (number == SIGTSTP) look({used}), raise(SIGSTOP)")
     path = signer(tmp_path, top=top, load="signal(SIGTSTP, handle);")
     assert [one.status for one in examine(path, keys=3, thorough=True)] == [status, status]
+
+
+@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 32", set())])
+def test_a_handler_may_set_one_for_another_signal(tmp_path, used, found):
+    top = on_signals(f"if (number == SIGALRM) look({used}); else signal(SIGALRM, handle)")
+    with studied(signer(tmp_path, top=top), keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == found
 
 
 def test_a_handler_that_ends_the_process_is_named_as_watched(tmp_path):
@@ -147,11 +151,13 @@ def test_a_handler_that_ends_the_process_is_named_as_watched(tmp_path):
 
 
 @pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 32", set())])
-def test_exit_flushes_the_targets_streams(tmp_path, used, found):
-    top = f"""{LOOK % "look"}
+@pytest.mark.parametrize("event", ["exit", "a signal"])
+def test_exit_flushes_the_targets_streams(tmp_path, event, used, found):
+    write = f'fwrite({used}, 1, 32, fopencookie(0, "w", (cookie_io_functions_t){{.write = put}}));'
+    load, handler = (write, "") if event == "exit" else ("", f"{write} exit(0)")
+    top = f"""static ssize_t put(void *, const char *, size_t); {on_signals(handler)}
         static ssize_t put(void *_, const char *text, size_t n) {{ return look((void *)text), n; }}
     """
-    load = f'fwrite({used}, 1, 32, fopencookie(0, "w", (cookie_io_functions_t){{.write = put}}));'
     path = signer(tmp_path, top=top, load=load, toml='cflags = ["-O2", "-g", "-D_GNU_SOURCE"]')
     with studied(path, keys=4) as study:
         scouting.run(study, (), [study.case_set.base])
@@ -167,6 +173,7 @@ def test_the_report_of_a_crash_has_its_decisions_inverted(tmp_path, used, doubte
         static void (*volatile hook)(int) = _exit;
         static void report(int number, siginfo_t *it, void *context) {{
             sink = ((ucontext_t *)context)->uc_mcontext.fpregs->mxcsr;
+            sink = *(uint8_t *)((struct sigcontext *)&((ucontext_t *)context)->uc_mcontext)->rip;
             if (it->si_code > 0) look({used});
             {end};
         }}

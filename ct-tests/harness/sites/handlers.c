@@ -41,16 +41,21 @@ int __cxa_atexit(void (*handler)(void), void *argument, void *module);
 
 void edlab_ct_leave_exit(void) {
     if (is_running) {
-        if (chosen == EXIT) { /* A stream of the target's may have a writer of its own. */
-            fflush(NULL);
-        }
         _longjmp(before_exit, 1);
     }
 }
 
+/* A stream of the target's may have a writer of its own. */
+void edlab_ct_flush_and_leave(void) {
+    if (is_running) {
+        fflush(NULL);
+    }
+    edlab_ct_leave_exit();
+}
+
 /* The first handler to be set is the last to run. */
 void edlab_ct_set_last_handler(void) {
-    __cxa_atexit(edlab_ct_leave_exit, NULL, NULL);
+    __cxa_atexit(edlab_ct_flush_and_leave, NULL, NULL);
     at_quick_exit(edlab_ct_leave_exit);
 }
 
@@ -92,9 +97,6 @@ void edlab_ct_take_handler(int number) {
     }
     if ((uintptr_t)found > (uintptr_t)SIG_IGN) {
         handlers[number] = edlab_ct_handler_behind ? edlab_ct_handler_behind(number, found) : found;
-    }
-    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
-        setsid(); /* The kernel then lets none of these stop it. */
     }
 }
 
@@ -145,6 +147,7 @@ bool edlab_ct_run_chosen(void) {
     static uint64_t stack[512];
     context.uc_mcontext.fpregs = (void *)&context.__fpregs_mem;
     context.uc_mcontext.gregs[REG_RSP] = context.uc_mcontext.gregs[REG_RBP] = (greg_t)stack;
+    context.uc_mcontext.gregs[REG_RIP] = (greg_t)edlab_ct_run_chosen;
 #endif
     if (chosen == EXIT) {
         exit(EXIT_SUCCESS);

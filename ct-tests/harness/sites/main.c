@@ -227,9 +227,11 @@ static bool fork_and_wait(void) {
     if (child == 0) {
         return true;
     }
-    if (child < 0 || waitpid(child, &status, 0) != child) {
-        _exit(EXIT_FAILURE);
-    }
+    do { /* Not even its alarm would end a copy that has stopped itself. */
+        if (child < 0 || waitpid(child, &status, WUNTRACED) != child) {
+            _exit(EXIT_FAILURE);
+        }
+    } while (WIFSTOPPED(status) && !kill(child, SIGCONT));
     say("ended %d\n", WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status));
     return false;
 }

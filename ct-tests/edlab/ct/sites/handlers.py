@@ -4,7 +4,7 @@ The target still holds its key then. See handlers.c.
 """
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 
@@ -41,6 +41,7 @@ def _on_signal(
     if outcome and outcome.ending is not None:
         yield short
     elif outcome and any(outcome.steps[-1].value):
+        yield from _with_a_second_signal(study, short)
         going = [one for one in longer if _goes_on(study, one)]
         yield from going
         if len(going) < len(longer):
@@ -48,6 +49,23 @@ def _on_signal(
             yield short
             yield from [repeated] * bool(_run(study, repeated))
             yield from (one for one in longer if one not in going and _ends(study, one, step))
+
+
+def _with_a_second_signal(study: SiteStudy, first: CallSequence) -> Iterator[CallSequence]:
+    """A handler may set one for another signal, as for the alarm that ends a period of grace."""
+    *start, last = first.steps
+    for number in _SIGNALS:
+        if number != last.start and _is_handled(study, both := _then(first.steps, number)):
+            yield from [both] * (not _is_handled(study, _then(start, number)))
+
+
+def _then(steps: Sequence[Step], number: int) -> CallSequence:
+    return CallSequence((*steps, sequences.TO_THE_END.steps[-1]._replace(start=number)))
+
+
+def _is_handled(study: SiteStudy, sequence: CallSequence) -> bool:
+    outcome = _run(study, sequence)
+    return bool(outcome and (outcome.ending is not None or any(outcome.steps[-1].value)))
 
 
 def can_start_again(study: SiteStudy) -> bool:
