@@ -127,14 +127,19 @@ def test_a_run_that_an_extreme_value_keeps_from_its_end_is_counted(tmp_path):
 
 MASKED = """
     uint8_t any = 0;
-    for (int i = 0; i < %d; i++) any |= (%s)[i];
+    for (int i = 0; i < %d; i++) any |= %s[i];
     for (int i = %d; i < 64; i++) signature[i] &= -(uint32_t)any >> 24;
 """
 
 
 @pytest.mark.parametrize(
     ("size", "tested", "start", "secret"),
-    [(2, "r + 8", 0, "nonce"), (4, "a + 40", 32, "expanded key"), (32, "r", 0, None)],
+    [
+        (2, "(r + 8)", 0, ("nonce", "zero")),
+        (4, "(a + 40)", 32, ("expanded key", "zero")),
+        (4, "~(a + 40)", 0, ("expanded key", "one")),
+        (32, "r", 0, None),
+    ],
 )
 def test_a_wipe_with_no_branch_is_found(tmp_path, size, tested, start, secret):
     with studied(signer(tmp_path, signer=PLAIN, sign=MASKED % (size, tested, start))) as study:
@@ -151,14 +156,14 @@ def test_a_run_with_no_signature_shows_nothing_of_rare_wipes(tmp_path, refusal):
 
 def test_nor_does_one_in_which_the_zeros_do_not_take(tmp_path, monkeypatch):
     monkeypatch.setattr(extremes, "_patterns", lambda *_: [extremes.Pattern(b"", b"")])
-    with studied(signer(tmp_path, signer=PLAIN, sign=MASKED % (2, "r + 8", 0))) as study:
+    with studied(signer(tmp_path, signer=PLAIN, sign=MASKED % (2, "(r + 8)", 0))) as study:
         assert extremes.silent_wipe(study) is None
-        assert len(study.left_out) == 2
+        assert len(study.left_out) == 4
 
 
 @pytest.mark.slow
 def test_a_rare_wipe_leaves_no_pass(tmp_path):
     expands = "uint8_t a[64]; crypto_hash_sha512(a, secret, 32);"
-    path = signer(tmp_path, sign=expands + MASKED % (4, "a + 40", 0))
+    path = signer(tmp_path, sign=expands + MASKED % (4, "(a + 40)", 0))
     for check in examine(path, keys=3, thorough=True):
         assert check.status == "inconclusive" and "key were made zero" in check.summary

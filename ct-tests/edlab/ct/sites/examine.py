@@ -260,10 +260,11 @@ class _Examiner:
 
     def _try_extremes(self, main: SiteStudy) -> None:
         extremes.doubt_guards(main)
-        if not self.result.crash and (secret := extremes.silent_wipe(main)):
+        if not self.result.crash and (found := extremes.silent_wipe(main)):
+            secret, bit = found
             self.result.crash = Gap(
                 Status.INCONCLUSIVE,
-                f"Once some bits in a row of the {secret} were made zero, the target wiped its "
+                f"Once some bits in a row of the {secret} were made {bit}, the target wiped its "
                 "signature and gave no error. It may do so for rare inputs.",
             )
 

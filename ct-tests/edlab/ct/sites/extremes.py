@@ -80,11 +80,11 @@ def doubt_guards(study: SiteStudy) -> None:
                     )
 
 
-def silent_wipe(study: SiteStudy) -> str | None:
-    """Which secret, if any, has the signature wiped for a run of zeros, with no error to show it.
+def silent_wipe(study: SiteStudy) -> tuple[str, str] | None:
+    """A secret and a bit, if a run of those in it has the signature wiped with no error to show it.
 
     A mask can do that with no branch, so that neither tool finds a site. A run shows nothing if
-    the zeros never took, or if the target refuses any tampering.
+    the bits never took, or if the target refuses any tampering.
     """
     tracer, case = study.tracer, study.case_set.base
 
@@ -95,13 +95,15 @@ def silent_wipe(study: SiteStudy) -> str | None:
         return next((one.value[32:] for one in claimed), None)
 
     secrets, usual = (_Secret.SEED, _Secret.EXPANDED_KEY, _Secret.NONCE), tracer.outcome(case)
-    for secret, first in product(secrets, range(_STRIPES)):
+    for secret, (name, fill), first in product(secrets, _FILLS.items(), range(_STRIPES)):
         mask = sum(secret.windows()[first::_STRIPES])
-        zeroed = response(secret, mask, 0)
-        if _is_wiped(zeroed) and not _is_wiped(response(secret, mask, None)):
-            return secret
-        if zeroed in (None, usual.steps[-1].value[32:]) or _is_wiped(zeroed):
-            study.left_out[f"wipes for zeros in the {secret}, which it could not bring about"] += 1
+        filled = response(secret, mask, fill)
+        if _is_wiped(filled) and not _is_wiped(response(secret, mask, None)):
+            return secret, name
+        if filled in (None, usual.steps[-1].value[32:]) or _is_wiped(filled):
+            study.left_out[
+                f"wipes for {name}s in the {secret}, which it could not bring about"
+            ] += 1
     return None
 
 
