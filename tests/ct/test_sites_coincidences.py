@@ -75,6 +75,9 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "fits": fits(f"{long}[0] >> 1", f"{long}[1] >> 1"),
         "is_rest": fits(f"{long}[0]", f"~{long}[0] >> 1"),
         "biased": f"({{ volatile unsigned a = 0x7c0000 + {word}[0] / 8192; a > 9; }})",
+        "weight": f"__builtin_popcountll({long}[0]) - 9u <= 55 - 9",
+        "any_weight": f"__builtin_popcountll({long}[0]) - 1u < 64",
+        "letter": f"({{ volatile unsigned c = '0' + {word}[0] % 16; c - '0' < 16; }})",
         "broad": f"{long}[0]",
         "same": f"{word}[0] == {word}[8]",
         "flag": "!sodium_is_zero(s, 32)",
@@ -87,7 +90,7 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
     sign += "second_caller(*(uint64_t *)b), second_caller(*(uint32_t *)b * 77 >> 8);"
     doubted = doubted_among(signer(tmp_path, top=top, sign=sign))
     sound = {"reduced", "broad", "same", "flag", "all_words", "no_carry"}
-    sound |= {"fits", "kept_fit", "added_fit", "is_rest", "biased"}
+    sound |= {"fits", "kept_fit", "added_fit", "is_rest", "biased", "any_weight", "letter"}
     assert doubted == {*checks, "second_caller"} - sound
 
 
@@ -95,26 +98,41 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
 def test_a_guard_that_two_short_values_set_off_by_being_equal_is_doubted(tmp_path):
     word, long = "((const volatile uint32_t *)s)", "((const volatile uint64_t *)s)"
     busy = "uint8_t other[64]; crypto_hash_sha512(other, s, 32);"
+    limb = f"((int){word}[0] >> 6)"
+    top = f"""
+        {APART} int order(uint32_t a, uint32_t b) {{ return (a > b) - (a < b); }}
+        {APART} uint64_t mixed(uint64_t x) {{ return x * 0x9e3779b97f4a7c15; }}
+        {APART} int is_set(uint64_t x) {{ return ((mixed(x) >> 32) + 0xffffffff) >> 32; }}
+    """
     checks = {
         "earlier_call": f"({{ static uint32_t last = 1; uint32_t tag = {word}[0] * 77 >> 8; "
         f"volatile _Bool is_new = tag != last; last = tag; {busy} is_new; }})",
         "in_message": f"{word}[0] * 77 != {word}[16]",
+        "three_ways": f"order({word}[0] * 77, 0x40000007)",
+        "cut_short": f"(uint32_t)mixed({long}[0])",
+        "nine_nibbles": f"mixed({long}[0]) >> 28 != 0x987654321",
+        "in_a_helper": f"({{ int is_fit = is_set({long}[0]); {busy} is_fit; }})",
+        "signed_sum": f"({{ int sum; !__builtin_add_overflow({limb}, {limb} ^ 5, &sum); }})",
+        "signed_range": f"{limb} + 36909875u <= 2 * 36909875",
         "long_values": f"{long}[0] != {long}[1]",
     }
     sign = "uint8_t b[68] = {0}; memcpy(b + 64, message, 4);"
     sign += "crypto_generichash(b, 64, message, length, secret, 32);"
     sign += "".join(f"{name}(b);" for name in checks)
-    path = signer(tmp_path, top=asserting(checks), sign=sign)
-    assert doubted_among(path) == {"earlier_call", "in_message"}
+    path = signer(tmp_path, top=top + asserting(checks), sign=sign)
+    assert doubted_among(path) == {*checks} - {"signed_sum", "signed_range", "long_values"}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flag", ["sse2", "avx2", "avx512vl"])
+@pytest.mark.parametrize("flag", ["sse4_1", "avx2", "avx512vl"])
 def test_a_guard_that_one_lane_of_a_vector_sets_off_is_doubted(tmp_path, flag):
     if flag not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip(f"this processor lacks {flag}")
     top = """
         typedef unsigned lanes __attribute__((vector_size(32), aligned(1)));
+        #include <immintrin.h>
+        #define FIRST _mm_loadu_si128((const void *)s)
+        #define MATCHES(x) _mm_movemask_epi8(_mm_cmpeq_epi8(FIRST, _mm_set1_epi64x(x)))
         #define AT(n) (*(const lanes *)(s + n))
         #define ANY(test) ({ volatile lanes m = (lanes)(test); !sodium_is_zero((void *)&m, 32); })
     """
@@ -122,6 +140,10 @@ def test_a_guard_that_one_lane_of_a_vector_sets_off_is_doubted(tmp_path, flag):
         "stuck": "!ANY(AT(0) == AT(32))",
         "constant": "!ANY(AT(0) == 0x12345678)",
         "small": "!ANY(AT(0) < 3)",
+        "four_bytes": "(MATCHES(0x0123456789abcdef) & 15) != 15",
+        "eight_bytes": "(MATCHES(0x0123456789abcdef) & 255) != 255",
+        "masked": "!_mm_testz_si128(FIRST, _mm_set_epi32(0, 0, 0, -1))",
+        "unmasked": "!_mm_testz_si128(FIRST, FIRST)",
         "all_zero": "ANY(AT(0) != 0)",
         "same": "!ANY(AT(0) != AT(64))",
         "bounded": "!ANY(AT(96) > 1 << 26)",
@@ -129,9 +151,9 @@ def test_a_guard_that_one_lane_of_a_vector_sets_off_is_doubted(tmp_path, flag):
     sign = "uint32_t b[32]; crypto_hash_sha512((void *)b, secret, 32);"
     sign += "for (int i = 0; i < 8; i++) b[16 + i] = b[i], b[24 + i] = b[i] >> 6;"
     sign += "".join(f"{name}((void *)b);" for name in checks)
-    toml = f'cflags = ["-O2", "-g", "-m{flag}"]'
+    toml = f'cflags = ["-O2", "-g", "-m{flag.replace("_", ".")}"]'
     path = signer(tmp_path, top=top + asserting(checks), sign=sign, toml=toml)
-    assert doubted_among(path) == {"stuck", "constant", "small"}
+    assert doubted_among(path) == {"stuck", "constant", "small", "four_bytes", "masked"}
 
 
 @pytest.mark.slow

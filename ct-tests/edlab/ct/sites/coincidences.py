@@ -24,7 +24,7 @@ from edlab.ct.sites.buffer import Extra, Note
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind
 from edlab.ct.sites.shadow import Order
-from edlab.ct.sites.short_values import Pass, Passes, Value
+from edlab.ct.sites.short_values import SIGN, Pass, Passes, Value
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place
@@ -36,7 +36,6 @@ _MOST_EVENTS = 2 * 10**8
 _RAREST, _LIKELIEST = 2**-40, 2**-12
 # So many of the nearest values are made all ones too.
 _NEAREST = 8
-_SIGN = 1 << short_values.BITS - 1  # A signed word overflows next to this.
 _NEVER_PARTED = 2**32 - 1  # As in recorder.h.
 _FIRED = (
     "it went the other way once a short value before it was made what it will be for about one "
@@ -54,6 +53,7 @@ class _Coincidence(NamedTuple):
     before: Pass
     value: Value
     number: int
+    chance: float
     controls: list[int]
 
     def row_in(self, key: int) -> int:
@@ -77,8 +77,7 @@ def doubt_guards(study: SiteStudy, advance: Advance = lambda _: None) -> None:
             new = passes.new_in(case)
             events += tracer.events[case] * (_KEYS if new else 1)
             for one in _firing(tracer, cases, sites, passes.sampled(new, cases[1:])):
-                bits = -math.log2(one.value.chance_of(one.number))
-                _doubt(sites[one.before.place], _FIRED.format(bits=bits))
+                _doubt(sites[one.before.place], _FIRED.format(bits=-math.log2(one.chance)))
         except BreakdownError as error:
             for site in sites.values():
                 _doubt(site, f"as the values before it were tried, the harness {error}")
@@ -118,17 +117,20 @@ def _may_fire(tracer: Tracer, site: Site) -> bool:
 
 
 def _coincidences(before: Pass) -> Iterator[_Coincidence]:
-    for value, number in _numbers(before.values()):
-        if _RAREST < value.chance_of(number) < _LIKELIEST:
-            yield _Coincidence(before, value, number, value.others_near(number, _CONTROLS))
+    values = before.values()
+    chances = [(value, number, value.chance_of(number)) for value, number in _numbers(values)]
+    chances += [(value, *end) for value in values[:_NEAREST] for end in value.rare_counts()]
+    for value, number, chance in chances:
+        if _RAREST < chance < _LIKELIEST:
+            yield _Coincidence(before, value, number, chance, value.others_near(number, _CONTROLS))
 
 
 def _numbers(values: list[Value]) -> Iterator[tuple[Value, int]]:
     yield from ((value, 0) for value in values)
     filled = (value for at, value in enumerate(values) if at < _NEAREST or value.is_half)
     yield from ((value, reduce(or_, value.samples)) for value in filled)
-    words = (value for value in values[:_NEAREST] if max(value.samples) >= _SIGN)
-    yield from product(words, (_SIGN - 1, _SIGN))
+    words = (value for value in values[:_NEAREST] if max(value.samples) >= SIGN)
+    yield from product(words, (SIGN - 1, SIGN))
 
 
 @dataclass

@@ -60,7 +60,7 @@ _HALVES = {
 }
 _SAME_AS = {"punpcklqdq": "movlhps", "unpcklpd": "movlhps"}
 _PIECE = re.compile(rf"mov(?P<half>{'|'.join(_HALVES)})|(?P<kind>v?mov|v?pextr|pinsr)[bwdq]")
-_TESTS_LANES = re.compile(r"v?p(cmp(?P<how>eq|gt|u?)|testn?m)[wdq]")
+_TESTS_LANES = re.compile(r"v?p((cmp(?P<how>eq|gt|u?)|testn?m)[bwdq]|test)")
 _STRINGS = re.compile(r"(movs|stos|lods|cmps|scas)[bwdq]")
 # These leave every value, or at least every secret, where it was.
 _IDLE = re.compile(r"nop|reservednop|syscall")
@@ -142,8 +142,14 @@ def rule_of(code: bytes) -> bytes:
         0 if name in _DRAWS else one.rflags_written | one.rflags_undefined,
         one.rflags_modified if name in _DRAWS else one.rflags_cleared | one.rflags_set,
         kind,
-        16 if _WITHIN_HALVES.fullmatch(name) else _LANES.get(name[-1], 1),
+        _lane(name),
     )
+
+
+def _lane(name: str) -> int:
+    """A comparison of bytes counts as one of four at a time, since a single one is often equal."""
+    smallest = 4 if _TESTS_LANES.fullmatch(name) else 1
+    return 16 if _WITHIN_HALVES.fullmatch(name) else _LANES.get(name[-1], smallest)
 
 
 def _of_state(one: Any, info: Any, name: str) -> bytes:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -26,14 +27,17 @@ from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place
 
 BITS, REACH = 32, 512
-_FIRST_KEYS, _MOST_VALUES, _OPERANDS, _LEAST_BOUND = 9, 32, 2, 1 << 24
-_TERMS, _MOST_HALVES = 8, 64
+SIGN = 1 << BITS - 1  # A signed word overflows next to this.
+_FIRST_KEYS, _MOST_VALUES, _OPERANDS, _LEAST_BOUND = 9, 32, 3, 1 << 24
+_TERMS, _MOST_HALVES = 9, 64
 _JUMPS_ON_CARRY = re.compile(r"j(b|ae|o|no)")
 _KEEPS_A_CARRY = re.compile(r"(set|cmov)(b|ae|o|no)|adc|sbb")
 # Passes differ by the names of so many values before them.
 _WAY, _PASSES_COMPARED, _MOST_WAYS = 8, 4096, 12
 _NOT_SHORT = 1 << 31  # As in recorder.h.
-_SPANS = 2  # A value strays no further from its samples than so many times their range.
+# A value strays no further from its samples than so many times the range of their outer quarter.
+_SPANS = 2
+_LEAST_COUNT, _BELL, _DEVIATIONS = 12, 3.7, 7
 _SHIFTS = np.arange(BITS)
 
 
@@ -51,11 +55,29 @@ class Value:
 
     def chance_of(self, number: int) -> float:
         """If its bits are independent. They are not in a narrow range across a power of two."""
-        low, high = min(self.samples), max(self.samples)
-        if max(low - number, number - high) > _SPANS * (high - low):
+        if any(self._is_far(number, sign) for sign in (0, SIGN)):
             return 0
         ones = self._shares_of_ones
         return float(np.where(number >> _SHIFTS & 1, ones, 1 - ones).prod())
+
+    def _is_far(self, number: int, sign: int) -> bool:
+        """With `sign`, the words are taken as signed."""
+        order, number = sorted(one ^ sign for one in self.samples), number ^ sign
+        low, high, quarter = order[0], order[-1], len(order) // 4
+        below, above = order[quarter] - low, high - order[-1 - quarter]
+        return not low - _SPANS * below <= number <= high + _SPANS * above
+
+    def rare_counts(self) -> Iterator[tuple[int, float]]:
+        """Both ends that it may come to, with their chances, if it looks like a count of set bits.
+
+        That has half its mean as its variance, and ranges wider than a digit with its deviation.
+        """
+        mean, deviation = np.mean(self.samples), np.std(self.samples)
+        is_binomial = mean >= _LEAST_COUNT and mean / 4 < deviation**2 < mean
+        if is_binomial and np.ptp(self.samples) > _BELL * deviation:
+            reach = min(_DEVIATIONS * deviation, mean - 2)
+            chance = NormalDist().cdf(-reach / deviation)
+            yield from ((round(mean + side * reach), chance) for side in (-1, 1))
 
     def others_near(self, number: int, count: int) -> list[int]:
         others = sorted({*self.samples} - {self.samples[0]})
@@ -168,18 +190,24 @@ def _rows_of(tracer: Tracer, names: NDArray[Any], places: list[Place]) -> dict[P
 
 
 def _rows_in(tracer: Tracer, names: NDArray[Any], start: Place) -> NDArray[Any]:
-    """Those of a function's short values."""
+    """Those of a function's short values, and the few before each, where a helper made it."""
     function = flow.function_around(symbols.load(start.module), start.offset) or range(0)
     offsets = tracer.buffer.instructions["address"] - np.uint64(tracer.address(start))
-    return np.flatnonzero((names < _NOT_SHORT) & (offsets < len(function))[names % _NOT_SHORT // 2])
+    is_short = names < _NOT_SHORT
+    is_own = is_short & (offsets < len(function))[names % _NOT_SHORT // 2]
+    return np.flatnonzero(is_short & (is_own | _is_just_before(is_own)))
 
 
 def _are_terms(tracer: Tracer, names: NDArray[Any]) -> NDArray[Any]:
     """For each row, whether it comes just before a carry is kept in a register."""
     indices = names % _NOT_SHORT // 2
     keeping = [at for at in np.unique(indices).tolist() if _is(_KEEPS_A_CARRY, tracer.place(at))]
-    counts = np.cumsum(np.isin(indices, keeping))
-    return np.asarray(counts[np.minimum(np.arange(len(names)) + _TERMS, len(names) - 1)] > counts)
+    return _is_just_before(np.isin(indices, keeping))
+
+
+def _is_just_before(rows: NDArray[Any]) -> NDArray[Any]:
+    counts = np.cumsum(rows)
+    return np.asarray(counts[np.minimum(np.arange(len(rows)) + _TERMS, len(rows) - 1)] > counts)
 
 
 def _is(mnemonics: re.Pattern[str], place: Place) -> bool:

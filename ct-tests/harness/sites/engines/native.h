@@ -10,6 +10,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 enum { PAGE = 4096, LAST_SIGNAL = 64, LONGEST_MOVE = 64 };
+enum { CARRY = 1, PARITY = 4, ZERO = 0x40, SIGN = 0x80, OVERFLOW = 0x800 }; /* In target_flags. */
 enum { ZERO_OF_RULES = 4 }; /* The zero flag, as iced-x86 numbers it. */
 
 /* A jump; or another instruction, with those after it that need no watching. A jump has no `copy`.
@@ -37,10 +38,6 @@ static inline uint64_t thread_pointer(void) {
     uint64_t pointer;
     __asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
     return pointer;
-}
-
-static inline void set_zero_flag(bool is_zero) {
-    target_flags = (target_flags & ~(uint64_t)0x40) | (uint64_t)is_zero << 6;
 }
 
 static inline bool follows_secrets(void) {

@@ -4,39 +4,62 @@
 #include "native.h"
 #include "x86_vectors.h"
 
-enum { IF_EQUAL = 4, IF_UNEQUAL = 5 };
-
-/* Some bytes of a vector, and their taint. */
+/* Some bytes of a vector, and whether any is tainted. */
 typedef struct {
     uint8_t *bytes;
     bool is_tainted;
 } lane;
 
-static bool is_compared; /* Whether the zero flag is that of a CMP, with this difference. */
+/* The instruction whose flags no decision has read yet. */
+static enum { OTHER, CMP, TEST } pending;
 static uint64_t difference;
+
+/* It is zero only if all 64 bits are, and its bits show how likely that is. */
+static uint64_t folded(uint64_t bits) {
+    const bool is_sign_alone = bits >> 32 == UINT32_MAX;
+    return (uint32_t)(is_sign_alone ? bits : bits | bits >> 32);
+}
 
 static uint64_t first_access(const stretch *now) {
     return accessed_by(self.buffer->rules[now->first].accesses, now->next);
 }
 
-static bool has_register(const x86_instruction *one) {
-    return is_among("\x39\x3b", one->opcode);
-}
-
-/* Of more than a byte, which the search would soon see equal. */
-static bool is_cmp(const x86_instruction *one) {
-    const bool is_in_group = is_among("\x81\x83", one->opcode) && (one->reg & 7) == 7;
-    return one->map == 0 && (has_register(one) || is_in_group || one->opcode == 0x3d);
-}
-
-static uint64_t difference_in(const stretch *now) {
+/* Only of more than a byte, which the search would soon see equal. */
+static void note_flags(const stretch *now) {
     const x86_instruction *one = &now->lead;
+    const unsigned opcode = one->map == 0 ? one->opcode : 0, group = one->reg & 7;
+    const bool is_cmp = is_among("\x39\x3b\x3d", opcode) || ((opcode | 2) == 0x83 && group == 7);
+    const bool is_test = is_among("\x85\xa9", opcode) || (opcode == 0xf7 && group == 0);
+    pending = is_cmp ? CMP : is_test ? TEST : OTHER;
+    if (pending == OTHER || (one->memory.count && !is_readable(first_access(now)))) {
+        pending = OTHER;
+        return;
+    }
     const unsigned size = one->is_wide ? 8 : one->prefix == 0x66 ? 2 : 4;
-    const void *first = one->memory.count ? (const void *)first_access(now)
+    const void *named = one->memory.count ? (const void *)first_access(now)
                                           : &target_registers[one->has_modrm ? one->rm : AX];
+    const uint64_t first = little_endian(named, size);
     const uint64_t second =
-        has_register(one) ? target_registers[one->reg] : (uint64_t)one->immediate;
-    return little_endian(first, size) ^ (second & UINT64_MAX >> (64 - 8 * size));
+        is_among("\x39\x3b\x85", opcode) ? target_registers[one->reg] : (uint64_t)one->immediate;
+    difference = folded((is_cmp ? first ^ second : first & second) & UINT64_MAX >> (64 - 8 * size));
+}
+
+/* Any other difference than zero reverses a CMP's order. So the controls set off a test of a bound
+ * too, which a remainder never reaches however near it comes. A compiler may compare the same two
+ * values again at once, for their other order. */
+static void watch_difference(const stretch *now) {
+    static uint64_t last_real, last_made;
+    const uint64_t real = difference;
+    difference = real == last_real ? last_made : real;
+    is_picked(2 * now->first + 1, (uint8_t *)&difference, sizeof difference,
+              tainted_registers.flags & ZERO_OF_RULES);
+    last_real = real, last_made = difference;
+    if (difference != real) {
+        const uint64_t reversed = target_flags ^ (pending == CMP ? CARRY | SIGN : 0);
+        target_flags = difference ? reversed & ~(uint64_t)ZERO
+                                  : (target_flags & ~(uint64_t)(CARRY | SIGN | OVERFLOW)) | ZERO;
+    }
+    pending = OTHER;
 }
 
 /* Returns how many operands have that lane. One in memory may be a single lane that serves all. */
@@ -69,9 +92,11 @@ static void watch_lanes(const stretch *now) {
         const lane *own = &both[count > 1 && !both[0].is_tainted], *other = &both[own == both];
         const bool is_equality = count > 1 && rule->kind == RULE_EQUATES;
         const uint64_t against = is_equality ? little_endian(other->bytes, rule->lane) : 0;
-        uint64_t value = little_endian(own->bytes, rule->lane) ^ against;
+        const uint64_t bits = little_endian(own->bytes, rule->lane) ^ against;
+        const uint64_t real = is_equality ? folded(bits) : bits;
+        uint64_t value = real;
         if (is_picked(2 * now->first + 1, (uint8_t *)&value, rule->lane, own->is_tainted) &&
-            is_writable((uint64_t)own->bytes)) {
+            value != real && is_writable((uint64_t)own->bytes)) {
             value ^= against;
             memcpy(own->bytes, &value, rule->lane);
             restore_vectors();
@@ -79,20 +104,15 @@ static void watch_lanes(const stretch *now) {
     }
 }
 
-/* A CMP's difference is logged where it is tested for equality. To be at a bound is another
- * matter, since a remainder never is. */
 void watch_comparison(const stretch *now) {
     const taint_rule *rule = &self.buffer->rules[now->first];
     if (rule->kind == RULE_EQUATES || rule->kind == RULE_ORDERS) {
         watch_lanes(now);
-    } else if (now->condition == IF_EQUAL || now->condition == IF_UNEQUAL) {
-        if (is_compared && is_picked(2 * now->first + 1, (uint8_t *)&difference, sizeof difference,
-                                     tainted_registers.flags & ZERO_OF_RULES)) {
-            set_zero_flag(!difference);
-        }
-    } else if ((rule->flags_written | rule->flags_fixed) & ZERO_OF_RULES) {
-        is_compared =
-            is_cmp(&now->lead) && (!now->lead.memory.count || is_readable(first_access(now)));
-        difference = is_compared ? difference_in(now) : 0;
+    }
+    if (pending != OTHER && rule->flags_read) {
+        watch_difference(now);
+    }
+    if ((rule->flags_written | rule->flags_fixed) & ZERO_OF_RULES) {
+        note_flags(now);
     }
 }

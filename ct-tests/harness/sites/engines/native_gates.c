@@ -4,8 +4,7 @@
 
 #include <sys/syscall.h>
 
-enum { CARRY = 1, PARITY = 4, ZERO = 0x40, SIGN = 0x80, OVERFLOW = 0x800, IF_CARRY = 2 };
-enum { IF_OPERAND_IS_NEGATIVE = 16, TURNED_SECONDS = 60 };
+enum { IF_CARRY = 2, IF_OPERAND_IS_NEGATIVE = 16, TURNED_SECONDS = 60 };
 
 typedef struct {
     uint64_t passes;

@@ -100,7 +100,7 @@ void watch_result(const stretch *now) {
             *taint &= ~mask_of(part);
             tainted_registers.flags &= ~(uint64_t)(rule->flags_written & FLAGS_OF_RESULT);
         } else if (rule->flags_written & ZERO_OF_RULES) {
-            set_zero_flag(is_set_to_zero);
+            target_flags = (target_flags & ~(uint64_t)ZERO) | (is_set_to_zero ? ZERO : 0);
         }
     }
 }
