@@ -103,6 +103,7 @@ def test_a_guard_that_two_short_values_set_off_by_being_equal_is_doubted(tmp_pat
         {APART} int order(uint32_t a, uint32_t b) {{ return (a > b) - (a < b); }}
         {APART} uint64_t mixed(uint64_t x) {{ return x * 0x9e3779b97f4a7c15; }}
         {APART} int is_set(uint64_t x) {{ return ((mixed(x) >> 32) + 0xffffffff) >> 32; }}
+        {APART} int status(const uint8_t *s) {{ int is = is_set(*{long}); {busy} return 2 * is; }}
     """
     checks = {
         "earlier_call": f"({{ static uint32_t last = 1; uint32_t tag = {word}[0] * 77 >> 8; "
@@ -112,6 +113,7 @@ def test_a_guard_that_two_short_values_set_off_by_being_equal_is_doubted(tmp_pat
         "cut_short": f"(uint32_t)mixed({long}[0])",
         "nine_nibbles": f"mixed({long}[0]) >> 28 != 0x987654321",
         "in_a_helper": f"({{ int is_fit = is_set({long}[0]); {busy} is_fit; }})",
+        "handed_on": "status(s)",
         "signed_sum": f"({{ int sum; !__builtin_add_overflow({limb}, {limb} ^ 5, &sum); }})",
         "signed_range": f"{limb} + 36909875u <= 2 * 36909875",
         "long_values": f"{long}[0] != {long}[1]",

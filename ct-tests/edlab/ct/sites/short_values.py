@@ -89,7 +89,7 @@ class Pass:
     """One time that a run comes to a place: after `count` others, at a row in `ends` for each case.
 
     It keeps the first case's rows before it, nearest first, that have had their `names` in all.
-    The `own` rows are those of the place's function.
+    `own` has the rows of each function that the last few values came through.
     """
 
     place: Place
@@ -98,7 +98,7 @@ class Pass:
     rows: NDArray[Any]
     names: NDArray[Any]
     samples: NDArray[Any]
-    own: NDArray[Any]
+    own: list[NDArray[Any]]
 
     def add(self, log: NDArray[Any], ends: NDArray[Any]) -> None:
         """After the first keys, those that vary in one bit at most are dropped too."""
@@ -116,11 +116,12 @@ class Pass:
         """The nearest first. Neither long values nor a helper's crowd out the function's own."""
         is_half = self.names >= _NOT_SHORT
         near = np.flatnonzero((self.rows >= self.ends[0] - REACH) & ~is_half)[:_MOST_VALUES]
-        own = np.setdiff1d(np.flatnonzero(np.isin(self.rows, self.own)), near)[:_MOST_VALUES]
-        some = sorted((*near, *own, *np.flatnonzero(is_half)[:_MOST_HALVES]))
+        some = {*near, *np.flatnonzero(is_half)[:_MOST_HALVES]}
+        for rows in self.own:
+            some.update(np.setdiff1d(np.flatnonzero(np.isin(self.rows, rows)), near)[:_MOST_VALUES])
         return [
             Value(int(self.rows[at]), self.samples[:, at].tolist(), bool(is_half[at]))
-            for at in some
+            for at in sorted(some)
         ]
 
 
@@ -151,7 +152,9 @@ class Passes:
                 raise BreakdownError("logged nothing there")
             for count in self._new_ways(log[:, 0], place, ends[place]):
                 end = int(ends[place][count])
-                own = owned(code.function_around(place))
+                last = log[max(end - _WAY, 0) : end, 0].tolist()
+                through = [place, *(tracer.place(one // 2) for one in last if one < _NOT_SHORT)]
+                own = list(map(owned, dict.fromkeys(map(code.function_around, through))))
                 rows = _rows_before(log[:, 0], terms, place, end, own)
                 names, sample = log[rows].T
                 found.append(Pass(place, count, [end], rows, names, sample[None], own))
@@ -215,12 +218,12 @@ def _is(mnemonics: re.Pattern[str], place: Place) -> bool:
 
 
 def _rows_before(
-    names: NDArray[Any], terms: NDArray[Any], place: Place, end: int, owned: NDArray[Any]
+    names: NDArray[Any], terms: NDArray[Any], place: Place, end: int, owned: list[NDArray[Any]]
 ) -> NDArray[Any]:
-    """A flag may be tested long after it was set, so its function's `owned` rows count far off."""
+    """A flag may be tested long after it was set, so the `owned` rows count far off too."""
     start = max(end - REACH, 0)
     is_kept = (names[start:end] < _NOT_SHORT) | terms[start:end]
     is_kept[-_OPERANDS:] |= max(code.constants_before(place), default=0) >= _LEAST_BOUND
     is_kept[-_TERMS:] |= _is(_JUMPS_ON_CARRY, place)
-    earlier = owned[: np.searchsorted(owned, start)][-REACH:]
-    return np.concatenate([earlier, start + np.flatnonzero(is_kept)])[::-1]
+    earlier = (rows[: np.searchsorted(rows, start)][-REACH:] for rows in owned)
+    return np.unique(np.concatenate([*earlier, start + np.flatnonzero(is_kept)]))[::-1]
