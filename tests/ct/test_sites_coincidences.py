@@ -126,6 +126,23 @@ def test_a_guard_that_two_short_values_set_off_by_being_equal_is_doubted(tmp_pat
 
 
 @pytest.mark.slow
+def test_a_load_may_leave_a_flag_for_signing_to_test(tmp_path):
+    flags = {
+        "compared": "(uint32_t)x != 77",
+        "computed": "((x >> 32) + 0xffffffff) >> 32",
+        "long_enough": "(x | -x) >> 63",
+    }
+    top = "".join(
+        f"static int is_{name}; {APART} void set_{name}(uint64_t x) {{ is_{name} = {flag}; }}"
+        for name, flag in flags.items()
+    )
+    top += asserting({name: f"is_{name}" for name in flags})
+    load = "".join(f"set_{name}(*(uint64_t *)seed * 0x9e3779b97f4a7c15);" for name in flags)
+    path = signer(tmp_path, top=top, load=load, sign="".join(f"{name}(0);" for name in flags))
+    assert doubted_among(path) == {"compared", "computed"}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["sse4_1", "avx2", "avx512vl"])
 def test_a_guard_that_one_lane_of_a_vector_sets_off_is_doubted(tmp_path, flag):
     if flag not in Path("/proc/cpuinfo").read_text().split():

@@ -29,9 +29,10 @@ from edlab.ct.sites.wire import Place
 BITS, REACH = 32, 512
 SIGN = 1 << BITS - 1  # A signed word overflows next to this.
 _FIRST_KEYS, _MOST_VALUES, _OPERANDS, _LEAST_BOUND = 9, 32, 3, 1 << 24
-_TERMS, _MOST_HALVES = 9, 64
-_JUMPS_ON_CARRY = re.compile(r"j(b|ae|o|no)")
-_KEEPS_A_CARRY = re.compile(r"(set|cmov)(b|ae|o|no)|adc|sbb")
+_TERMS, _MOST_HALVES, _LEAST_RANGE = 9, 64, 1 << 10
+_JUMPS_ON_CARRY = re.compile(r"j(b|ae|o|no) .*")
+_KEEPS_A_CARRY = re.compile(r"((set|cmov)(b|ae|o|no)|adc|sbb) .*")
+_MAKES_A_FLAG = re.compile(r"(set|cmov|adc|sbb).*|s[ha]r .*, 0x(1f|20|3f)")
 # Passes differ by the names of so many values before them.
 _WAY, _PASSES_COMPARED, _MOST_WAYS = 8, 4096, 12
 _NOT_SHORT = 1 << 31  # As in recorder.h.
@@ -89,7 +90,8 @@ class Pass:
     """One time that a run comes to a place: after `count` others, at a row in `ends` for each case.
 
     It keeps the first case's rows before it, nearest first, that have had their `names` in all.
-    `own` has the rows of each function that the last few values came through.
+    `own` has the rows of each function that the last few values came through, and those at which
+    any flag was made.
     """
 
     place: Place
@@ -117,8 +119,10 @@ class Pass:
         is_half = self.names >= _NOT_SHORT
         near = np.flatnonzero((self.rows >= self.ends[0] - REACH) & ~is_half)[:_MOST_VALUES]
         some = {*near, *np.flatnonzero(is_half)[:_MOST_HALVES]}
+        is_wide = np.ptp(self.samples, axis=0) >= _LEAST_RANGE
         for rows in self.own:
-            some.update(np.setdiff1d(np.flatnonzero(np.isin(self.rows, rows)), near)[:_MOST_VALUES])
+            far = np.setdiff1d(np.flatnonzero(np.isin(self.rows, rows) & is_wide), near)
+            some.update(far[:_MOST_VALUES])
         return [
             Value(int(self.rows[at]), self.samples[:, at].tolist(), bool(is_half[at]))
             for at in sorted(some)
@@ -146,7 +150,8 @@ class Passes:
         """Those whose ways no earlier case took."""
         tracer, log = self.tracer, log_of(self.tracer, case)
         ends, found = _rows_of(tracer, log[:, 0], self.places), []
-        owned, terms = cache(partial(_rows_in, tracer, log[:, 0])), _are_terms(tracer, log[:, 0])
+        owned, flags = cache(partial(_rows_in, tracer, log[:, 0])), _flag_rows(tracer, log[:, 0])
+        terms = _is_just_before(_are_of(_KEEPS_A_CARRY, tracer, log[:, 0]))
         for place in self.places:
             if tracer.first_runs[place] == case and not (len(ends[place]) and ends[place][0]):
                 raise BreakdownError("logged nothing there")
@@ -154,7 +159,7 @@ class Passes:
                 end = int(ends[place][count])
                 last = log[max(end - _WAY, 0) : end, 0].tolist()
                 through = [place, *(tracer.place(one // 2) for one in last if one < _NOT_SHORT)]
-                own = list(map(owned, dict.fromkeys(map(code.function_around, through))))
+                own = [*map(owned, dict.fromkeys(map(code.function_around, through))), flags]
                 rows = _rows_before(log[:, 0], terms, place, end, own)
                 names, sample = log[rows].T
                 found.append(Pass(place, count, [end], rows, names, sample[None], own))
@@ -201,11 +206,22 @@ def _rows_in(tracer: Tracer, names: NDArray[Any], start: Place) -> NDArray[Any]:
     return np.flatnonzero(is_short & (is_own | _is_just_before(is_own)))
 
 
-def _are_terms(tracer: Tracer, names: NDArray[Any]) -> NDArray[Any]:
-    """For each row, whether it comes just before a carry is kept in a register."""
+def _flag_rows(tracer: Tracer, names: NDArray[Any]) -> NDArray[Any]:
+    """The short values just before the first and the last flag that each instruction makes.
+
+    A load may leave such a flag in the key, for signing to test.
+    """
+    rows = np.flatnonzero(_are_of(_MAKES_A_FLAG, tracer, names))
+    is_chosen = np.zeros(len(names), bool)
+    for order in (rows, rows[::-1]):
+        is_chosen[order[np.unique(names[order], return_index=True)[1]]] = True
+    return np.flatnonzero((names < _NOT_SHORT) & (is_chosen | _is_just_before(is_chosen)))
+
+
+def _are_of(pattern: re.Pattern[str], tracer: Tracer, names: NDArray[Any]) -> NDArray[Any]:
     indices = names % _NOT_SHORT // 2
-    keeping = [at for at in np.unique(indices).tolist() if _is(_KEEPS_A_CARRY, tracer.place(at))]
-    return _is_just_before(np.isin(indices, keeping))
+    matching = [at for at in np.unique(indices).tolist() if _is(pattern, tracer.place(at))]
+    return np.isin(indices, matching)
 
 
 def _is_just_before(rows: NDArray[Any]) -> NDArray[Any]:
@@ -213,8 +229,9 @@ def _is_just_before(rows: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(counts[np.minimum(np.arange(len(rows)) + _TERMS, len(rows) - 1)] > counts)
 
 
-def _is(mnemonics: re.Pattern[str], place: Place) -> bool:
-    return bool((one := code.instruction_at(place)) and mnemonics.fullmatch(one.mnemonic))
+def _is(pattern: re.Pattern[str], place: Place) -> bool:
+    one = code.instruction_at(place)
+    return bool(one and pattern.fullmatch(f"{one.mnemonic} {one.operands}"))
 
 
 def _rows_before(
