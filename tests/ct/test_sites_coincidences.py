@@ -111,6 +111,7 @@ def test_a_guard_that_two_short_values_set_off_by_being_equal_is_doubted(tmp_pat
         "in_message": f"{word}[0] * 77 != {word}[16]",
         "three_ways": f"order({word}[0] * 77, 0x40000007)",
         "cut_short": f"(uint32_t)mixed({long}[0])",
+        "below_one": f"({{ volatile int is = (uint32_t)mixed({long}[0]) ? 5 : 7; is == 5; }})",
         "nine_nibbles": f"mixed({long}[0]) >> 28 != 0x987654321",
         "in_a_helper": f"({{ int is_fit = is_set({long}[0]); {busy} is_fit; }})",
         "handed_on": "status(s)",

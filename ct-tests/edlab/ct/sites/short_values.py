@@ -29,7 +29,7 @@ from edlab.ct.sites.wire import Place
 BITS, REACH = 32, 512
 SIGN = 1 << BITS - 1  # A signed word overflows next to this.
 _FIRST_KEYS, _MOST_VALUES, _OPERANDS, _LEAST_BOUND = 9, 32, 3, 1 << 24
-_TERMS, _MOST_HALVES, _LEAST_RANGE = 9, 64, 1 << 10
+_TERMS, _MOST_HALVES, _LEAST_RANGE = 10, 64, 1 << 10
 _JUMPS_ON_CARRY = re.compile(r"j(b|ae|o|no) .*")
 _KEEPS_A_CARRY = re.compile(r"((set|cmov)(b|ae|o|no)|adc|sbb) .*")
 _MAKES_A_FLAG = re.compile(r"(set|cmov|adc|sbb).*|s[ha]r .*, 0x(1f|20|3f)")

@@ -36,8 +36,11 @@ static void note_flags(const stretch *now) {
         return;
     }
     const unsigned size = one->is_wide ? 8 : one->prefix == 0x66 ? 2 : 4;
-    const void *named = one->memory.count ? (const void *)first_access(now)
-                                          : &target_registers[one->has_modrm ? one->rm : AX];
+    const unsigned number = one->has_modrm ? one->rm : AX;
+    uint8_t *named = number == NONE ? (void *)first_access(now) : &target_registers[number];
+    if (is_cmp && number != NONE && !one->is_wide) { /* It may be a part of a long value. */
+        is_picked(2 * now->first, named, size, tainted_registers.bytes[number] % (1u << size));
+    }
     const uint64_t first = little_endian(named, size);
     const uint64_t second =
         is_among("\x39\x3b\x85", opcode) ? target_registers[one->reg] : (uint64_t)one->immediate;
