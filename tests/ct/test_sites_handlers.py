@@ -137,12 +137,36 @@ def test_a_handler_may_stop_the_process(tmp_path, used, status):
     assert [one.status for one in examine(path, keys=3, thorough=True)] == [status, status]
 
 
+LATE = {
+    "by a handler": {"body": "signal(SIGALRM, later)"},
+    "in another's place": {"body": "if (number == SIGUSR1) signal(SIGTERM, later)"},
+    "for exit": {"body": "atexit((void *)later)"},
+    "by a long message": {"sign": "if (length > 9000) signal(SIGUSR2, later);"},
+    "for exit, by a long message": {"sign": "if (length > 9000) atexit((void *)later);"},
+}
+
+
+@pytest.mark.parametrize("way", LATE.values(), ids=LATE)
 @pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 32", set())])
-def test_a_handler_may_set_one_for_another_signal(tmp_path, used, found):
-    top = on_signals(f"if (number == SIGALRM) look({used}); else signal(SIGALRM, handle)")
-    with studied(signer(tmp_path, top=top), keys=4) as study:
+def test_a_handler_may_be_set_at_any_time(tmp_path, way, used, found):
+    top = f"static void later(int); {on_signals(way.get('body', ''))}"
+    top += f"static void later(int number) {{ look({used}); }}"
+    with studied(signer(tmp_path, top=top, sign=way.get("sign", "")), keys=4) as study:
         scouting.run(study, (), [study.case_set.base])
         assert leaks(study) == found
+
+
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 32", "pass")])
+def test_a_variable_may_bring_a_handler(tmp_path, used, status):
+    top = f"""{LOOK % "look"}
+        #include <signal.h>
+        #include <stdlib.h>
+        static void dump(int _) {{ look({used}); }}
+        __attribute__((constructor)) static void start(void) {{
+            if (getenv("DUMP") && atoi(getenv("DUMP")) == 1) signal(SIGHUP, dump);
+        }}
+    """
+    assert examine(signer(tmp_path, top=top), ["trace"], 3, True)[0].status == status
 
 
 def test_a_handler_that_ends_the_process_is_named_as_watched(tmp_path):

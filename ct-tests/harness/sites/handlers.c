@@ -11,7 +11,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
-#include <stdint.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -19,8 +19,8 @@
 #include <unistd.h>
 
 /* Any other event is a signal. See steps.py. */
-enum { EXIT = 0, FORK = 128, START_UP = 129, QUICK_EXIT = 130 };
-enum { MAX_MODULES = 256 };
+enum { EXIT = 0, FORK = 128, START_UP = 129, QUICK_EXIT = 130, LISTING = 131 };
+enum { MAX_MODULES = 256, SMALLEST_PAGE = 4096 };
 
 typedef void constructor(int count, char **words, char **variables);
 typedef struct {
@@ -84,6 +84,13 @@ int edlab_ct_note_module(struct dl_phdr_info *module, size_t size, void *unused)
     return module_count == MAX_MODULES;
 }
 
+void *edlab_ct_own_handler(int number, void *found) {
+    if ((uintptr_t)found <= (uintptr_t)SIG_IGN) {
+        return NULL;
+    }
+    return edlab_ct_handler_behind ? edlab_ct_handler_behind(number, found) : found;
+}
+
 /* As in a real delivery, a handler that raises its signal again still returns. The alarm has to end
  * a run that hangs, and the probes need their trap. */
 void edlab_ct_take_handler(int number) {
@@ -95,8 +102,18 @@ void edlab_ct_take_handler(int number) {
         sigprocmask(number == SIGALRM ? SIG_UNBLOCK : SIG_BLOCK, &blocked, NULL);
         found = (void *)signal(number, SIG_DFL);
     }
-    if ((uintptr_t)found > (uintptr_t)SIG_IGN) {
-        handlers[number] = edlab_ct_handler_behind ? edlab_ct_handler_behind(number, found) : found;
+    if ((found = edlab_ct_own_handler(number, found))) {
+        handlers[number] = found;
+    }
+}
+
+/* A byte for each signal, which tells its handlers apart wherever their modules lie. */
+void edlab_ct_list_handlers(uint8_t marks[LISTED_SIGNALS]) {
+    for (int number = 1; number <= LISTED_SIGNALS; number++) {
+        struct sigaction action = {0};
+        sigaction(number, NULL, &action);
+        const uintptr_t found = (uintptr_t)edlab_ct_own_handler(number, (void *)action.sa_handler);
+        marks[number - 1] = found ? found % SMALLEST_PAGE % UINT8_MAX + 1 : 0;
     }
 }
 
@@ -170,12 +187,16 @@ bool edlab_ct_run_chosen(void) {
     return true;
 }
 
-bool edlab_ct_run_handlers(void) {
+void edlab_ct_run_handlers(uint8_t answer[LISTED_SIGNALS]) {
+    if (chosen == LISTING) {
+        edlab_ct_list_handlers(answer);
+        return;
+    }
     volatile bool has_run = true;
     is_running = true;
     if (!_setjmp(before_exit)) {
         has_run = edlab_ct_run_chosen();
     }
     is_running = edlab_ct_has_every_setting = false;
-    return has_run && !(chosen == START_UP && fchdir(folder));
+    *answer = has_run && !(chosen == START_UP && fchdir(folder));
 }

@@ -104,7 +104,7 @@ void edlab_ct_interlude_call(void) {
             edlab_target_reseed(edlab_ct_input.secrets.entropy);
         }
     } else if (kind == HANDLERS) {
-        *answers = edlab_ct_run_handlers();
+        edlab_ct_run_handlers(answers);
     } else {
         for (unsigned left = count; left; left--) {
             edlab_ct_verify();

@@ -6,17 +6,23 @@ The target still holds its key then. See handlers.c.
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import product
+from typing import NamedTuple
 
 from edlab.core.process import BreakdownError, describe_exit
 from edlab.ct.sites import runtime, sequences, shadow
-from edlab.ct.sites.harness import checked
+from edlab.ct.sites.cases import CaseSet
+from edlab.ct.sites.harness import Harness, checked
 from edlab.ct.sites.shadow import Order
-from edlab.ct.sites.steps import CallSequence, Step
+from edlab.ct.sites.steps import CallSequence, Event, Step
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.wire import RunResult
 
-_SIGNALS = sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
+
+class Handler(NamedTuple):
+    """The mark tells it from another for that signal."""
+
+    signal: int
+    mark: int
 
 
 def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
@@ -29,43 +35,51 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
             break
         yield sequence
     yield sequences.WITH_A_FORK
-    for number, is_steady in product(_SIGNALS, (False, True)):
-        yield from _on_signal(study, *sequences.on_signal(number, is_steady=is_steady))
+    known = set[Handler]()
+    for start in sequences.BEFORE_SIGNALS:
+        study.tracer.idle()
+        found = of_signals(study.tracer.engine, study.case_set, start)
+        # The hint of a steady load may change what an old handler does.
+        for number, _ in sorted(found - known if start is sequences.BEFORE_SIGNALS[-1] else found):
+            yield from _on_signal(study, start, number, found)
+        known |= found
+
+
+def of_signals(harness: Harness, case_set: CaseSet, start: Sequence[Step]) -> set[Handler]:
+    """Those that are set after some calls."""
+    outcome = harness.attempt(case_set.case(sequences.handling(start, Event.LISTING)))
+    marks = outcome.steps[-1].value if outcome.ending is None else b""
+    return {Handler(number, mark) for number, mark in enumerate(marks, 1) if mark}
 
 
 def _on_signal(
-    study: SiteStudy, short: CallSequence, repeated: CallSequence, *longer: CallSequence
+    study: SiteStudy, start: Sequence[Step], number: int, known: set[Handler] | None
 ) -> Iterator[CallSequence]:
-    """A handler may wipe the key, or have the process end at the next signal or call."""
+    """A handler may wipe the key, or have the process end at the next signal or call.
+
+    It may also set one for exit, or for another signal than those `known`, as for the alarm that
+    ends a period of grace.
+    """
+    short, repeated, *longer = sequences.on_signal(start, number)
     outcome, step = _run(study, short), short.steps[-1]
-    if outcome and outcome.ending is not None:
+    if not outcome or outcome.ending is not None:
+        yield from [short] * bool(outcome)
+        return
+    going = [one for one in longer if _goes_on(study, one)]
+    yield from going
+    if len(going) < len(longer):
+        study.left_out[f"some calls after {step.event}, which then fail"] = 1
         yield short
-    elif outcome and any(outcome.steps[-1].value):
-        yield from _with_a_second_signal(study, short)
-        going = [one for one in longer if _goes_on(study, one)]
-        yield from going
-        if len(going) < len(longer):
-            study.left_out[f"some calls after {step.event}, which then fail"] = 1
-            yield short
-            yield from [repeated] * bool(_run(study, repeated))
-            yield from (one for one in longer if one not in going and _ends(study, one, step))
-
-
-def _with_a_second_signal(study: SiteStudy, first: CallSequence) -> Iterator[CallSequence]:
-    """A handler may set one for another signal, as for the alarm that ends a period of grace."""
-    *start, last = first.steps
-    for number in _SIGNALS:
-        if number != last.start and _is_handled(study, both := _then(first.steps, number)):
-            yield from [both] * (not _is_handled(study, _then(start, number)))
-
-
-def _then(steps: Sequence[Step], number: int) -> CallSequence:
-    return CallSequence((*steps, sequences.TO_THE_END.steps[-1]._replace(start=number)))
-
-
-def _is_handled(study: SiteStudy, sequence: CallSequence) -> bool:
-    outcome = _run(study, sequence)
-    return bool(outcome and (outcome.ending is not None or any(outcome.steps[-1].value)))
+        yield from [repeated] * bool(_run(study, repeated))
+        yield from (one for one in longer if one not in going and _ends(study, one, step))
+    if _goes_on(study, to_the_end := sequences.handling(short.steps, Event.EXIT)):
+        yield to_the_end
+    if known is not None:
+        study.tracer.idle()
+        for later, _ in sorted(
+            of_signals(study.tracer.engine, study.case_set, short.steps) - known
+        ):
+            yield from _on_signal(study, short.steps, later, None)
 
 
 def can_start_again(study: SiteStudy) -> bool:
@@ -95,7 +109,7 @@ def _run(study: SiteStudy, sequence: CallSequence) -> RunResult | None:
 
 def _is_meant(ending: int, step: Step) -> bool:
     """A signal has one handler, which may abort. At exit, that would hide the others."""
-    if step.start in _SIGNALS:
+    if step.start not in list(Event):
         return ending == -step.start or runtime.is_deliberate(ending)
     return ending >= 0
 

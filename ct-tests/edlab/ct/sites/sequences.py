@@ -83,10 +83,17 @@ TO_THE_END = CallSequence((_LOAD, _SIGN, _EXIT))
 _STEADY, _PREPARE = map(
     _own_step, (Interlude.EXPECT_A_STEADY_LOAD, Interlude.PREPARE_THE_PUBLIC_KEY)
 )
+# A service may have other handlers once it expects a steady load, or has made a rarer call.
+BEFORE_SIGNALS = (
+    (_LOAD, _SIGN),
+    (_LOAD, _SIGN, _STEADY),
+    (_LOAD, _signing(Call.SIGN, LENGTHS[-1]), _SIGN, *_OWN_STEPS),
+)
 ENDINGS = (
     TO_THE_END,
     CallSequence((_LOAD, _SIGN, _OTHER_LOAD, _EXIT)),
     CallSequence((_LOAD, _STEADY, *[_SIGN] * _BUSY_SIGNATURES, _PREPARE, *_VERIFIED, _EXIT)),
+    CallSequence((*BEFORE_SIGNALS[-1], _EXIT)),
     CallSequence((_LOAD, _SIGN, _EXIT._replace(start=Event.QUICK_EXIT))),
 )
 WITH_A_FORK = CallSequence((_LOAD, _SIGN, _EXIT._replace(start=Event.FORK), _SIGN))
@@ -127,12 +134,13 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
     return found
 
 
-def on_signal(number: int, *, is_steady: bool) -> list[CallSequence]:
-    """Up to its handler; many times over; on to calls that may heed it; and before each of more.
+def handling(start: Sequence[Step], event: int) -> CallSequence:
+    return CallSequence((*start, _EXIT._replace(start=event)))
 
-    A service may have other handlers once it expects a steady load.
-    """
-    signal, start = _EXIT._replace(start=number), (_LOAD, _SIGN, *[_STEADY] * is_steady)
+
+def on_signal(start: Sequence[Step], number: int) -> list[CallSequence]:
+    """Up to its handler; many times over; on to calls that may heed it; and before each of more."""
+    signal = _EXIT._replace(start=number)
     once, more = (_SIGN, _OTHER_LOAD, _SIGN), (_SIGN, _SIGN, _SIGN, _VERIFIED[0], _OTHER_LOAD)
     again = (*chain(*product([signal], more)), _SIGN)
     runs = [signal], [signal] * len(more), (signal, *once), again

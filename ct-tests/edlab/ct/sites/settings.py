@@ -1,8 +1,8 @@
 """Does a variable of the environment bring a secret to new code, as that of a key log does?
 
 The harness notes each one that the target looks for and does not find. Each is then set in a new
-process, under the native taint. One with which a secret reaches more, a guard fires or a thread
-stays behind is examined in full. A file that is absent counts as a variable too.
+process, under the native taint. One with which a secret reaches more, a guard fires, a signal gets
+a handler or a thread stays behind is examined in full. An absent file counts as a variable too.
 """
 
 import os
@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import guesses, sequences, shadow
+from edlab.ct.sites import guesses, handlers, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Mode
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines.native import Native
@@ -30,7 +30,8 @@ from edlab.target.target import Target
 _MOST, _KEYS, _SEARCHED_EVENTS = 24, 8, 2 * 10**9
 _SIGNING_NOTHING = (sequences.WATCHED_INTERLUDES[0], sequences.TO_THE_END)
 
-_Stack = tuple[Place, ...]
+# A place that a secret reaches, with its callers; or a handler, in which one might.
+_Reached = tuple[Place, ...] | handlers.Handler
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def tried(
     usual = _reached(study, study.tracer, common) if firsts else set()
     for name, first in islice(firsts.items(), _MOST):
         cases = common if first in common else [*common, first]
-        new, telling, declined = set[_Stack](), list[str](), 0
+        new, telling, declined = set[_Reached](), list[str](), 0
         values = guesses.values(name, modules)
         for value in values:
             # A neighbour's name is rarely a value, so it must show more than the others did.
@@ -138,7 +139,11 @@ def _taken(target: Target, study: SiteStudy, cases: Iterable[Case]) -> Iterator[
 
 
 def _matters(
-    target: Target, study: SiteStudy, cases: Sequence[Case], usual: set[_Stack], new: set[_Stack]
+    target: Target,
+    study: SiteStudy,
+    cases: Sequence[Case],
+    usual: set[_Reached],
+    new: set[_Reached],
 ) -> bool:
     """So does one with which the native taint breaks down, since that has shown nothing.
 
@@ -171,8 +176,10 @@ def _refuses_a_key(study: SiteStudy, engine: Native) -> bool:
     return engine.search(base, [], trials, MAX_TRIALS) < keys
 
 
-def _reached(study: SiteStudy, tracer: Tracer, cases: Sequence[Case]) -> set[_Stack]:
-    found = set[_Stack]()
+def _reached(study: SiteStudy, tracer: Tracer, cases: Sequence[Case]) -> set[_Reached]:
+    tracer.idle()
+    start = sequences.BEFORE_SIGNALS[0]
+    found = set[_Reached](handlers.of_signals(tracer.engine, study.case_set, start))
     for case in cases:
         if not study.sites:  # To look for public values is slow, and may be of no use.
             checked(case, shadow.follow(tracer, case, Order()))
