@@ -100,6 +100,7 @@ def test_a_guard_that_two_short_values_set_off_by_being_equal_is_doubted(tmp_pat
     busy = "uint8_t other[64]; crypto_hash_sha512(other, s, 32);"
     limb = f"((int){word}[0] >> 6)"
     top = f"""
+        uint64_t kept_field;
         {APART} int order(uint32_t a, uint32_t b) {{ return (a > b) - (a < b); }}
         {APART} uint64_t mixed(uint64_t x) {{ return x * 0x9e3779b97f4a7c15; }}
         {APART} int is_set(uint64_t x) {{ return ((mixed(x) >> 32) + 0xffffffff) >> 32; }}
@@ -112,6 +113,7 @@ def test_a_guard_that_two_short_values_set_off_by_being_equal_is_doubted(tmp_pat
         "three_ways": f"order({word}[0] * 77, 0x40000007)",
         "cut_short": f"(uint32_t)mixed({long}[0])",
         "below_one": f"({{ volatile int is = (uint32_t)mixed({long}[0]) ? 5 : 7; is == 5; }})",
+        "wide_field": f"(kept_field = mixed({long}[0]) & 0xffffff00000)",
         "nine_nibbles": f"mixed({long}[0]) >> 28 != 0x987654321",
         "in_a_helper": f"({{ int is_fit = is_set({long}[0]); {busy} is_fit; }})",
         "handed_on": "status(s)",
@@ -161,6 +163,7 @@ def test_a_guard_that_one_lane_of_a_vector_sets_off_is_doubted(tmp_path, flag):
         "constant": "!ANY(AT(0) == 0x12345678)",
         "small": "!ANY(AT(0) < 3)",
         "four_bytes": "(MATCHES(0x0123456789abcdef) & 15) != 15",
+        "three_bytes": "(MATCHES(0x0123456789abcdef) & 28) != 28",
         "eight_bytes": "(MATCHES(0x0123456789abcdef) & 255) != 255",
         "masked": "!_mm_testz_si128(FIRST, _mm_set_epi32(0, 0, 0, -1))",
         "unmasked": "!_mm_testz_si128(FIRST, FIRST)",
@@ -173,7 +176,14 @@ def test_a_guard_that_one_lane_of_a_vector_sets_off_is_doubted(tmp_path, flag):
     sign += "".join(f"{name}((void *)b);" for name in checks)
     toml = f'cflags = ["-O2", "-g", "-m{flag.replace("_", ".")}"]'
     path = signer(tmp_path, top=top + asserting(checks), sign=sign, toml=toml)
-    assert doubted_among(path) == {"stuck", "constant", "small", "four_bytes", "masked"}
+    assert doubted_among(path) == {
+        "stuck",
+        "constant",
+        "small",
+        "four_bytes",
+        "three_bytes",
+        "masked",
+    }
 
 
 @pytest.mark.slow

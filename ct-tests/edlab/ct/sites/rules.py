@@ -142,14 +142,8 @@ def rule_of(code: bytes) -> bytes:
         0 if name in _DRAWS else one.rflags_written | one.rflags_undefined,
         one.rflags_modified if name in _DRAWS else one.rflags_cleared | one.rflags_set,
         kind,
-        _lane(name),
+        16 if _WITHIN_HALVES.fullmatch(name) else _LANES.get(name[-1], 1),
     )
-
-
-def _lane(name: str) -> int:
-    """A comparison of bytes counts as one of four at a time, since a single one is often equal."""
-    smallest = 4 if _TESTS_LANES.fullmatch(name) else 1
-    return 16 if _WITHIN_HALVES.fullmatch(name) else _LANES.get(name[-1], smallest)
 
 
 def _of_state(one: Any, info: Any, name: str) -> bytes:

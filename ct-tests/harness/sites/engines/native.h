@@ -135,8 +135,10 @@ void watch_result(const stretch *now);
 /* Log a value. True if the lab has picked it to be cleared, or to be set, which it then is. */
 bool is_picked(uint32_t name, uint8_t *bytes, unsigned size, bool is_tainted);
 
-/* From native_comparisons.c, just before such a stretch runs. */
+/* From native_comparisons.c: just before such a stretch runs; and after it has set the flags by a
+ * long result. */
 void watch_comparison(const stretch *now);
+void note_result(uint64_t result);
 
 /* From native_trials.c, on a row of the log. The first returns in each fork with its trial, and
  * then with null. In a fork, the other two may end the trial. */

@@ -65,8 +65,13 @@ static void watch_difference(const stretch *now) {
     pending = OTHER;
 }
 
+void note_result(uint64_t result) {
+    pending = TEST, difference = folded(result);
+}
+
 /* Returns how many operands have that lane. One in memory may be a single lane that serves all. */
-static unsigned find_lanes(const stretch *now, unsigned at, lane found[MAX_PARTS + 1]) {
+static unsigned find_lanes(const stretch *now, unsigned at, unsigned size,
+                           lane found[MAX_PARTS + 1]) {
     const taint_rule *rule = &self.buffer->rules[now->first];
     unsigned count = 0;
     for (const rule_part *part = rule->parts; part < rule->parts + MAX_PARTS; part++) {
@@ -74,34 +79,39 @@ static unsigned find_lanes(const stretch *now, unsigned at, lane found[MAX_PARTS
         if (part->flags & READS && number < FIRST_SHADOW_MASK - FIRST_SHADOW_VECTOR &&
             at < part->size) {
             const uint64_t taint = tainted_registers.bytes[part->number] >> at;
-            found[count++] = (lane){saved_vector(number, at), taint % (1u << rule->lane)};
+            found[count++] = (lane){saved_vector(number, at), taint % (1u << size)};
         }
     }
     if (count && rule->accesses[0].size) {
         const uint64_t address = first_access(now) + at % rule->accesses[0].size;
-        if (is_readable(address)) {
-            found[count++] = (lane){(uint8_t *)address, load_taint(address, rule->lane)};
+        if (is_readable(address) && is_readable(address + size - 1)) {
+            found[count++] = (lane){(uint8_t *)address, load_taint(address, size)};
         }
     }
     return count;
 }
 
-/* A lane is set in the operand that is tainted. Only an equality has the other taken off it. */
+/* A lane is set in the operand that is tainted. Only an equality has the other taken off it.
+ * A single byte is often equal, so each four in a row count as a lane. */
 static void watch_lanes(const stretch *now) {
     const taint_rule *rule = &self.buffer->rules[now->first];
+    const unsigned size = rule->lane == 1 ? 4 : rule->lane;
     lane both[MAX_PARTS + 1];
     save_vectors();
-    for (unsigned at = 0, count; (count = find_lanes(now, at, both)); at += rule->lane) {
+    for (unsigned at = 0, count; (count = find_lanes(now, at, size, both)); at += rule->lane) {
+        if (at % 16 + size > 16) { /* See `saved_vector`. */
+            continue;
+        }
         const lane *own = &both[count > 1 && !both[0].is_tainted], *other = &both[own == both];
         const bool is_equality = count > 1 && rule->kind == RULE_EQUATES;
-        const uint64_t against = is_equality ? little_endian(other->bytes, rule->lane) : 0;
-        const uint64_t bits = little_endian(own->bytes, rule->lane) ^ against;
+        const uint64_t against = is_equality ? little_endian(other->bytes, size) : 0;
+        const uint64_t bits = little_endian(own->bytes, size) ^ against;
         const uint64_t real = is_equality ? folded(bits) : bits;
         uint64_t value = real;
-        if (is_picked(2 * now->first + 1, (uint8_t *)&value, rule->lane, own->is_tainted) &&
+        if (is_picked(2 * now->first + 1, (uint8_t *)&value, size, own->is_tainted) &&
             value != real && is_writable((uint64_t)own->bytes)) {
             value ^= against;
-            memcpy(own->bytes, &value, rule->lane);
+            memcpy(own->bytes, &value, size);
             restore_vectors();
         }
     }
@@ -112,7 +122,7 @@ void watch_comparison(const stretch *now) {
     if (rule->kind == RULE_EQUATES || rule->kind == RULE_ORDERS) {
         watch_lanes(now);
     }
-    if (pending != OTHER && rule->flags_read) {
+    if (pending == CMP ? rule->flags_read : pending == TEST && rule->flags_read & ZERO_OF_RULES) {
         watch_difference(now);
     }
     if ((rule->flags_written | rule->flags_fixed) & ZERO_OF_RULES) {

@@ -93,7 +93,12 @@ void watch_result(const stretch *now) {
         }
         uint64_t *taint = &tainted_registers.bytes[part->number];
         uint8_t *bytes = (uint8_t *)&target_registers[part->number] + part->first;
-        if (!is_picked(2 * now->first + 1, bytes, part->size, *taint & mask_of(part))) {
+        const bool is_set =
+            is_picked(2 * now->first + 1, bytes, part->size, *taint & mask_of(part));
+        if (now->lead.is_wide && rule->flags_written & ZERO_OF_RULES) {
+            note_result(target_registers[part->number]);
+        }
+        if (!is_set) {
             continue;
         }
         if (self.buffer->extras & CLEARS_VALUES) {
