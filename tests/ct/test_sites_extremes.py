@@ -146,6 +146,12 @@ def test_a_wipe_with_no_branch_is_found(tmp_path, size, tested, start, secret):
         assert (extremes.silent_wipe(study), +study.left_out) == (secret, {})
 
 
+def test_so_is_a_wipe_of_r_alone(tmp_path):
+    sign = (MASKED % (4, "(r + 8)", 0)).replace("i < 64", "i < 32")
+    with studied(signer(tmp_path, signer=PLAIN, sign=sign)) as study:
+        assert extremes.silent_wipe(study) == ("nonce", "zero")
+
+
 @pytest.mark.parametrize("refusal", ["abort()", "return EDLAB_ERROR"])
 def test_a_run_with_no_signature_shows_nothing_of_rare_wipes(tmp_path, refusal):
     sign = f"if (!(r[8] | r[9] | r[10] | r[11])) {refusal};"

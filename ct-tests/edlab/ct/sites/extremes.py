@@ -88,27 +88,26 @@ def silent_wipe(study: SiteStudy) -> tuple[str, str] | None:
     """
     tracer, case = study.tracer, study.case_set.base
 
-    def response(secret: _Secret, mask: int, bits: int | None) -> bytes | None:
-        """The S that the target claims to be good."""
+    def signature(secret: _Secret, mask: int, bits: int | None) -> bytes | None:
+        """The signature that the target claims to be good."""
         _, outcome = tracer.turned(*_with_bits(tracer, case, secret, mask, bits))
         claimed = (one for one in outcome.steps[-1:] if one.is_ok or one.status == WIPED)
-        return next((one.value[32:] for one in claimed), None)
+        return next((one.value for one in claimed), None)
 
     secrets, usual = (_Secret.SEED, _Secret.EXPANDED_KEY, _Secret.NONCE), tracer.outcome(case)
     for secret, (name, fill), first in product(secrets, _FILLS.items(), range(_STRIPES)):
         mask = sum(secret.windows()[first::_STRIPES])
-        filled = response(secret, mask, fill)
-        if _is_wiped(filled) and not _is_wiped(response(secret, mask, None)):
+        filled = signature(secret, mask, fill)
+        if _is_wiped(filled) and not _is_wiped(signature(secret, mask, None)):
             return secret, name
-        if filled in (None, usual.steps[-1].value[32:]) or _is_wiped(filled):
-            study.left_out[
-                f"wipes for {name}s in the {secret}, which it could not bring about"
-            ] += 1
+        if filled in (None, usual.steps[-1].value) or _is_wiped(filled):
+            cause = f"wipes for {name}s in the {secret}, which it could not bring about"
+            study.left_out[cause] += 1
     return None
 
 
-def _is_wiped(response: bytes | None) -> bool:
-    return len(set(response or b"")) == 1
+def _is_wiped(signature: bytes | None) -> bool:
+    return bool(signature and 1 in (len(set(signature[:32])), len(set(signature[32:]))))
 
 
 def _is_rare(constant: int) -> bool:
