@@ -102,7 +102,8 @@ void edlab_ct_take_handler(int number) {
         sigprocmask(number == SIGALRM ? SIG_UNBLOCK : SIG_BLOCK, &blocked, NULL);
         found = (void *)signal(number, SIG_DFL);
     }
-    if ((found = edlab_ct_own_handler(number, found))) {
+    found = edlab_ct_own_handler(number, found);
+    if (found) {
         handlers[number] = found;
     }
 }

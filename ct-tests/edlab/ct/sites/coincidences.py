@@ -38,8 +38,8 @@ _RAREST, _LIKELIEST = 2**-40, 2**-12
 _NEAREST = 8
 _NEVER_PARTED = 2**32 - 1  # As in recorder.h.
 _FIRED = (
-    "it went the other way once a short value before it was made what, by its bits, it may be for "
-    "about one key in 2^{bits:.0f}"
+    "it went the other way once a short value before it was changed. To judge by its bits, that "
+    "value comes about for one key in 2^{bits:.0f}"
 )
 
 

@@ -47,8 +47,8 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
 
 def of_signals(harness: Harness, case_set: CaseSet, start: Sequence[Step]) -> set[Handler]:
     """Those that are set after some calls."""
-    outcome = harness.attempt(case_set.case(sequences.handling(start, Event.LISTING)))
-    marks = outcome.steps[-1].value if outcome.ending is None else b""
+    case = case_set.case(sequences.handling(start, Event.LISTING))
+    marks = checked(case, harness.attempt(case)).steps[-1].value
     return {Handler(number, mark) for number, mark in enumerate(marks, 1) if mark}
 
 

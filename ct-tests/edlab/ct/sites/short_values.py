@@ -1,7 +1,8 @@
 """The tainted values of up to 32 bits that come before a guard, and what they are under many keys.
 
 A guard may also hold a longer value against a constant, or test a sum for a carry. So the high
-halves of its own operands and terms count too. The log is that of native_values.c.
+halves of its own operands and terms count too. The log is that of native_values.c and
+native_comparisons.c.
 """
 
 import heapq

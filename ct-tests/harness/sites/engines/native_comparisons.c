@@ -16,7 +16,7 @@ static uint64_t difference;
 
 /* It is zero only if all 64 bits are, and its bits show how likely that is. */
 static uint64_t folded(uint64_t bits) {
-    const bool is_sign_alone = bits >> 32 == UINT32_MAX;
+    const bool is_sign_alone = bits == (uint64_t)(int32_t)bits;
     return (uint32_t)(is_sign_alone ? bits : bits | bits >> 32);
 }
 
