@@ -30,7 +30,7 @@ from edlab.ct.sites.wire import Place, RunResult
 
 # Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
 _MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
-_DEEPEST, _IN_REPORTS, _MOST_HANGS = 16, 4, 2
+_DEEPEST, _IN_REPORTS, _MOST_HANGS = 16, 6, 2
 
 
 @dataclass
