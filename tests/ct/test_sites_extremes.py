@@ -39,9 +39,11 @@ def test_a_guard_that_a_few_bytes_of_any_secret_set_off_is_doubted(tmp_path):
     checks += [("weight", " + ".join(f"!s[{at}]" for at in range(16)) + " < 10")]
     checks += [("whole", "!sodium_is_zero(s, 32)")]
     checks += [("either", "*(uint64_t *)s >> 32 > 9 || ((volatile uint64_t *)s)[2] != 1")]
+    checks += [("text", "(" + " | ".join(f"s[{at}]" for at in range(32)) + ") >> 7")]
+    checks += [("digits", "(" + " | ".join(f"(s[{at}] ^ 48)" for at in range(32)) + ") >> 4")]
     uses = "".join(f"{name}({place});" for name, place in places.items()) + "ones(r), whole(r);"
-    uses += "poison(r + 8), weight(r), either(r);"
-    rare = {"ones", "poison", "weight", "either", *places}
+    uses += "poison(r + 8), weight(r), either(r), text(secret), digits(secret);"
+    rare = {"ones", "poison", "weight", "either", "text", *places}
     assert doubted(tmp_path, checks, uses, signer=PLAIN) == rare
 
 

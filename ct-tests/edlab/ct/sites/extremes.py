@@ -26,6 +26,8 @@ from edlab.ct.sites.wire import WIPED, Place
 _WIDTH, _STRIDE, _STRIPES = 48, 16, 4
 _RAREST_SEARCHED, _WIDEST = 2**16, 64
 _FILLS = {"zero": 0, "one": -1}
+# 32 bytes are all printable once in 2^46. These fit no smaller alphabet, and are less than L.
+_TEXT = b"Wq7#kZ~2 (mB!x^5Ft{9,eJ@r|0Yd&u\n"
 
 
 class _Secret(StrEnum):
@@ -126,6 +128,7 @@ def _set_off(
     for (name, fill), first in product(_FILLS.items(), range(_STRIPES)):
         if fired(sum(stripe := windows[first::_STRIPES]), fill):
             tries += [(mask, fill, name) for mask in (*stripe, sum(stripe))]
+    tries += [(2**256 - 1 << at, to_int(_TEXT) << at, "text") for at in range(0, secret.bits, 256)]
     for constant in constants:
         width = 32 if constant < 2**32 else _WIDEST
         starts = range(0, secret.bits - width + 1, width)

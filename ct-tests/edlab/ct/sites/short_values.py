@@ -39,7 +39,7 @@ _WAY, _PASSES_COMPARED, _MOST_WAYS = 8, 4096, 12
 _NOT_SHORT = 1 << 31  # As in recorder.h.
 # A value strays no further from its samples than so many times the range of their outer quarter.
 _SPANS = 2
-_LEAST_COUNT, _BELL, _DEVIATIONS = 12, 3.7, 7
+_FEWEST_BITS, _MOST_BITS, _BELL, _DEVIATIONS = 24, 2**15, 3.7, 7
 _SHIFTS = np.arange(BITS)
 
 
@@ -73,13 +73,19 @@ class Value:
         """Both ends that it may come to, with their chances, if it looks like a count of set bits.
 
         That has half its mean as its variance, and ranges wider than a digit with its deviation.
+        So does the count of ones less that of zeros, which lies about zero in steps of two.
         """
-        mean, deviation = np.mean(self.samples), np.std(self.samples)
-        is_binomial = mean >= _LEAST_COUNT and mean / 4 < deviation**2 < mean
-        if is_binomial and np.ptp(self.samples) > _BELL * deviation:
-            reach = min(_DEVIATIONS * deviation, mean - 2)
+        signed = np.array(self.samples, np.uint32).view(np.int32).astype(int)
+        mean, deviation = signed.mean(), signed.std()
+        if abs(mean) < deviation / 2 and not np.ptp(signed % 2):
+            step, bits = 2, deviation**2
+        else:
+            step, bits = 1, 2 * mean * (mean / 4 < deviation**2 < mean)
+        if _FEWEST_BITS <= bits <= _MOST_BITS and np.ptp(signed) > _BELL * deviation:
+            reach = min(_DEVIATIONS * deviation, step * (bits / 2 - 2))
             chance = NormalDist().cdf(-reach / deviation)
-            yield from ((round(mean + side * reach), chance) for side in (-1, 1))
+            for end in (mean - reach, mean + reach):
+                yield int(signed[0] + step * round((end - signed[0]) / step)) % 2**BITS, chance
 
     def others_near(self, number: int, count: int) -> list[int]:
         others = sorted({*self.samples} - {self.samples[0]})
