@@ -156,6 +156,37 @@ def test_a_handler_may_be_set_at_any_time(tmp_path, way, used, found):
         assert leaks(study) == found
 
 
+def test_a_handler_is_told_from_one_at_the_same_place_in_another_page(tmp_path):
+    top = f"""{LOOK % "look"}
+        #include <signal.h>
+        __attribute__((aligned(4096))) static void early(int _) {{ sink++; }}
+        __attribute__((aligned(4096))) static void late(int _) {{ look(secret); }}
+        __attribute__((constructor)) static void start(void) {{ signal(SIGUSR1, early); }}
+    """
+    path = signer(tmp_path, top=top, sign="if (length > 9000) signal(SIGUSR1, late);")
+    with studied(path, keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == {"look"}
+
+
+@pytest.mark.parametrize(
+    ("body", "doubted", "is_whole"),
+    [
+        ("look(secret), _exit(0)", {"look"}, True),
+        ("look(secret + 32), _exit(0)", set(), True),
+        ("look(secret), *(volatile int *)8 = 0", {"look"}, False),
+        ("pause()", set(), False),
+    ],
+)
+def test_the_exit_after_a_signal_may_not_come_to_its_end(tmp_path, body, doubted, is_whole):
+    top = on_signals("is_asked = number == SIGUSR1")
+    top += f"__attribute__((destructor)) static void end(void) {{ if (is_asked) {body}; }}"
+    with studied(signer(tmp_path, top=top, toml="timeout = 2"), keys=4) as study:
+        doubts = scouting.run(study, (), [study.case_set.base])
+    assert {code.function_name(one.place) for one in doubts} == doubted
+    assert ["the exit after SIGUSR1" in one for one in +study.left_out] == [True] * (not is_whole)
+
+
 @pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 32", "pass")])
 def test_a_variable_may_bring_a_handler(tmp_path, used, status):
     top = f"""{LOOK % "look"}

@@ -71,6 +71,23 @@ def test_each_value_that_brings_a_secret_further_matters(tmp_path):
     assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": ["1", "3"]}, [])
 
 
+def test_a_variable_may_bring_a_handler_only_after_a_long_message(tmp_path):
+    top = LEVEL + "#include <signal.h>\nstatic void dump(int _) { look(secret); }"
+    sign = "if (length > 9000 && LEVEL == 3) signal(SIGHUP, dump);"
+    assert tried(signer(tmp_path, top=top, sign=sign)) == ({"LEVEL": ["3"]}, [])
+
+
+@pytest.mark.parametrize(
+    ("usual", "field"), [("%t %m", "*at == '%' && at[1] == 'K'"), ("{time}", 'AT("{seed}")')]
+)
+@pytest.mark.parametrize(("used", "count"), [("secret", 1), ("secret + 32", 0)])
+def test_a_variable_may_be_the_format_of_a_log(tmp_path, usual, field, used, count):
+    top = LEVEL + "#define AT(word) !strncmp(at, word, sizeof word - 1)\n"
+    load = f'for (char *at = getenv("FORMAT") ?: "{usual}"; *at; at++) if ({field}) look({used});'
+    values, left_out = tried(signer(tmp_path, top=top, load=load))
+    assert (len(values["FORMAT"]), left_out) == (count, [])
+
+
 @pytest.mark.parametrize("past_it", ["abort()", "*signature ^= 1"], ids=["aborts", "prehashes"])
 def test_a_limit_on_the_message_is_no_fault(tmp_path, past_it):
     path = signer(tmp_path, top=LEVEL, sign=f"if (length == 777 && LEVEL) {past_it};")

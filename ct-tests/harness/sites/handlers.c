@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -20,7 +21,7 @@
 
 /* Any other event is a signal. See steps.py. */
 enum { EXIT = 0, FORK = 128, START_UP = 129, QUICK_EXIT = 130, LISTING = 131 };
-enum { MAX_MODULES = 256, SMALLEST_PAGE = 4096 };
+enum { MAX_MODULES = 256 };
 
 typedef void constructor(int count, char **words, char **variables);
 typedef struct {
@@ -108,13 +109,17 @@ void edlab_ct_take_handler(int number) {
     }
 }
 
-/* A byte for each signal, which tells its handlers apart wherever their modules lie. */
-void edlab_ct_list_handlers(uint8_t marks[LISTED_SIGNALS]) {
+/* For each signal, one byte of its handler's offset in its module. Each listing gives the next. */
+void edlab_ct_list_handlers(uint8_t bytes[LISTED_SIGNALS]) {
+    static unsigned listings;
+    const unsigned shift = listings++ % sizeof(uint32_t) * CHAR_BIT;
     for (int number = 1; number <= LISTED_SIGNALS; number++) {
         struct sigaction action = {0};
+        Dl_info module = {0};
         sigaction(number, NULL, &action);
-        const uintptr_t found = (uintptr_t)edlab_ct_own_handler(number, (void *)action.sa_handler);
-        marks[number - 1] = found ? found % SMALLEST_PAGE % UINT8_MAX + 1 : 0;
+        const void *found = edlab_ct_own_handler(number, (void *)action.sa_handler);
+        const uintptr_t start = dladdr(found, &module) ? (uintptr_t)module.dli_fbase : 0;
+        bytes[number - 1] = (uint8_t)(((uintptr_t)found - start) >> shift);
     }
 }
 

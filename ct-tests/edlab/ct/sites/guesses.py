@@ -7,6 +7,7 @@ next to its name, and the names of a file's settings next to the file's.
 import json
 import os
 import re
+import string
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
@@ -22,6 +23,8 @@ _NUMBERS = ("1", "3", "127", "0")
 _AFTER, _BEFORE = 8, 2
 _WORD = re.compile(r"[a-z]{2,8}(-[a-z]{2,8})?|[A-Z]{2,8}")
 _ENTRY, _SECTION = re.compile(r"[A-Z][A-Z\d]*(_[A-Z\d]+)+="), re.compile(r"\[[\w.-]+\]")
+_FIELD = re.compile(r"[$%]?\{\w+\}|\$\w+|%[A-Za-z]+")
+_LETTERS = [f"%{letter}" for letter in string.ascii_letters]
 _YES = ("yes", "true", "on")
 # A name with its separator, or a format for `scanf` that ends with one whole number.
 _SETTING = re.compile(r' ?"?([A-Za-z][\w.-]{2,40})"?( ?[=: ] ?)?(%[hljz]*[diux]\s?)?')
@@ -40,7 +43,14 @@ def values(name: str, modules: Sequence[Path]) -> list[str]:
         near = list(_near(PurePath(name.removeprefix(FILE)).name, modules))
         words = (word for word in _YES if word in near)
         return [text for value in (*_NUMBERS, *words) for text in _texts(near, value)]
-    return [*_NUMBERS, *dict.fromkeys(filter(_WORD.fullmatch, _near(name, modules)))]
+    near = list(_near(name, modules))
+    return [*_NUMBERS, *dict.fromkeys(filter(_WORD.fullmatch, near)), *_templates(near)]
+
+
+def _templates(near: Sequence[str]) -> list[str]:
+    """One with every field, if the strings have any: it may be the format of a log."""
+    fields = [field for one in near for field in _FIELD.findall(one)]
+    return [" ".join(dict.fromkeys((*fields, *_LETTERS)))] if fields else []
 
 
 def _texts(near: Sequence[str], value: str) -> list[str]:

@@ -8,21 +8,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from edlab.core.curve import to_int
 from edlab.core.process import BreakdownError, describe_exit
 from edlab.ct.sites import runtime, sequences, shadow
-from edlab.ct.sites.cases import CaseSet
-from edlab.ct.sites.harness import Harness, checked
+from edlab.ct.sites.cases import Case
+from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.steps import CallSequence, Event, Step
 from edlab.ct.sites.study import SiteStudy
+from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import RunResult
 
 
 class Handler(NamedTuple):
-    """The mark tells it from another for that signal."""
+    """Its offset in its module is the same in every process."""
 
     signal: int
-    mark: int
+    offset: int
 
 
 def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
@@ -37,19 +39,22 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
     yield sequences.WITH_A_FORK
     known = set[Handler]()
     for start in sequences.BEFORE_SIGNALS:
-        study.tracer.idle()
-        found = of_signals(study.tracer.engine, study.case_set, start)
+        found = _set_after(study, start)
         # The hint of a steady load may change what an old handler does.
         for number, _ in sorted(found - known if start is sequences.BEFORE_SIGNALS[-1] else found):
             yield from _on_signal(study, start, number, found)
         known |= found
 
 
-def of_signals(harness: Harness, case_set: CaseSet, start: Sequence[Step]) -> set[Handler]:
-    """Those that are set after some calls."""
-    case = case_set.case(sequences.handling(start, Event.LISTING))
-    marks = checked(case, harness.attempt(case)).steps[-1].value
-    return {Handler(number, mark) for number, mark in enumerate(marks, 1) if mark}
+def listed(tracer: Tracer, listing: Case) -> set[Handler]:
+    tracer.idle()
+    steps = checked(listing, tracer.engine.attempt(listing)).steps[-sequences.OFFSET_BYTES :]
+    offsets = (to_int(bytes(one)) for one in zip(*(step.value for step in steps), strict=True))
+    return {Handler(number, offset) for number, offset in enumerate(offsets, 1) if offset}
+
+
+def _set_after(study: SiteStudy, start: Sequence[Step]) -> set[Handler]:
+    return listed(study.tracer, study.case_set.case(sequences.listing(start)))
 
 
 def _on_signal(
@@ -72,14 +77,20 @@ def _on_signal(
         yield short
         yield from [repeated] * bool(_run(study, repeated))
         yield from (one for one in longer if one not in going and _ends(study, one, step))
-    if _goes_on(study, to_the_end := sequences.handling(short.steps, Event.EXIT)):
-        yield to_the_end
+    yield from _at_exit(study, short)
     if known is not None:
-        study.tracer.idle()
-        for later, _ in sorted(
-            of_signals(study.tracer.engine, study.case_set, short.steps) - known
-        ):
+        for later, _ in sorted(_set_after(study, short.steps) - known):
             yield from _on_signal(study, short.steps, later, None)
+
+
+def _at_exit(study: SiteStudy, signalled: CallSequence) -> Iterator[CallSequence]:
+    """A crash is no fault here: the handler may have freed the key, meaning to end the process."""
+    sequence = sequences.handling(signalled.steps, Event.EXIT)
+    ending = _ending(study, sequence)
+    if ending is not None and not _is_meant(ending, sequence.steps[-1]):
+        study.left_out[f"some of the exit after {signalled.steps[-1].event}, which then fails"] = 1
+    if ending != -signal.SIGALRM:
+        yield sequence
 
 
 def can_start_again(study: SiteStudy) -> bool:
@@ -114,9 +125,13 @@ def _is_meant(ending: int, step: Step) -> bool:
     return ending >= 0
 
 
-def _ends(study: SiteStudy, sequence: CallSequence, step: Step) -> bool:
+def _ending(study: SiteStudy, sequence: CallSequence) -> int | None:
     study.tracer.idle()
-    ending = study.tracer.engine.attempt(study.case_set.case(sequence)).ending
+    return study.tracer.engine.attempt(study.case_set.case(sequence)).ending
+
+
+def _ends(study: SiteStudy, sequence: CallSequence, step: Step) -> bool:
+    ending = _ending(study, sequence)
     return ending is not None and ending != -signal.SIGALRM and _is_meant(ending, step)
 
 

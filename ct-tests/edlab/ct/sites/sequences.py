@@ -89,6 +89,7 @@ BEFORE_SIGNALS = (
     (_LOAD, _SIGN, _STEADY),
     (_LOAD, _signing(Call.SIGN, LENGTHS[-1]), _SIGN, *_OWN_STEPS),
 )
+OFFSET_BYTES = 4
 ENDINGS = (
     TO_THE_END,
     CallSequence((_LOAD, _SIGN, _OTHER_LOAD, _EXIT)),
@@ -136,6 +137,11 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
 
 def handling(start: Sequence[Step], event: int) -> CallSequence:
     return CallSequence((*start, _EXIT._replace(start=event)))
+
+
+def listing(start: Sequence[Step]) -> CallSequence:
+    """Its last steps give the offsets of the signals' handlers, a byte each."""
+    return CallSequence((*start, *[_EXIT._replace(start=Event.LISTING)] * OFFSET_BYTES))
 
 
 def on_signal(start: Sequence[Step], number: int) -> list[CallSequence]:

@@ -29,6 +29,7 @@ from edlab.target.target import Target
 
 _MOST, _KEYS, _SEARCHED_EVENTS = 24, 8, 2 * 10**9
 _SIGNING_NOTHING = (sequences.WATCHED_INTERLUDES[0], sequences.TO_THE_END)
+_LISTINGS = tuple(map(sequences.listing, sequences.BEFORE_SIGNALS))
 
 # A place that a secret reaches, with its callers; or a handler, in which one might.
 _Reached = tuple[Place, ...] | handlers.Handler
@@ -52,6 +53,7 @@ def tried(
     case_set, modules = study.case_set, study.tracer.engine.paths
     short = [case for case in later if len(case.sequence.steps) <= MAX_WATCHED_STEPS]
     others = [case for case in study.scouted if case.sequence in _SIGNING_NOTHING]
+    others += map(case_set.case, _LISTINGS)
     firsts = _looked_for(target, study, [*case_set.samples, *short, *others])
     firsts |= {name: case_set.base for name in guesses.variables(modules) if name not in firsts}
     study.left_out["further variables of the environment"] = max(len(firsts) - _MOST, 0)
@@ -177,10 +179,11 @@ def _refuses_a_key(study: SiteStudy, engine: Native) -> bool:
 
 
 def _reached(study: SiteStudy, tracer: Tracer, cases: Sequence[Case]) -> set[_Reached]:
-    tracer.idle()
-    start = sequences.BEFORE_SIGNALS[0]
-    found = set[_Reached](handlers.of_signals(tracer.engine, study.case_set, start))
+    found = set[_Reached]()
     for case in cases:
+        if case.sequence in _LISTINGS:
+            found |= handlers.listed(tracer, case)
+            continue
         if not study.sites:  # To look for public values is slow, and may be of no use.
             checked(case, shadow.follow(tracer, case, Order()))
         if study.sites or tracer.sightings():

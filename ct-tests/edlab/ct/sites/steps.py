@@ -71,7 +71,7 @@ class Event(IntEnum):
     FORK = 128
     START_UP = 129
     QUICK_EXIT = 130
-    LISTING = 131  # No handler runs, and the step gives a mark for that of each signal.
+    LISTING = 131  # No handler runs, and the step gives a byte of where each signal's lies.
 
 
 class Step(NamedTuple):
