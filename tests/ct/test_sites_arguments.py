@@ -26,13 +26,19 @@ pytestmark = [needs_native, pytest.mark.slow]
         "writev(-1, &(struct iovec){secret, *secret}, 1)",
         "sendmsg(-1, &(struct msghdr){.msg_iov = &(struct iovec){0, *secret}, .msg_iovlen = 1}, 0)",
         "access((char[]){'a' + (*secret & 15), 0}, F_OK)",
+        "faccessat(-1, (char[]){'a' + (*secret & 15), 0}, F_OK, 0)",
+        'renameat(-1, "old", -1, (char[]){97 + (*secret & 15), 0})',
     ],
-    ids=["select", "ppoll", "writev", "sendmsg", "a path"],
+    ids=["select", "ppoll", "writev", "sendmsg", "a path", "a relative path", "a second path"],
 )
-def test_an_argument_that_lies_in_memory_is_compared(tmp_path, call):
+def test_an_argument_that_lies_in_memory_is_compared_and_tainted(tmp_path, call):
     top = "".join(f"#include <sys/{name}.h>\n" for name in ("select", "socket", "syscall", "uio"))
-    (trace,) = examine(signer(tmp_path, top=top, sign=f"sink = {call};"), ["trace"], keys=3)
-    assert functions("leak", trace) == {"edlab_target_sign"}
+    top += f"#include <stdio.h>\n{APART} void plain(const uint8_t *secret) {{ sink = {call}; }}"
+    path = signer(tmp_path, top=top, sign=f"sink = {call}; plain(message);")
+    assert functions("leak", *examine(path, ["trace"], keys=3)) == {"edlab_target_sign"}
+    with studied(path) as study:
+        sightings = shadow.run(study.tracer, [study.case_set.base]).sightings
+    assert {code.function_name(one.place) for one in sightings} == {"edlab_target_sign"}
 
 
 @needs_native

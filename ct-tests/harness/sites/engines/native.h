@@ -60,9 +60,9 @@ void copy_ends(void);
 /* From native_copies.c. The run is abandoned if the code there is unknown, or has changed. */
 const stretch *stretch_at(uint64_t address);
 
-/* From native_arguments.c, on the system call that the registers ask for: the registers that it
- * takes, as a mask; and their values, recorded as accesses. */
-uint64_t argument_registers(void);
+/* From native_arguments.c, on the system call that the registers ask for. The values of its
+ * arguments are recorded as accesses. */
+void report_tainted_arguments(uint32_t index);
 void record_system_call(uint32_t index);
 
 /* From native_fence.c. True if it has answered the system call in the kernel's place. */

@@ -84,7 +84,36 @@ static const uint8_t ARGUMENTS[] = {
     [SYS_fdatasync] = 1,
 };
 
-uint64_t argument_registers(void) {
+#ifndef SYS_faccessat2 /* Since Linux 5.8. */
+#define SYS_faccessat2 439
+#endif
+
+enum { PATH, TIMEOUT, BUFFERS, MESSAGE };
+
+/* The arguments that lie in memory, each with the register that points to it. */
+/* clang-format off */
+static const struct {
+    uint16_t call, pointer, kind;
+} IN_MEMORY[] = {
+    {SYS_open, DI, PATH}, {SYS_creat, DI, PATH}, {SYS_access, DI, PATH}, {SYS_stat, DI, PATH},
+    {SYS_lstat, DI, PATH}, {SYS_statfs, DI, PATH}, {SYS_truncate, DI, PATH}, {SYS_unlink, DI, PATH},
+    {SYS_mkdir, DI, PATH}, {SYS_rmdir, DI, PATH}, {SYS_chdir, DI, PATH}, {SYS_chmod, DI, PATH},
+    {SYS_chown, DI, PATH}, {SYS_readlink, DI, PATH}, {SYS_rename, DI, PATH}, {SYS_link, DI, PATH},
+    {SYS_symlink, DI, PATH}, {SYS_openat, SI, PATH}, {SYS_faccessat, SI, PATH},
+    {SYS_faccessat2, SI, PATH}, {SYS_newfstatat, SI, PATH}, {SYS_statx, SI, PATH},
+    {SYS_unlinkat, SI, PATH}, {SYS_mkdirat, SI, PATH}, {SYS_fchmodat, SI, PATH},
+    {SYS_readlinkat, SI, PATH}, {SYS_utimensat, SI, PATH}, {SYS_renameat, SI, PATH},
+    {SYS_renameat2, SI, PATH}, {SYS_linkat, SI, PATH}, {SYS_rename, SI, PATH}, {SYS_link, SI, PATH},
+    {SYS_symlink, SI, PATH}, {SYS_renameat, R10, PATH}, {SYS_renameat2, R10, PATH},
+    {SYS_linkat, R10, PATH}, {SYS_nanosleep, DI, TIMEOUT}, {SYS_clock_nanosleep, DX, TIMEOUT},
+    {SYS_ppoll, DX, TIMEOUT}, {SYS_select, R8, TIMEOUT}, {SYS_pselect6, R8, TIMEOUT},
+    {SYS_rt_sigtimedwait, DX, TIMEOUT}, {SYS_readv, SI, BUFFERS}, {SYS_writev, SI, BUFFERS},
+    {SYS_preadv, SI, BUFFERS}, {SYS_pwritev, SI, BUFFERS}, {SYS_preadv2, SI, BUFFERS},
+    {SYS_pwritev2, SI, BUFFERS}, {SYS_sendmsg, SI, MESSAGE}, {SYS_recvmsg, SI, MESSAGE},
+};
+/* clang-format on */
+
+static uint64_t argument_registers(void) {
     static const uint8_t ORDER[] = {DI, SI, DX, R10, R8, R9};
     const uint64_t call = target_registers[AX];
     uint64_t numbers = 1 << AX;
@@ -94,71 +123,62 @@ uint64_t argument_registers(void) {
     return numbers;
 }
 
-/* How long to sleep or wait lies in memory. Returns its address, or 0. */
-static uint64_t timeout_address(void) {
-    switch (target_registers[AX]) {
-    case SYS_nanosleep:
-        return target_registers[DI];
-    case SYS_clock_nanosleep:
-    case SYS_ppoll:
-        return target_registers[DX];
-    case SYS_select:
-    case SYS_pselect6:
-        return target_registers[R8];
-    default:
-        return 0;
-    }
-}
+typedef void visitor(uint32_t index, uint64_t address, unsigned size);
 
-static void record_words(uint32_t index, uint64_t start, uint64_t count) {
+static void visit_words(visitor *visit, uint32_t index, uint64_t start, uint64_t count) {
     for (uint64_t at = start; start && count-- && is_readable(at) && is_readable(at + 7); at += 8) {
-        recorder_access(&self, index, *(const uint64_t *)at);
+        visit(index, at, sizeof(uint64_t));
     }
 }
 
-static void record_path(uint32_t index, uint64_t at) {
+static void visit_path(visitor *visit, uint32_t index, uint64_t at) {
     for (; is_readable(at) && *(const uint8_t *)at; at++) {
-        recorder_access(&self, index, *(const uint8_t *)at);
+        visit(index, at, 1);
     }
 }
 
-/* The kernel walks a path, and a list of buffers. */
-static void record_what_is_walked(uint32_t index) {
-    const uint64_t second = target_registers[SI];
-    const struct msghdr *message = (const struct msghdr *)second;
-    switch (target_registers[AX]) {
-    case SYS_open:
-    case SYS_access:
-    case SYS_stat:
-        record_path(index, target_registers[DI]);
-        break;
-    case SYS_openat:
-    case SYS_faccessat:
-    case SYS_newfstatat:
-    case SYS_statx:
-        record_path(index, second);
-        break;
-    case SYS_readv:
-    case SYS_writev:
-    case SYS_preadv:
-    case SYS_pwritev:
-        record_words(index, second, 2 * (uint64_t)(uint16_t)target_registers[DX]);
-        break;
-    case SYS_sendmsg:
-    case SYS_recvmsg:
-        if (is_readable(second) && is_readable(second + sizeof *message - 1)) {
-            record_words(index, (uint64_t)message->msg_iov, 2 * message->msg_iovlen);
+/* The kernel walks a path and a list of buffers, and reads how long to wait. */
+static void visit_memory(visitor *visit, uint32_t index) {
+    for (size_t i = 0; i < sizeof IN_MEMORY / sizeof *IN_MEMORY; i++) {
+        const uint64_t start = target_registers[IN_MEMORY[i].pointer];
+        const struct msghdr *message = (const struct msghdr *)start;
+        if (IN_MEMORY[i].call != target_registers[AX]) {
+            continue;
         }
-        break;
-    default:
-        break;
+        if (IN_MEMORY[i].kind == PATH) {
+            visit_path(visit, index, start);
+        } else if (IN_MEMORY[i].kind == TIMEOUT) {
+            visit_words(visit, index, start, 2);
+        } else if (IN_MEMORY[i].kind == BUFFERS) {
+            visit_words(visit, index, start, 2 * (uint64_t)(uint16_t)target_registers[DX]);
+        } else if (is_readable(start) && is_readable(start + sizeof *message - 1)) {
+            visit_words(visit, index, (uint64_t)message->msg_iov, 2 * message->msg_iovlen);
+        }
     }
+}
+
+static void record_value(uint32_t index, uint64_t address, unsigned size) {
+    recorder_access(&self, index, little_endian((const uint8_t *)address, size));
+}
+
+static void report_if_tainted(uint32_t index, uint64_t address, unsigned size) {
+    if (load_taint(address, size)) {
+        report(NOTE_ADDRESS, index);
+    }
+}
+
+void report_tainted_arguments(uint32_t index) {
+    for (uint64_t left = argument_registers(); left; left &= left - 1) {
+        if (tainted_registers.bytes[__builtin_ctzll(left)]) {
+            report(NOTE_ADDRESS, index);
+        }
+    }
+    visit_memory(report_if_tainted, index);
 }
 
 void record_system_call(uint32_t index) {
     for (uint64_t left = argument_registers(); left; left &= left - 1) {
         recorder_access(&self, index, target_registers[__builtin_ctzll(left)]);
     }
-    record_words(index, timeout_address(), 2);
-    record_what_is_walked(index);
+    visit_memory(record_value, index);
 }

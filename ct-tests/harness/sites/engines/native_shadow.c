@@ -252,9 +252,7 @@ void follow_taint(const stretch *now) {
         report(NOTE_ADDRESS, now->first);
     }
     if (is_system_call(lead)) {
-        if (is_any_tainted(argument_registers())) {
-            report(NOTE_ADDRESS, now->first);
-        }
+        report_tainted_arguments(now->first);
         tainted_registers.bytes[AX] = 0;
         /* A child has marks of its own, so it tells its parent in this way. */
         has_shared_secret = self.buffer->has_shared_secret |= has_shared_secret;
