@@ -278,3 +278,13 @@ def test_ways_to_a_guard_that_are_not_tried_count_as_left_out(tmp_path, callers,
     with with_guards(signer(tmp_path, top=top, sign=sign)) as study:
         coincidences.doubt_guards(study)
     assert all("ways" not in cause for cause in +study.left_out) == is_whole
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("mask", "status"), [("511", "fail"), ("-1ul", "pass")])
+def test_a_guard_is_searched_where_another_caller_gives_it_few_bits(tmp_path, mask, status):
+    top = f"{APART} void require(uint64_t tag) {{ assert(tag); }}"
+    sign = "uint64_t d[8]; crypto_hash_sha512((void *)d, secret, 32), require(*d);"
+    sign += f"if (length == 300) require(d[1] & {mask});"
+    (taint,) = examine(signer(tmp_path, top=top, sign=sign), ["taint"], keys=2, thorough=True)
+    assert taint.status == status

@@ -148,8 +148,9 @@ def test_a_wipe_with_no_branch_is_found(tmp_path, size, tested, start, secret):
         assert (extremes.silent_wipe(study), +study.left_out) == (secret, {})
 
 
-def test_so_is_a_wipe_of_r_alone(tmp_path):
-    sign = (MASKED % (4, "(r + 8)", 0)).replace("i < 64", "i < 32")
+@pytest.mark.parametrize("mark", ["", "*signature |= (any - 1u) >> 31;"], ids=["zeros", "neutral"])
+def test_so_is_a_wipe_of_r_alone(tmp_path, mark):
+    sign = (MASKED % (4, "(r + 8)", 0)).replace("i < 64", "i < 32") + mark
     with studied(signer(tmp_path, signer=PLAIN, sign=sign)) as study:
         assert extremes.silent_wipe(study) == ("nonce", "zero")
 

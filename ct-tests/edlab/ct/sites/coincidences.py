@@ -10,6 +10,7 @@ its guard, and only one that leaves the matter open gets a whole run.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
@@ -32,8 +33,8 @@ from edlab.ct.sites.wire import Place
 _KEYS, _CONTROLS, _KEYS_CONTROLLED, _KEYS_FOR_A_HALF = 64, 2, 10, 3
 # Past so many events in its logs, only the sequence that first came to a guard is logged.
 _MOST_EVENTS = 2 * 10**8
-# The search finds what is likelier.
-_RAREST, _LIKELIEST = 2**-40, 2**-12
+# A search finds what is likelier than the second, and the samples what is likelier than the third.
+_RAREST, _SEARCHED, _LIKELIEST = 2**-40, 2**-12, 2**-4
 # So many of the nearest values are made all ones too.
 _NEAREST = 8
 _NEVER_PARTED = 2**32 - 1  # As in recorder.h.
@@ -60,13 +61,16 @@ class _Coincidence(NamedTuple):
         return self.value.row + self.before.ends[key] - self.before.ends[0]
 
 
-def doubt_guards(study: SiteStudy, advance: Advance = lambda _: None) -> None:
-    """A public branch or division that leaves no signature for a rare value is doubted too."""
+def doubt_guards(study: SiteStudy, advance: Advance = lambda _: None) -> dict[Case, list[Site]]:
+    """A public branch or division that leaves no signature for a rare value is doubted too.
+
+    Returns the guards that a search may well set off, in the cases where it has not tried them.
+    """
     tracer, rng = study.tracer, study.case_set.context.random("ct.coincidences")
     sites = {site.test or at: site for at, site in study.sites.items() if _may_fire(tracer, site)}
     seeds = [rng.randbytes(32) for _ in range(_KEYS - 1)]
     firsts = dict.fromkeys(tracer.first_runs[place] for place in sites)
-    passes, events = Passes(tracer, list(sites)), 0
+    passes, events, likely = Passes(tracer, list(sites)), 0, defaultdict[Case, list[Site]](list)
     for case in (leading := dict.fromkeys((*firsts, *study.cases) if sites else ())):
         advance(1 / len(leading))
         if case not in firsts and events + _KEYS * tracer.events[case] > _MOST_EVENTS:
@@ -77,11 +81,15 @@ def doubt_guards(study: SiteStudy, advance: Advance = lambda _: None) -> None:
             new = passes.new_in(case)
             events += tracer.events[case] * (_KEYS if new else 1)
             for one in _firing(tracer, cases, sites, passes.sampled(new, cases[1:])):
-                _doubt(sites[one.before.place], _FIRED.format(bits=-math.log2(one.chance)))
+                if one.chance < _SEARCHED:
+                    _doubt(sites[one.before.place], _FIRED.format(bits=-math.log2(one.chance)))
+                elif (site := sites[one.before.place]) not in likely[case]:
+                    likely[case].append(site)
         except BreakdownError as error:
             for site in sites.values():
                 _doubt(site, f"as the values before it were tried, the harness {error}")
     study.left_out["the values before guards for some of the many ways to them"] = passes.left_out
+    return likely
 
 
 def _firing(
@@ -91,7 +99,10 @@ def _firing(
 
     Whether a sum carries depends on its other term too, so a half gets a few cases.
     """
-    waiting = [one for before in passes for one in _coincidences(before)]
+    waiting: list[_Coincidence] = []
+    for before in passes:
+        is_searched = tracer.first_runs[before.place] == cases[0]
+        waiting += _coincidences(before, _SEARCHED if is_searched else _LIKELIEST)
     found: list[_Coincidence] = []
     for key, case in enumerate(cases[:_KEYS_CONTROLLED]):
         runs = _Runs(tracer, case, key, sites, [*found, *waiting])
@@ -116,12 +127,12 @@ def _may_fire(tracer: Tracer, site: Site) -> bool:
     return kind is SiteKind.GUARD or (kind is SiteKind.PUBLIC and bool(is_open))
 
 
-def _coincidences(before: Pass) -> Iterator[_Coincidence]:
+def _coincidences(before: Pass, likeliest: float) -> Iterator[_Coincidence]:
     values = before.values()
     chances = [(value, number, value.chance_of(number)) for value, number in _numbers(values)]
     chances += [(value, *end) for value in values[:_NEAREST] for end in value.rare_counts()]
     for value, number, chance in chances:
-        if _RAREST < chance < _LIKELIEST:
+        if _RAREST < chance < likeliest:
             yield _Coincidence(before, value, number, chance, value.others_near(number, _CONTROLS))
 
 

@@ -251,7 +251,7 @@ class _Examiner:
                 self._try_extremes(main)
             self._share.reach(0.85)
             if is_native and not result.sites.has_leak:
-                coincidences.doubt_guards(main, self._share.of(0.12))
+                self._try_coincidences(main)
             for study in filter(None, (paths.study, main)):
                 alibis.find(study)
                 study.explain_leaks()
@@ -267,6 +267,12 @@ class _Examiner:
                 f"Once some bits in a row of the {secret} were made {bit}, the target wiped its "
                 "signature and gave no error. It may do so for rare inputs.",
             )
+
+    def _try_coincidences(self, main: SiteStudy) -> None:
+        if likely := coincidences.doubt_guards(main, self._share.of(0.12)):
+            with self._natively() as harness:
+                harness.warm_up(self.case_set.warm_up)
+                search.run_in(main, harness, likely)
 
     def _follow_strays(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.result.untraced += _follow_strays(main, lambda: self._judge_again(main, paths))

@@ -24,7 +24,7 @@ from edlab.ct.sites.wire import WIPED, Place
 
 # Some window holds any 33 bits in a row. Every fourth one is first tried in the same run.
 _WIDTH, _STRIDE, _STRIPES = 48, 16, 4
-_RAREST_SEARCHED, _WIDEST = 2**16, 64
+_RAREST_SEARCHED, _WIDEST, _FEW_BYTES = 2**16, 64, 4
 _FILLS = {"zero": 0, "one": -1}
 # 32 bytes are all printable once in 2^46. These fit no smaller alphabet, and are less than L.
 _TEXT = b"Wq7#kZ~2 (mB!x^5Ft{9,eJ@r|0Yd&u\n"
@@ -109,7 +109,8 @@ def silent_wipe(study: SiteStudy) -> tuple[str, str] | None:
 
 
 def _is_wiped(signature: bytes | None) -> bool:
-    return bool(signature and 1 in (len(set(signature[:32])), len(set(signature[32:]))))
+    """R or S is filled with a byte, or is a small constant such as the neutral point."""
+    return bool(signature and min(len(set(signature[:32])), len(set(signature[32:]))) <= _FEW_BYTES)
 
 
 def _is_rare(constant: int) -> bool:

@@ -6,7 +6,7 @@ correction changes it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count, islice
@@ -52,6 +52,12 @@ def run(study: SiteStudy, harness: HarnessProcess) -> int:
             site.searched = search.tried
         tried += search.tried
     return tried
+
+
+def run_in(study: SiteStudy, harness: HarnessProcess, likely: Mapping[Case, list[Site]]) -> None:
+    """The same, for guards that another caller gives other values in these cases."""
+    for case, sites in likely.items():
+        _Search(study, harness, case, sites, len(likely)).try_inputs()
 
 
 @dataclass
