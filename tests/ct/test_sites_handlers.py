@@ -1,10 +1,11 @@
 """What a target sets to run at its start, at exit, in a fork or on a signal."""
 
 import pytest
-from sites_helpers import LOOK, examine, functions, leaks, needs_native, signer, studied
+from sites_helpers import APART, LOOK, examine, functions, leaks, needs_native, signer, studied
 
 from edlab.ct.sites import code, scouting, sequences
 from edlab.ct.sites.detours import Detours
+from edlab.ct.sites.steps import Call, CallSequence, Step
 
 pytestmark = [needs_native, pytest.mark.slow]
 
@@ -156,6 +157,70 @@ def test_a_handler_may_be_set_at_any_time(tmp_path, way, used, found):
         assert leaks(study) == found
 
 
+@pytest.mark.parametrize("event", ["atexit((void *)tell)", "signal(SIGUSR1, tell)"])
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 32", "pass")])
+def test_a_handler_may_leave_by_a_tail_call(tmp_path, event, used, status):
+    top = f"""
+        #include <signal.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        static char line[9];
+        static void tell(int _) {{ snprintf(line, 9, "%x", *(int *)({used})); }}
+    """
+    (taint,) = examine(signer(tmp_path, top=top, load=event + ";"), ["taint"], 3, True)
+    assert taint.status == status
+
+
+PREHASHING = """
+    edlab_status edlab_target_sign_ph(uint8_t *signature, const uint8_t *context, size_t size,
+                                      const uint8_t *message, size_t length) {
+        crypto_sign_state state;
+        if (size) return EDLAB_UNSUPPORTED;
+        crypto_sign_init(&state), crypto_sign_update(&state, message, length);
+        return shown = USED, crypto_sign_final_create(&state, signature, NULL, secret);
+    }
+"""
+STATES = {
+    "a long message": {"sign": "shown = secret + (length > 9000 ? USED - secret : 32);"},
+    "an empty message": {"sign": "shown = secret + (length ? 32 : USED - secret);"},
+    "a rare length": {"sign": "shown = secret + 32; if (length == 777) rarely();"},
+    "another signal": {"body": "if (number == SIGTERM) shown = USED; else look(shown)"},
+    "prehashing": {"top": PREHASHING, "sign": "shown = secret + 32;"},
+}
+
+
+@pytest.mark.parametrize("state", STATES.values(), ids=STATES)
+@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 33", set())])
+def test_a_handler_may_look_at_what_the_last_call_left(tmp_path, state, used, found):
+    top = f"""#define USED ({used})
+        static const uint8_t *volatile shown = secret + 32;
+        {APART} void rarely(void) {{ shown = USED; }}
+        {on_signals(state.get("body", "look(shown)"))} {state.get("top", "")}
+    """
+    with studied(signer(tmp_path, top=top, sign=state.get("sign", "")), keys=4) as study:
+        study.case_set = study.case_set.offering([Call.SIGN, Call.SIGN_PH])
+        study.take_on(CallSequence((Step(Call.LOAD), Step(Call.SIGN, 777))))
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == found
+
+
+@pytest.mark.parametrize("event", ["atexit((void *)tell)", "signal(SIGUSR1, tell)"])
+def test_a_handler_may_be_set_after_many_signatures(tmp_path, event):
+    top = LOOK % "look" + "#include <signal.h>\n#include <stdlib.h>\n"
+    top += "static int uses; static void tell(int _) { look(secret); }"
+    path = signer(tmp_path, top=top, sign=f"if (++uses == 100) {event};")
+    assert functions("leak", *examine(path, ["trace"], 3, True)) == {"look"}
+
+
+@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 32", set())])
+def test_the_thread_that_loaded_a_key_may_have_a_destructor(tmp_path, used, found):
+    top = LOOK % "look" + "#include <pthread.h>\nstatic pthread_key_t slot;"
+    load = f"pthread_key_create(&slot, (void *)look), pthread_setspecific(slot, {used});"
+    with studied(signer(tmp_path, top=top, load=load), keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert (leaks(study), +study.left_out) == (found, {})
+
+
 def test_a_handler_is_told_from_one_at_the_same_place_in_another_page(tmp_path):
     top = f"""{LOOK % "look"}
         #include <signal.h>
@@ -184,7 +249,7 @@ def test_the_exit_after_a_signal_may_not_come_to_its_end(tmp_path, body, doubted
     with studied(signer(tmp_path, top=top, toml="timeout = 2"), keys=4) as study:
         doubts = scouting.run(study, (), [study.case_set.base])
     assert {code.function_name(one.place) for one in doubts} == doubted
-    assert ["the exit after SIGUSR1" in one for one in +study.left_out] == [True] * (not is_whole)
+    assert ["for exit after SIGUSR1" in one for one in +study.left_out] == [True] * (not is_whole)
 
 
 @pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 32", "pass")])

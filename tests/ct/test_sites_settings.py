@@ -88,6 +88,19 @@ def test_a_variable_may_be_the_format_of_a_log(tmp_path, usual, field, used, cou
     assert (len(values["FORMAT"]), left_out) == (count, [])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "use", ["if (length > 70000) look(id);", "signal(SIGUSR1, tell);"], ids=["long", "signal"]
+)
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 33", "pass")])
+def test_a_variable_may_bring_a_secret_to_a_rare_call(tmp_path, use, used, status):
+    top = LEVEL + "#include <signal.h>\nstatic const uint8_t *volatile id;"
+    top += "static void tell(int _) { look(id); }"
+    load = f'id = secret + (getenv("LEVEL") ? {used} - secret : 32);'
+    (trace,) = examine(signer(tmp_path, top=top, load=load, sign=use), ["trace"], 3, True)
+    assert trace.status == status
+
+
 @pytest.mark.parametrize("past_it", ["abort()", "*signature ^= 1"], ids=["aborts", "prehashes"])
 def test_a_limit_on_the_message_is_no_fault(tmp_path, past_it):
     path = signer(tmp_path, top=LEVEL, sign=f"if (length == 777 && LEVEL) {past_it};")

@@ -6,6 +6,7 @@ The target still holds its key then. See handlers.c.
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from edlab.core.curve import to_int
@@ -14,10 +15,13 @@ from edlab.ct.sites import runtime, sequences, shadow
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
-from edlab.ct.sites.steps import CallSequence, Event, Step
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS, CallSequence, Event, Step
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
-from edlab.ct.sites.wire import RunResult
+from edlab.ct.sites.wire import Place, RunResult
+
+# Of the runs in other states: what they may come to, and how many they may be.
+_EVENTS, _FEWEST, _MOST = 10**8, 16, 96
 
 
 class Handler(NamedTuple):
@@ -37,6 +41,10 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
             break
         yield sequence
     yield sequences.WITH_A_FORK
+    if _goes_on(study, sequences.WITH_A_THREAD):
+        yield sequences.WITH_A_THREAD
+    else:
+        study.left_out["a load on a new thread, which fails"] = 1
     known = set[Handler]()
     for start in sequences.BEFORE_SIGNALS:
         found = _set_after(study, start)
@@ -44,6 +52,37 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
         for number, _ in sorted(found - known if start is sequences.BEFORE_SIGNALS[-1] else found):
             yield from _on_signal(study, start, number, found)
         known |= found
+    later = [] if study.untraceable else list(_in_other_states(study))
+    most = min(max(_EVENTS // study.tracer.events[study.case_set.base], _FEWEST), _MOST)
+    study.left_out["the handlers after some rarer calls or signals"] = max(len(later) - most, 0)
+    for steps, event in later[:most]:
+        yield from _after(study, steps, event)
+
+
+def _in_other_states(study: SiteStudy) -> Iterator[tuple[Sequence[Step], int]]:
+    """Each event after other last calls, and each signal after each other one.
+
+    The taint is slow to follow a long life, so the handlers must run new code after that.
+    """
+    case_set, usual = study.case_set, sequences.BEFORE_SIGNALS[0]
+
+    @cache
+    def code_after(start: tuple[Step, ...], event: int) -> set[Place]:
+        return study.tracer.code_of(case_set.case(sequences.handling(start, event)))
+
+    def is_telling(start: tuple[Step, ...], event: int) -> bool:
+        is_short = len(start) < MAX_WATCHED_STEPS
+        return is_short or not code_after(start, event) <= code_after(usual, event)
+
+    samples = {case.sequence for case in case_set.samples}
+    rare = [one for one in study.pairs if one not in samples]
+    for start in sequences.before_handlers(case_set.calls, rare):
+        events = (Event.EXIT, *_signals_after(study, start))
+        yield from ((start, event) for event in events if is_telling(start, event))
+    numbers = _signals_after(study, usual)
+    for first in numbers:
+        if _ending(study, signalled := sequences.handling(usual, first)) is None:
+            yield from ((signalled.steps, number) for number in numbers if number != first)
 
 
 def listed(tracer: Tracer, listing: Case) -> set[Handler]:
@@ -55,6 +94,10 @@ def listed(tracer: Tracer, listing: Case) -> set[Handler]:
 
 def _set_after(study: SiteStudy, start: Sequence[Step]) -> set[Handler]:
     return listed(study.tracer, study.case_set.case(sequences.listing(start)))
+
+
+def _signals_after(study: SiteStudy, start: Sequence[Step]) -> list[int]:
+    return sorted(one.signal for one in _set_after(study, start))
 
 
 def _on_signal(
@@ -77,18 +120,18 @@ def _on_signal(
         yield short
         yield from [repeated] * bool(_run(study, repeated))
         yield from (one for one in longer if one not in going and _ends(study, one, step))
-    yield from _at_exit(study, short)
+    yield from _after(study, short.steps, Event.EXIT)
     if known is not None:
         for later, _ in sorted(_set_after(study, short.steps) - known):
             yield from _on_signal(study, short.steps, later, None)
 
 
-def _at_exit(study: SiteStudy, signalled: CallSequence) -> Iterator[CallSequence]:
-    """A crash is no fault here: the handler may have freed the key, meaning to end the process."""
-    sequence = sequences.handling(signalled.steps, Event.EXIT)
-    ending = _ending(study, sequence)
-    if ending is not None and not _is_meant(ending, sequence.steps[-1]):
-        study.left_out[f"some of the exit after {signalled.steps[-1].event}, which then fails"] = 1
+def _after(study: SiteStudy, start: Sequence[Step], event: int) -> Iterator[CallSequence]:
+    """A crash is no fault here: a handler may have freed the key, meaning to end the process."""
+    ending = _ending(study, sequence := sequences.handling(start, event))
+    if ending is not None and not _is_meant(ending, step := sequence.steps[-1]):
+        last = start[-1].event if start[-1].may_end else "some calls"
+        study.left_out[f"the end of the handlers for {step.event} after {last}, which fail"] = 1
     if ending != -signal.SIGALRM:
         yield sequence
 

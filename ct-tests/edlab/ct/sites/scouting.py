@@ -74,7 +74,9 @@ def _at_extreme_publics(study: SiteStudy, public: set[Place]) -> Iterator[Doubt]
 
 
 def _sightings(study: SiteStudy) -> list[Sighting]:
-    return [one for one in study.tracer.sightings() if runtime.is_targets(one.place)]
+    """The harness has the blame for what a handler calls last, since that leaves no frame."""
+    found = study.tracer.sightings()
+    return [one for one in found if one.inner or runtime.is_targets(one.place)]
 
 
 def _reached(study: SiteStudy, case: Case) -> set[Place]:

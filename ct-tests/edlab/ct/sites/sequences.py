@@ -1,6 +1,6 @@
 """The sequences of calls that taint and trace run. Each mirrors what some real program does."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, chain, islice, permutations, product, repeat, zip_longest
 
@@ -87,7 +87,7 @@ _STEADY, _PREPARE = map(
 BEFORE_SIGNALS = (
     (_LOAD, _SIGN),
     (_LOAD, _SIGN, _STEADY),
-    (_LOAD, _signing(Call.SIGN, LENGTHS[-1]), _SIGN, *_OWN_STEPS),
+    (_LOAD, _signing(Call.SIGN, LENGTHS[-1]), *EVERY_CALL.steps[:0:-1], *_OWN_STEPS),
 )
 OFFSET_BYTES = 4
 ENDINGS = (
@@ -97,6 +97,8 @@ ENDINGS = (
     CallSequence((*BEFORE_SIGNALS[-1], _EXIT)),
     CallSequence((_LOAD, _SIGN, _EXIT._replace(start=Event.QUICK_EXIT))),
 )
+# The end of the thread that loaded a key runs its destructors.
+WITH_A_THREAD = CallSequence((_LOAD, _SIGN, _OTHER_LOAD._replace(manner=Manner.ON_A_NEW_THREAD)))
 WITH_A_FORK = CallSequence((_LOAD, _SIGN, _EXIT._replace(start=Event.FORK), _SIGN))
 STARTING_AGAIN = CallSequence(
     (_LOAD, _EXIT._replace(start=Event.START_UP), _LOAD, _SIGN, _VERIFIED[0], _SIGN)
@@ -137,6 +139,17 @@ def thorough(calls: Collection[Call]) -> list[CallSequence]:
 
 def handling(start: Sequence[Step], event: int) -> CallSequence:
     return CallSequence((*start, _EXIT._replace(start=event)))
+
+
+def before_handlers(
+    calls: Collection[Call], found: Iterable[CallSequence]
+) -> list[tuple[Step, ...]]:
+    """A handler may look at what the last call has left. `found` has those that ran rare code."""
+    room = MAX_WATCHED_STEPS - OFFSET_BYTES
+    usual = ((_LOAD, _signing(call, length)) for length in (LENGTHS[-1], 0) for call in calls)
+    plain = (one for one in found if not (one.text or any(step.may_end for step in one.steps)))
+    cut = (one if len(one.watched) <= room else one.up_to(one.watched[-1:]) for one in plain)
+    return [*usual, *(one.steps for one in cut)]
 
 
 def listing(start: Sequence[Step]) -> CallSequence:

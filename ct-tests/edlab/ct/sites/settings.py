@@ -6,10 +6,11 @@ a handler or a thread stays behind is examined in full. An absent file counts as
 """
 
 import os
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import accumulate, groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,7 +21,7 @@ from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.harness import CaseError, Configured, HarnessProcess, checked
 from edlab.ct.sites.shadow import Order
-from edlab.ct.sites.steps import MAX_WATCHED_STEPS
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS, CallSequence, Interlude
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import public_anywhere
@@ -28,7 +29,6 @@ from edlab.ct.sites.wire import MAX_TRIALS, Place, Trial
 from edlab.target.target import Target
 
 _MOST, _KEYS, _SEARCHED_EVENTS = 24, 8, 2 * 10**9
-_SIGNING_NOTHING = (sequences.WATCHED_INTERLUDES[0], sequences.TO_THE_END)
 _LISTINGS = tuple(map(sequences.listing, sequences.BEFORE_SIGNALS))
 
 # A place that a secret reaches, with its callers; or a handler, in which one might.
@@ -52,12 +52,12 @@ def tried(
     """
     case_set, modules = study.case_set, study.tracer.engine.paths
     short = [case for case in later if len(case.sequence.steps) <= MAX_WATCHED_STEPS]
-    others = [case for case in study.scouted if case.sequence in _SIGNING_NOTHING]
-    others += map(case_set.case, _LISTINGS)
+    others = list(map(case_set.case, (*_signing_nothing(study), *_LISTINGS)))
     firsts = _looked_for(target, study, [*case_set.samples, *short, *others])
     firsts |= {name: case_set.base for name in guesses.variables(modules) if name not in firsts}
     study.left_out["further variables of the environment"] = max(len(firsts) - _MOST, 0)
     common, names = [*case_set.samples, *others], {*firsts, *os.environ}
+    common += _rare_cases(study) if firsts else []
     usual = _reached(study, study.tracer, common) if firsts else set()
     for name, first in islice(firsts.items(), _MOST):
         cases = common if first in common else [*common, first]
@@ -76,6 +76,27 @@ def tried(
             study.left_out[f"{runs} with {in_words(name)}, which the target does not take"] = 1
         if declined < len(values):
             yield name, telling
+
+
+def _signing_nothing(study: SiteStudy) -> Iterator[CallSequence]:
+    """Of the scouted calls that sign nothing and of each event's handlers, the plainest."""
+    scouted, usual = [case.sequence for case in study.scouted], sequences.BASIC.steps
+    yield from (one for one in scouted if one is sequences.WATCHED_INTERLUDES[0])
+    following = (one.steps[len(usual) :] for one in scouted if one.steps[: len(usual)] == usual)
+    for step in dict.fromkeys(steps[0] for steps in following if steps):
+        if step.then is Interlude.RUN_THE_HANDLERS:
+            yield sequences.handling(usual, step.start)
+
+
+def _rare_cases(study: SiteStudy) -> list[Case]:
+    """Those that the sweeps found, the cheapest first, with as much work as the usual ones take."""
+    samples, events = study.case_set.samples, study.tracer.events
+    rare = [case for case in study.cases if case not in samples]
+    short = sorted((case for case in rare if case.sequence.is_all_watched), key=events.__getitem__)
+    most = sum(events.get(case, 0) for case in samples)
+    count = bisect(list(accumulate(map(events.__getitem__, short))), most)
+    study.left_out["some rare calls, once a variable is set"] = len(rare) - count
+    return short[:count]
 
 
 def in_words(name: str, value: str | None = None) -> str:
@@ -104,15 +125,17 @@ def _looked_for(target: Target, study: SiteStudy, cases: Sequence[Case]) -> dict
 
 
 def _unset_in(target: Target, study: SiteStudy, cases: Iterable[Case]) -> dict[str, Case]:
+    """A process does not outlive its handlers in a usable state, so each such case has its own."""
     firsts = dict[str, Case]()
-    with _plain(target, study) as harness:
-        for case in cases:
-            if harness.run(case).ending is None:
-                harness.run_here(case)
-            else:  # To judge the crash is the sweep's job.
-                study.left_out["the variables of calls that crash"] += 1
-            for name in harness.unset_variables():
-                firsts.setdefault(name, case)
+    for _, together in groupby(cases, lambda case: case.sequence.runs_handlers and case.sequence):
+        with _plain(target, study) as harness:
+            for case in together:
+                if harness.run(case).ending is None:
+                    harness.run_here(case)
+                else:  # To judge the crash is the sweep's job.
+                    study.left_out["the variables of calls that crash"] += 1
+                for name in harness.unset_variables():
+                    firsts.setdefault(name, case)
     return firsts
 
 
