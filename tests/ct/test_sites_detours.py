@@ -332,9 +332,9 @@ def test_a_fatal_error_may_dump_the_key(tmp_path, report, call, function, value)
 
 
 def test_decisions_that_lie_deep_in_a_fatal_error_count_as_left_out(tmp_path):
-    tests = "".join(f"if (table[{n}]) " for n in range(1, 6))
+    tests = "".join(f"if (table[{n}]) " for n in range(1, 8))
     study = taken(tmp_path, sign=f"if (table[0]) {{ {tests} sink++; abort(); }}").study
-    assert +study.left_out == {"decisions that lie behind 4 others": 1}
+    assert +study.left_out == {"decisions that lie behind 6 others": 1}
 
 
 def test_no_decision_of_libsodiums_key_generation_or_signing_is_left_out():
