@@ -55,6 +55,7 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
     busy = "uint8_t other[64]; crypto_hash_sha512(other, s, 32);"
     balance = "volatile int more = 0; for (int i = 0; i < 64; i++) "
     balance += "more += (s[i / 8] >> i % 8 & 1) * 2 - 1"
+    wide = balance.replace("int more", "long more")
     checks = {
         "narrow": f"{word}[0]",
         "first_test": f"{word}[0] || {long}[2]",
@@ -80,6 +81,9 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
         "weight": f"__builtin_popcountll({long}[0]) - 9u <= 55 - 9",
         "any_weight": f"__builtin_popcountll({long}[0]) - 1u < 64",
         "balance": f"({{ {balance}; more + 46u <= 2 * 46; }})",
+        "long_high": f"({{ {wide}; more <= 46; }})",
+        "long_low": f"({{ {wide}; more >= -46; }})",
+        "any_long": f"({{ {wide}; more >= -64; }})",
         "any_balance": f"({{ {balance}; more + 64u <= 2 * 64; }})",
         "odd_digit": f"({{ volatile int digit = ({word}[0] % 32 | 1) - 16; digit + 15u <= 30; }})",
         "letter": f"({{ volatile unsigned c = '0' + {word}[0] % 16; c - '0' < 16; }})",
@@ -96,7 +100,7 @@ def test_a_guard_that_32_bits_of_a_derived_value_can_meet_is_doubted(tmp_path):
     doubted = doubted_among(signer(tmp_path, top=top, sign=sign))
     sound = {"reduced", "broad", "same", "flag", "all_words", "no_carry"}
     sound |= {"fits", "kept_fit", "added_fit", "is_rest", "biased", "any_weight", "letter"}
-    sound |= {"any_balance", "odd_digit"}
+    sound |= {"any_balance", "any_long", "odd_digit"}
     assert doubted == {*checks, "second_caller"} - sound
 
 

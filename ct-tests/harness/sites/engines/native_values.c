@@ -25,6 +25,11 @@ static void keep(event *entry, uint32_t name, uint32_t value) {
     self.buffer->event_count = count;
 }
 
+/* A word with no sign is hardly ever asked to be one of these. It is asked to be all ones. */
+static bool is_small_and_negative(uint64_t word) {
+    return INT16_MIN <= (int32_t)word && (int32_t)word < -1;
+}
+
 bool is_picked(uint32_t name, uint8_t *bytes, unsigned size, bool is_tainted) {
     const uint16_t extras = self.buffer->extras;
     if (extras & WATCHES_SHORT && !is_tainted) {
@@ -32,7 +37,8 @@ bool is_picked(uint32_t name, uint8_t *bytes, unsigned size, bool is_tainted) {
     }
     event *entry = next_entry();
     uint64_t value = little_endian(bytes, size);
-    const uint64_t high = value >> 32;
+    const bool is_negative = value >> 31 == UINT64_MAX >> 31; /* And no longer than a word. */
+    const uint64_t high = is_negative ? 0 : value >> 32;
     const trial *tried = extras & TRIES_SHORT ? start_trial(count - 1) : NULL;
     if (extras & LOGS_VALUES) {
         keep(entry, name, (uint32_t)(value % MODULUS << LOW_BITS | value % (1 << LOW_BITS)));
@@ -40,7 +46,9 @@ bool is_picked(uint32_t name, uint8_t *bytes, unsigned size, bool is_tainted) {
         keep(entry, high ? name | NOT_SHORT : name, (uint32_t)(high ? high : value));
     } else if (tried || (extras & SETS_SHORT && count - 1 == self.buffer->set_row)) {
         const uint64_t wanted = tried ? tried->value : self.buffer->set_value;
-        value = high ? wanted << 32 | (uint32_t)value : wanted;
+        const bool is_signed = is_negative || is_small_and_negative(wanted);
+        const uint64_t whole = is_signed ? (uint64_t)(int32_t)wanted : wanted;
+        value = high ? wanted << 32 | (uint32_t)value : whole;
         is_set_to_zero = !value;
         memcpy(bytes, &value, is_writable((uint64_t)bytes) ? size : 0);
         return true;
