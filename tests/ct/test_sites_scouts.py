@@ -106,10 +106,11 @@ def test_a_call_that_a_breakpoint_kills_is_traced(tmp_path):
     top = LOOK % "look" + "#include <signal.h>\nstatic _Thread_local int has_loaded;"
     sign = """
         sigset_t all, before;
-        sigfillset(&all), sigprocmask(SIG_BLOCK, &all, &before);
+        sigfillset(&all), syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, 8);
         if (!has_loaded) look(secret);
-        sigprocmask(SIG_SETMASK, &before, NULL);
+        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, 8);
     """
+    top += "\n#include <sys/syscall.h>"
     path = signer(tmp_path, top=top, load="has_loaded = 1;", sign=sign)
     found = traced(path, lambda study: hidden.sweep(study, study.tracer.engine))
     assert found == {"leak": {"look"}}
@@ -361,3 +362,17 @@ def test_a_line_that_is_unresolved_gets_no_second_doubt_from_an_inversion(tmp_pa
     sign = "if (*(uint64_t *)secret == 7) sink++; if (table[1]) sink = table[*secret];"
     (taint,) = examine(signer(tmp_path, sign=sign), ["taint"], keys=2, thorough=True)
     assert [one.kind for one in taint.findings] == ["unresolved"]
+
+
+@needs_native
+@pytest.mark.slow
+@pytest.mark.parametrize("block", ["sigprocmask", "pthread_sigmask"])
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 32", "pass")])
+def test_the_sweep_survives_a_signer_that_blocks_every_signal(tmp_path, block, used, status):
+    sign = f"""sigset_t all, before;
+        sigfillset(&all), {block}(SIG_BLOCK, &all, &before);
+        if (length == 777) look({used});
+        {block}(SIG_SETMASK, &before, NULL);
+    """
+    path = signer(tmp_path, top="#include <signal.h>\n" + LOOK % "look", sign=sign)
+    assert [one.status for one in examine(path, ["trace"], 3, True)] == [status]

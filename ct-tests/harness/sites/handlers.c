@@ -6,6 +6,7 @@
 #include "settings.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
@@ -15,6 +16,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <unistd.h>
@@ -90,6 +92,21 @@ void *edlab_ct_own_handler(int number, void *found) {
         return NULL;
     }
     return edlab_ct_handler_behind ? edlab_ct_handler_behind(number, found) : found;
+}
+
+/* A probe's trap would kill a target that blocks every signal while it signs. */
+SUPPLIED int sigprocmask(int how, const sigset_t *set, sigset_t *oset) {
+    sigset_t others;
+    if (set && edlab_ct_probe_count) {
+        others = *set;
+        sigdelset(&others, SIGTRAP);
+        set = &others;
+    }
+    return (int)syscall(SYS_rt_sigprocmask, how, set, oset, NSIG / CHAR_BIT);
+}
+
+SUPPLIED int pthread_sigmask(int how, const sigset_t *newmask, sigset_t *oldmask) {
+    return sigprocmask(how, newmask, oldmask) ? errno : 0;
 }
 
 /* As in a real delivery, a handler that raises its signal again still returns. The alarm has to end
