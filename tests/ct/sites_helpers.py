@@ -129,3 +129,15 @@ def functions(kind, *checks):
 def leaks(study):
     study.run(lambda _: None)
     return {code.function_name(at) for at, site in study.sites.items() if site.witness}
+
+
+def on_signals(body):
+    return f"""{LOOK % "look"}
+        #include <signal.h>
+        #include <stdlib.h>
+        static volatile int is_asked;
+        static void handle(int number) {{ {body}; }}
+        __attribute__((constructor)) static void start(void) {{
+            signal(SIGUSR1, handle), signal(SIGTERM, handle), signal(SIGHUP, SIG_IGN);
+        }}
+    """

@@ -28,8 +28,10 @@ pytestmark = [needs_native, pytest.mark.slow]
         "access((char[]){'a' + (*secret & 15), 0}, F_OK)",
         "faccessat(-1, (char[]){'a' + (*secret & 15), 0}, F_OK, 0)",
         'renameat(-1, "old", -1, (char[]){97 + (*secret & 15), 0})',
+        "syscall(SYS_futex, &(int){0}, 0, 0, &(struct timespec){0, *secret})",
+        "syscall(SYS_timerfd_settime, -1, 0, (long[]){0, 0, 0, *secret}, 0)",
     ],
-    ids=["select", "ppoll", "writev", "sendmsg", "a path", "a relative path", "a second path"],
+    ids=["select", "ppoll", "writev", "sendmsg", "path", "relative", "second", "futex", "timer"],
 )
 def test_an_argument_that_lies_in_memory_is_compared_and_tainted(tmp_path, call):
     top = "".join(f"#include <sys/{name}.h>\n" for name in ("select", "socket", "syscall", "uio"))

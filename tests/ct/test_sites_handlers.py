@@ -1,11 +1,19 @@
 """What a target sets to run at its start, at exit, in a fork or on a signal."""
 
 import pytest
-from sites_helpers import APART, LOOK, examine, functions, leaks, needs_native, signer, studied
+from sites_helpers import (
+    LOOK,
+    examine,
+    functions,
+    leaks,
+    needs_native,
+    on_signals,
+    signer,
+    studied,
+)
 
 from edlab.ct.sites import code, scouting, sequences
 from edlab.ct.sites.detours import Detours
-from edlab.ct.sites.steps import Call, CallSequence, Step
 
 pytestmark = [needs_native, pytest.mark.slow]
 
@@ -81,18 +89,6 @@ def test_the_glue_for_a_library_in_cpp_frees_its_key_at_exit_without_a_crash(nam
         assert study.tracer.probe(study.case_set.case(sequences.TO_THE_END), ()).ending is None
 
 
-def on_signals(body):
-    return f"""{LOOK % "look"}
-        #include <signal.h>
-        #include <stdlib.h>
-        static volatile int is_asked;
-        static void handle(int number) {{ {body}; }}
-        __attribute__((constructor)) static void start(void) {{
-            signal(SIGUSR1, handle), signal(SIGTERM, handle), signal(SIGHUP, SIG_IGN);
-        }}
-    """
-
-
 @pytest.mark.parametrize(
     ("body", "found", "doubted"),
     [
@@ -138,25 +134,6 @@ def test_a_handler_may_stop_the_process(tmp_path, used, status):
     assert [one.status for one in examine(path, keys=3, thorough=True)] == [status, status]
 
 
-LATE = {
-    "by a handler": {"body": "signal(SIGALRM, later)"},
-    "in another's place": {"body": "if (number == SIGUSR1) signal(SIGTERM, later)"},
-    "for exit": {"body": "atexit((void *)later)"},
-    "by a long message": {"sign": "if (length > 9000) signal(SIGUSR2, later);"},
-    "for exit, by a long message": {"sign": "if (length > 9000) atexit((void *)later);"},
-}
-
-
-@pytest.mark.parametrize("way", LATE.values(), ids=LATE)
-@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 32", set())])
-def test_a_handler_may_be_set_at_any_time(tmp_path, way, used, found):
-    top = f"static void later(int); {on_signals(way.get('body', ''))}"
-    top += f"static void later(int number) {{ look({used}); }}"
-    with studied(signer(tmp_path, top=top, sign=way.get("sign", "")), keys=4) as study:
-        scouting.run(study, (), [study.case_set.base])
-        assert leaks(study) == found
-
-
 @pytest.mark.parametrize("event", ["atexit((void *)tell)", "signal(SIGUSR1, tell)"])
 @pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 32", "pass")])
 def test_a_handler_may_leave_by_a_tail_call(tmp_path, event, used, status):
@@ -169,56 +146,6 @@ def test_a_handler_may_leave_by_a_tail_call(tmp_path, event, used, status):
     """
     (taint,) = examine(signer(tmp_path, top=top, load=event + ";"), ["taint"], 3, True)
     assert taint.status == status
-
-
-PREHASHING = """
-    edlab_status edlab_target_sign_ph(uint8_t *signature, const uint8_t *context, size_t size,
-                                      const uint8_t *message, size_t length) {
-        crypto_sign_state state;
-        if (size) return EDLAB_UNSUPPORTED;
-        crypto_sign_init(&state), crypto_sign_update(&state, message, length);
-        return shown = USED, crypto_sign_final_create(&state, signature, NULL, secret);
-    }
-"""
-STATES = {
-    "a long message": {"sign": "shown = secret + (length > 9000 ? USED - secret : 32);"},
-    "an empty message": {"sign": "shown = secret + (length ? 32 : USED - secret);"},
-    "a rare length": {"sign": "shown = secret + 32; if (length == 777) rarely();"},
-    "another signal": {"body": "if (number == SIGTERM) shown = USED; else look(shown)"},
-    "prehashing": {"top": PREHASHING, "sign": "shown = secret + 32;"},
-}
-
-
-@pytest.mark.parametrize("state", STATES.values(), ids=STATES)
-@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 33", set())])
-def test_a_handler_may_look_at_what_the_last_call_left(tmp_path, state, used, found):
-    top = f"""#define USED ({used})
-        static const uint8_t *volatile shown = secret + 32;
-        {APART} void rarely(void) {{ shown = USED; }}
-        {on_signals(state.get("body", "look(shown)"))} {state.get("top", "")}
-    """
-    with studied(signer(tmp_path, top=top, sign=state.get("sign", "")), keys=4) as study:
-        study.case_set = study.case_set.offering([Call.SIGN, Call.SIGN_PH])
-        study.take_on(CallSequence((Step(Call.LOAD), Step(Call.SIGN, 777))))
-        scouting.run(study, (), [study.case_set.base])
-        assert leaks(study) == found
-
-
-@pytest.mark.parametrize("event", ["atexit((void *)tell)", "signal(SIGUSR1, tell)"])
-def test_a_handler_may_be_set_after_many_signatures(tmp_path, event):
-    top = LOOK % "look" + "#include <signal.h>\n#include <stdlib.h>\n"
-    top += "static int uses; static void tell(int _) { look(secret); }"
-    path = signer(tmp_path, top=top, sign=f"if (++uses == 100) {event};")
-    assert functions("leak", *examine(path, ["trace"], 3, True)) == {"look"}
-
-
-@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 32", set())])
-def test_the_thread_that_loaded_a_key_may_have_a_destructor(tmp_path, used, found):
-    top = LOOK % "look" + "#include <pthread.h>\nstatic pthread_key_t slot;"
-    load = f"pthread_key_create(&slot, (void *)look), pthread_setspecific(slot, {used});"
-    with studied(signer(tmp_path, top=top, load=load), keys=4) as study:
-        scouting.run(study, (), [study.case_set.base])
-        assert (leaks(study), +study.left_out) == (found, {})
 
 
 def test_a_handler_is_told_from_one_at_the_same_place_in_another_page(tmp_path):

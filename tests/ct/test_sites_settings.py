@@ -88,6 +88,14 @@ def test_a_variable_may_be_the_format_of_a_log(tmp_path, usual, field, used, cou
     assert (len(values["FORMAT"]), left_out) == (count, [])
 
 
+@pytest.mark.parametrize("field", ["%({})s", "<{}>", "{{{}}}"])
+def test_a_field_of_a_format_is_tried_alone_too(tmp_path, field):
+    plain, secret = map(field.format, ("time", "seed"))
+    load = f"""char *format = getenv("FORMAT") ?: "";
+        if (!strstr(format, "{plain}") && strstr(format, "{secret}")) look(secret);"""
+    assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"FORMAT": [secret]}, [])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "use", ["if (length > 70000) look(id);", "signal(SIGUSR1, tell);"], ids=["long", "signal"]

@@ -213,6 +213,15 @@ static void run(void) {
     say("\n");
 }
 
+static void say_unset(void) {
+    setting_name *names = edlab_ct_unset();
+    say("unset");
+    for (int i = 0; i < MAX_SETTINGS && *names[i]; i++) {
+        say_hex(names[i], strlen(names[i]));
+    }
+    say("\n");
+}
+
 static void search(void) {
     static search_request request;
     receive(&request, offsetof(search_request, trials));
@@ -282,11 +291,7 @@ int main(int count, char **words) {
             say("done %d %d\n", edlab_ct_count_threads(), has_children);
             break;
         case 'E':
-            say("unset");
-            for (int i = 0; i < MAX_SETTINGS && *edlab_ct_unset[i]; i++) {
-                say_hex(edlab_ct_unset[i], strlen(edlab_ct_unset[i]));
-            }
-            say("\n");
+            say_unset();
             break;
         case 'C':
             edlab_ct_has_real_clocks = true;

@@ -19,13 +19,24 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-char edlab_ct_unset[MAX_SETTINGS][LONGEST_SETTING];
 bool edlab_ct_has_every_setting;
+static setting_name own[MAX_SETTINGS], *unset = own;
+
+setting_name *edlab_ct_unset(void) {
+    if (unset == own) {
+        unset = mmap(NULL, sizeof own, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        if (unset == MAP_FAILED) {
+            abort();
+        }
+        memcpy(unset, own, sizeof own);
+    }
+    return unset;
+}
 
 AS_RUNTIME static void note_unset(const char *name, size_t length) {
     for (int i = 0; i < MAX_SETTINGS && length < LONGEST_SETTING; i++) {
-        if (!*edlab_ct_unset[i] || !strcmp(edlab_ct_unset[i], name)) {
-            memcpy(edlab_ct_unset[i], name, length + 1);
+        if (!*unset[i] || !strcmp(unset[i], name)) {
+            memcpy(unset[i], name, length + 1);
             return;
         }
     }

@@ -6,8 +6,10 @@
 
 enum { MAX_SETTINGS = 256, LONGEST_SETTING = 256 };
 
-/* The first empty name ends the list. */
-extern char edlab_ct_unset[MAX_SETTINGS][LONGEST_SETTING];
+typedef char setting_name[LONGEST_SETTING];
+
+/* The first empty name ends the list. Once this has been called, forks add to the same list. */
+setting_name *edlab_ct_unset(void);
 
 /* While this holds, each variable and each file that is absent reads as 1. */
 extern bool edlab_ct_has_every_setting;

@@ -83,6 +83,7 @@ class Extra(IntFlag):
     TRIES_SHORT = 1024
     IS_FAITHFUL = 2048
     IS_FENCED = 4096
+    RECALLS_WIPED = 8192
 
 
 class Note(IntEnum):

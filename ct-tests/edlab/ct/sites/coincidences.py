@@ -20,10 +20,11 @@ from typing import NamedTuple
 
 from edlab.core.context import Advance
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import shadow, short_values
+from edlab.ct.sites import scouting, shadow, short_values
 from edlab.ct.sites.buffer import Extra, Note
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Effect, Guard, Site, SiteKind
+from edlab.ct.sites.harness import CaseError
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.short_values import SIGN, Pass, Passes, Value
 from edlab.ct.sites.study import SiteStudy
@@ -40,7 +41,7 @@ _NEAREST = 8
 _NEVER_PARTED = 2**32 - 1  # As in recorder.h.
 _FIRED = (
     "it went the other way once a short value before it was changed. To judge by its bits, that "
-    "value comes about for one key in 2^{bits:.0f}"
+    "value comes about for one key in 2^{bits:.0f}, and others may do the same"
 )
 
 
@@ -71,20 +72,24 @@ def doubt_guards(study: SiteStudy, advance: Advance = lambda _: None) -> dict[Ca
     seeds = [rng.randbytes(32) for _ in range(_KEYS - 1)]
     firsts = dict.fromkeys(tracer.first_runs[place] for place in sites)
     passes, events, likely = Passes(tracer, list(sites)), 0, defaultdict[Case, list[Site]](list)
-    for case in (leading := dict.fromkeys((*firsts, *study.cases) if sites else ())):
+    asides = map(study.case_set.case, scouting.signing_nothing(study))
+    for case in (leading := dict.fromkeys((*firsts, *study.cases, *asides) if sites else ())):
         advance(1 / len(leading))
-        if case not in firsts and events + _KEYS * tracer.events[case] > _MOST_EVENTS:
+        length = tracer.events.get(case) or tracer.events[study.case_set.base]
+        if case not in firsts and events + _KEYS * length > _MOST_EVENTS:
             study.left_out["the values before guards in some sequences"] += 1
             continue
         cases = [case, *(replace(case, seed=seed) for seed in seeds)]
         try:
             new = passes.new_in(case)
-            events += tracer.events[case] * (_KEYS if new else 1)
+            events += length * (_KEYS if new else 1)
             for one in _firing(tracer, cases, sites, passes.sampled(new, cases[1:])):
                 if one.chance < _SEARCHED:
                     _doubt(sites[one.before.place], _FIRED.format(bits=-math.log2(one.chance)))
                 elif (site := sites[one.before.place]) not in likely[case]:
                     likely[case].append(site)
+        except CaseError:  # Only runs that nothing has tampered with are checked.
+            raise
         except BreakdownError as error:
             for site in sites.values():
                 _doubt(site, f"as the values before it were tried, the harness {error}")

@@ -23,7 +23,7 @@ _NUMBERS = ("1", "3", "127", "0")
 _AFTER, _BEFORE = 8, 2
 _WORD = re.compile(r"[a-z]{2,8}(-[a-z]{2,8})?|[A-Z]{2,8}")
 _ENTRY, _SECTION = re.compile(r"[A-Z][A-Z\d]*(_[A-Z\d]+)+="), re.compile(r"\[[\w.-]+\]")
-_FIELD = re.compile(r"[$%]?\{\w+\}|\$\w+|%[A-Za-z]+")
+_FIELD = re.compile(r"\{\{\w+\}\}|[$%]?\{\w+\}|[$%]\(\w+\)[a-z]?|<\w+>|@\w+@|\$\w+|%[A-Za-z]+%?")
 _LETTERS = [f"%{letter}" for letter in string.ascii_letters]
 _YES = ("yes", "true", "on")
 # A name with its separator, or a format for `scanf` that ends with one whole number.
@@ -48,9 +48,13 @@ def values(name: str, modules: Sequence[Path]) -> list[str]:
 
 
 def _templates(near: Sequence[str]) -> list[str]:
-    """One with every field, if the strings have any: it may be the format of a log."""
+    """One with every field, if the strings have any: it may be the format of a log.
+
+    A named field that is a string by itself is tried alone too, since another may hide it.
+    """
     fields = [field for one in near for field in _FIELD.findall(one)]
-    return [" ".join(dict.fromkeys((*fields, *_LETTERS)))] if fields else []
+    alone = (one for one in dict.fromkeys(near) if one in fields and not one[1:].isalpha())
+    return [" ".join(dict.fromkeys((*fields, *_LETTERS))), *alone] if fields else []
 
 
 def _texts(near: Sequence[str], value: str) -> list[str]:

@@ -4,9 +4,10 @@ The target still holds its key then. See handlers.c.
 """
 
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from edlab.core.curve import to_int
@@ -15,13 +16,13 @@ from edlab.ct.sites import runtime, sequences, shadow
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
-from edlab.ct.sites.steps import MAX_WATCHED_STEPS, CallSequence, Event, Step
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS, Call, CallSequence, Event, Step
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.wire import Place, RunResult
 
 # Of the runs in other states: what they may come to, and how many they may be.
-_EVENTS, _FEWEST, _MOST = 10**8, 16, 96
+_EVENTS, _FEWEST, _MOST = 10**8, 32, 96
 
 
 class Handler(NamedTuple):
@@ -76,13 +77,25 @@ def _in_other_states(study: SiteStudy) -> Iterator[tuple[Sequence[Step], int]]:
 
     samples = {case.sequence for case in case_set.samples}
     rare = [one for one in study.pairs if one not in samples]
-    for start in sequences.before_handlers(case_set.calls, rare):
+    starts = sequences.before_handlers(case_set.calls, rare)
+    if Call.SIGN_WITH_KEY in case_set.calls and _goes_on(study, sequences.WRONG_KEY):
+        starts.insert(0, sequences.WRONG_KEY.steps[:-1])
+    for start in starts:
         events = (Event.EXIT, *_signals_after(study, start))
         yield from ((start, event) for event in events if is_telling(start, event))
     numbers = _signals_after(study, usual)
     for first in numbers:
         if _ending(study, signalled := sequences.handling(usual, first)) is None:
             yield from ((signalled.steps, number) for number in numbers if number != first)
+    yield from (one for one in product(starts, (Event.FORK, Event.QUICK_EXIT)) if is_telling(*one))
+
+
+def plainest(cases: Iterable[Case]) -> list[CallSequence]:
+    """Up to each event that one of these has straight after its first signature."""
+    usual = sequences.BASIC.steps
+    alike = (case.sequence.steps for case in cases if case.sequence.steps[: len(usual)] == usual)
+    following = dict.fromkeys(steps[len(usual)] for steps in alike if steps != usual)
+    return [sequences.handling(usual, step.start) for step in following if step.runs_handlers]
 
 
 def listed(tracer: Tracer, listing: Case) -> set[Handler]:
@@ -130,7 +143,7 @@ def _after(study: SiteStudy, start: Sequence[Step], event: int) -> Iterator[Call
     """A crash is no fault here: a handler may have freed the key, meaning to end the process."""
     ending = _ending(study, sequence := sequences.handling(start, event))
     if ending is not None and not _is_meant(ending, step := sequence.steps[-1]):
-        last = start[-1].event if start[-1].may_end else "some calls"
+        last = start[-1].event if start[-1].runs_handlers else "some calls"
         study.left_out[f"the end of the handlers for {step.event} after {last}, which fail"] = 1
     if ending != -signal.SIGALRM:
         yield sequence

@@ -277,7 +277,7 @@ class HarnessProcess(Harness):
         return self._outcome(reply)
 
     def unset_variables(self) -> list[str]:
-        """Those that this process has looked for in its environment, and not found."""
+        """Those that this process has looked for in vain, and its forks since the first call."""
         return [os.fsdecode(bytes.fromhex(word)) for word in self._ask(b"E", "unset")[1:]]
 
     def use_real_clocks(self) -> None:

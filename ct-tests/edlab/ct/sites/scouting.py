@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
 from edlab.ct.sites import code, forms, handlers, runtime, sequences, shadow, thresholds
-from edlab.ct.sites.buffer import Store
+from edlab.ct.sites.buffer import Extra, Store
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting, SiteKind
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
-from edlab.ct.sites.steps import MAX_WATCHED_STEPS, Call, CallSequence
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS, Call, CallSequence, Event
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_anywhere, public_patterns, with_public
 from edlab.ct.sites.wire import Place
@@ -52,7 +52,29 @@ def run(
         elif reached := _reached(study, case) - judged:
             judged |= reached
             study.take_on(case.sequence, is_swept=True)
+    doubts += _in_mid_call(study, judged | {one.place for one in doubts})
     return [*doubts, *(_at_extreme_publics(study, public) if public else ())]
+
+
+def signing_nothing(study: SiteStudy) -> list[CallSequence]:
+    """The plainest way to each such call, and to each event's handlers, that has been scouted."""
+    usual = sequences.WATCHED_INTERLUDES[0]
+    is_scouted = any(case.sequence is usual for case in study.scouted)
+    return [*[usual] * is_scouted, *handlers.plainest(study.scouted)]
+
+
+def _in_mid_call(study: SiteStudy, known: set[Place]) -> Iterator[Doubt]:
+    """A signal may come before a call has wiped its secrets, so its handler finds those again."""
+    tracer, case_of = study.tracer, study.case_set.case
+    for sequence in handlers.plainest((*study.scouted, *study.ending)):
+        *calls, step = sequence.steps
+        if step.start not in list(Event):
+            patterns = public_anywhere(tracer, case_of(sequences.going_on(sequence)))
+            order = Order(patterns, extras=Extra.RECALLS_WIPED, setting=(len(calls), 0))
+            shadow.follow(tracer, case_of(sequence), order)
+            when = f"if {step.event} arrives in a call, before that has wiped its secrets"
+            new = (one for one in _sightings(study) if one.place not in known)
+            yield from (Doubt(one.place, None, one, when) for one in new)
 
 
 def _at_extreme_publics(study: SiteStudy, public: set[Place]) -> Iterator[Doubt]:
@@ -106,5 +128,6 @@ def _cases(study: SiteStudy, steered: Collection[Place], *, has_scouts: bool) ->
         for one in (sequences.SPREAD, *edges, *sequences.in_pairs(case_set.calls)):
             more.append(one if len(one.steps) <= most else CallSequence(one.steps[:most]))
         more += (*sequences.WATCHED_INTERLUDES, *handlers.to_watch(study))
-    more += [sequences.WRONG_KEY] * (Call.SIGN_WITH_KEY in case_set.calls)
+    if Call.SIGN_WITH_KEY in case_set.calls:
+        more += [sequences.WRONG_KEY, *[sequences.AFTER_A_WRONG_KEY] * has_scouts]
     return list(map(case_set.case, more))

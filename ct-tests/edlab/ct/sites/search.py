@@ -57,7 +57,10 @@ def run(study: SiteStudy, harness: HarnessProcess) -> int:
 def run_in(study: SiteStudy, harness: HarnessProcess, likely: Mapping[Case, list[Site]]) -> None:
     """The same, for guards that another caller gives other values in these cases."""
     for case, sites in likely.items():
-        _Search(study, harness, case, sites, len(likely)).try_inputs()
+        if case.sequence not in study.pairs:
+            study.take_on(case.sequence)
+        if case.sequence not in study.untraceable:
+            _Search(study, harness, case, sites, len(likely)).try_inputs()
 
 
 @dataclass

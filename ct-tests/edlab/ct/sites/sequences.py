@@ -78,6 +78,7 @@ WATCHED_INTERLUDES = (
     CallSequence((_LOAD, _signing(Call.SIGN, _A_FEW_PAGES), *_OWN_STEPS)),
     CallSequence((_LOAD, _SIGN, _OTHER_LOAD, *_OWN_STEPS)),
 )
+AFTER_A_WRONG_KEY = CallSequence((_LOAD, _SIGN, _WRONG_KEY, *_OWN_STEPS))
 _EXIT = _own_step(Interlude.RUN_THE_HANDLERS)
 TO_THE_END = CallSequence((_LOAD, _SIGN, _EXIT))
 _STEADY, _PREPARE = map(

@@ -10,18 +10,18 @@ from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import accumulate, groupby, islice
+from itertools import accumulate, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import guesses, handlers, sequences, shadow
+from edlab.ct.sites import guesses, handlers, scouting, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, Mode
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.engines.native import Native
 from edlab.ct.sites.harness import CaseError, Configured, HarnessProcess, checked
 from edlab.ct.sites.shadow import Order
-from edlab.ct.sites.steps import MAX_WATCHED_STEPS, CallSequence, Interlude
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import public_anywhere
@@ -52,7 +52,7 @@ def tried(
     """
     case_set, modules = study.case_set, study.tracer.engine.paths
     short = [case for case in later if len(case.sequence.steps) <= MAX_WATCHED_STEPS]
-    others = list(map(case_set.case, (*_signing_nothing(study), *_LISTINGS)))
+    others = list(map(case_set.case, (*scouting.signing_nothing(study), *_LISTINGS)))
     firsts = _looked_for(target, study, [*case_set.samples, *short, *others])
     firsts |= {name: case_set.base for name in guesses.variables(modules) if name not in firsts}
     study.left_out["further variables of the environment"] = max(len(firsts) - _MOST, 0)
@@ -60,7 +60,8 @@ def tried(
     common += _rare_cases(study) if firsts else []
     usual = _reached(study, study.tracer, common) if firsts else set()
     for name, first in islice(firsts.items(), _MOST):
-        cases = common if first in common else [*common, first]
+        usual |= _reached(study, study.tracer, states := _in_other_states(study, first))
+        cases = list(dict.fromkeys((*common, first, *states)))
         new, telling, declined = set[_Reached](), list[str](), 0
         values = guesses.values(name, modules)
         for value in values:
@@ -78,14 +79,10 @@ def tried(
             yield name, telling
 
 
-def _signing_nothing(study: SiteStudy) -> Iterator[CallSequence]:
-    """Of the scouted calls that sign nothing and of each event's handlers, the plainest."""
-    scouted, usual = [case.sequence for case in study.scouted], sequences.BASIC.steps
-    yield from (one for one in scouted if one is sequences.WATCHED_INTERLUDES[0])
-    following = (one.steps[len(usual) :] for one in scouted if one.steps[: len(usual)] == usual)
-    for step in dict.fromkeys(steps[0] for steps in following if steps):
-        if step.then is Interlude.RUN_THE_HANDLERS:
-            yield sequences.handling(usual, step.start)
+def _in_other_states(study: SiteStudy, case: Case) -> list[Case]:
+    """The scouted cases that end with the same handlers."""
+    last = case.sequence.steps[-1]
+    return [one for one in study.scouted if last.runs_handlers and one.sequence.steps[-1] == last]
 
 
 def _rare_cases(study: SiteStudy) -> list[Case]:
@@ -125,17 +122,18 @@ def _looked_for(target: Target, study: SiteStudy, cases: Sequence[Case]) -> dict
 
 
 def _unset_in(target: Target, study: SiteStudy, cases: Iterable[Case]) -> dict[str, Case]:
-    """A process does not outlive its handlers in a usable state, so each such case has its own."""
+    """Handlers run only in forks, since they may leave a process unfit to go on."""
     firsts = dict[str, Case]()
-    for _, together in groupby(cases, lambda case: case.sequence.runs_handlers and case.sequence):
-        with _plain(target, study) as harness:
-            for case in together:
-                if harness.run(case).ending is None:
-                    harness.run_here(case)
-                else:  # To judge the crash is the sweep's job.
-                    study.left_out["the variables of calls that crash"] += 1
-                for name in harness.unset_variables():
-                    firsts.setdefault(name, case)
+    with _plain(target, study) as harness:
+        harness.unset_variables()
+        for case in cases:
+            if harness.run(case).ending is not None:  # To judge the crash is the sweep's job.
+                study.left_out["the variables of calls that crash"] += 1
+                continue
+            if not case.sequence.runs_handlers:
+                harness.run_here(case)
+            for name in harness.unset_variables():
+                firsts.setdefault(name, case)
     return firsts
 
 

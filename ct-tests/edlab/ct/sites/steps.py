@@ -104,12 +104,16 @@ class Step(NamedTuple):
         return Signals(self.start).name if self.start in list(Signals) else f"signal {self.start}"
 
     @property
+    def runs_handlers(self) -> bool:
+        return self.then is Interlude.RUN_THE_HANDLERS
+
+    @property
     def may_end(self) -> bool:
         """Whether the target may rightly end the process in it."""
-        return self.then is Interlude.RUN_THE_HANDLERS or self.manner is Manner.WITH_WRONG_KEY
+        return self.runs_handlers or self.manner is Manner.WITH_WRONG_KEY
 
     def __str__(self) -> str:
-        if self.then is Interlude.RUN_THE_HANDLERS:
+        if self.runs_handlers:
             return f"run the handlers for {self.event}"
         if self.call is Call.INTERLUDE:
             return _words(self.then) + f" of {self.length}" * bool(self.length)
@@ -148,7 +152,7 @@ class CallSequence:
 
     @property
     def runs_handlers(self) -> bool:
-        return any(step.then is Interlude.RUN_THE_HANDLERS for step in self.steps)
+        return any(step.runs_handlers for step in self.steps)
 
     @cached_property
     def text_length(self) -> int:

@@ -88,6 +88,7 @@ bool affords(const stretch *now);
  * share it; and, in a run that looks at roaming reads, whether this step has written a byte. */
 uint64_t load_taint(uint64_t address, uint64_t size);
 void store_taint(uint64_t address, uint64_t size, uint64_t bits);
+void recall_wiped(void);
 bool is_fresh(uint64_t address);
 bool is_written(uint64_t address);                          /* By any step of this run. */
 void copy_marks(uint64_t to, uint64_t from, uint64_t size); /* Of whole pages. */
@@ -149,6 +150,8 @@ void keep_trial_from_kernel(void);
 /* From native_tasks.c. The first is true if it has dealt with the system call in this stretch. */
 bool switches_task(const stretch *now);
 void require_tasks_ended(void);
+/* Of a call of futex: whether only its timeout can end it. */
+bool is_sleep_on_futex(void);
 
 /* From native_system.c. A compiler may call the first two of its own accord. */
 void *memcpy(void *to, const void *from, size_t size);

@@ -87,8 +87,11 @@ static const uint8_t ARGUMENTS[] = {
 #ifndef SYS_faccessat2 /* Since Linux 5.8. */
 #define SYS_faccessat2 439
 #endif
+#ifndef SYS_epoll_pwait2 /* Since Linux 5.11. */
+#define SYS_epoll_pwait2 441
+#endif
 
-enum { PATH, TIMEOUT, BUFFERS, MESSAGE };
+enum { PATH, TIMEOUT, TIMER, BUFFERS, MESSAGE };
 
 /* The arguments that lie in memory, each with the register that points to it. */
 /* clang-format off */
@@ -110,6 +113,9 @@ static const struct {
     {SYS_rt_sigtimedwait, DX, TIMEOUT}, {SYS_readv, SI, BUFFERS}, {SYS_writev, SI, BUFFERS},
     {SYS_preadv, SI, BUFFERS}, {SYS_pwritev, SI, BUFFERS}, {SYS_preadv2, SI, BUFFERS},
     {SYS_pwritev2, SI, BUFFERS}, {SYS_sendmsg, SI, MESSAGE}, {SYS_recvmsg, SI, MESSAGE},
+    {SYS_futex, R10, TIMEOUT}, {SYS_semtimedop, R10, TIMEOUT}, {SYS_epoll_pwait2, R10, TIMEOUT},
+    {SYS_mq_timedsend, R8, TIMEOUT}, {SYS_mq_timedreceive, R8, TIMEOUT}, {SYS_setitimer, SI, TIMER},
+    {SYS_timer_settime, DX, TIMER}, {SYS_timerfd_settime, DX, TIMER},
 };
 /* clang-format on */
 
@@ -142,13 +148,16 @@ static void visit_memory(visitor *visit, uint32_t index) {
     for (size_t i = 0; i < sizeof IN_MEMORY / sizeof *IN_MEMORY; i++) {
         const uint64_t start = target_registers[IN_MEMORY[i].pointer];
         const struct msghdr *message = (const struct msghdr *)start;
-        if (IN_MEMORY[i].call != target_registers[AX]) {
+        if (IN_MEMORY[i].call != target_registers[AX] ||
+            (IN_MEMORY[i].call == SYS_futex && !is_sleep_on_futex())) {
             continue;
         }
         if (IN_MEMORY[i].kind == PATH) {
             visit_path(visit, index, start);
         } else if (IN_MEMORY[i].kind == TIMEOUT) {
             visit_words(visit, index, start, 2);
+        } else if (IN_MEMORY[i].kind == TIMER) {
+            visit_words(visit, index, start, 4);
         } else if (IN_MEMORY[i].kind == BUFFERS) {
             visit_words(visit, index, start, 2 * (uint64_t)(uint16_t)target_registers[DX]);
         } else if (is_readable(start) && is_readable(start + sizeof *message - 1)) {

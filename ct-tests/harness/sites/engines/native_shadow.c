@@ -246,6 +246,9 @@ static void follow(const stretch *now, uint32_t index) {
 }
 
 void follow_taint(const stretch *now) {
+    if (self.buffer->extras & RECALLS_WIPED) {
+        recall_wiped();
+    }
     const x86_instruction *lead = &now->lead;
     if (now->uses_vectors && lead->mask &&
         tainted_registers.bytes[FIRST_SHADOW_MASK + lead->mask]) {

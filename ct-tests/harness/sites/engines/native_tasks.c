@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { MAX_THREADS = 16, FIRST_THREAD_ID = 1 << 22, NOT_HANDED_BACK = -1 };
+enum { MAX_THREADS = 16, MAX_SLEEPS = 256, FIRST_THREAD_ID = 1 << 22, NOT_HANDED_BACK = -1 };
 
 typedef struct {
     _Alignas(64) uint8_t vectors[PAGE];
@@ -96,13 +96,26 @@ static void end_thread(void) {
     resume(next);
 }
 
+static bool is_wait(void) {
+    const uint64_t command = target_registers[SI] & FUTEX_CMD_MASK;
+    return (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) &&
+           *(const uint32_t *)target_registers[DI] == (uint32_t)target_registers[DX];
+}
+
+bool is_sleep_on_futex(void) {
+    return is_wait() && target_registers[R10] && !next_thread();
+}
+
 /* False if the kernel can answer it. No thread but those here is left in a fork to end a wait. */
 static bool wait_for_thread(void) {
-    const uint64_t command = target_registers[SI] & FUTEX_CMD_MASK;
+    static unsigned sleeps;
     const uint32_t *word = (const uint32_t *)target_registers[DI];
-    if ((command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) ||
-        *word != (uint32_t)target_registers[DX]) {
+    if (!is_wait()) {
         return false;
+    }
+    if (is_sleep_on_futex() && ++sleeps < MAX_SLEEPS) {
+        target_registers[AX] = (uint64_t)-ETIMEDOUT;
+        return true;
     }
     thread *next = next_thread();
     if (!next) {
