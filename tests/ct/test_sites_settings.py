@@ -88,7 +88,7 @@ def test_a_variable_may_be_the_format_of_a_log(tmp_path, usual, field, used, cou
     assert (len(values["FORMAT"]), left_out) == (count, [])
 
 
-@pytest.mark.parametrize("field", ["%({})s", "<{}>", "{{{}}}"])
+@pytest.mark.parametrize("field", ["%({})s", "<{}>", "{{{}}}", ":{}"])
 def test_a_field_of_a_format_is_tried_alone_too(tmp_path, field):
     plain, secret = map(field.format, ("time", "seed"))
     load = f"""char *format = getenv("FORMAT") ?: "";
@@ -287,3 +287,13 @@ def test_a_value_may_be_the_name_of_another_variable(tmp_path, monkeypatch):
     load = 'const char *log = getenv("OWN_LOG"); if (log && !strcmp(log, "DEBUG")) look(secret);'
     path = signer(tmp_path, top="#include <stdlib.h>\n" + LOOK % "look", load=load)
     assert tried(path) == ({"OWN_LOG": ["DEBUG"]}, [])
+
+
+def test_a_file_may_name_its_level_in_a_word(tmp_path):
+    load = """char word[16] = "";
+        FILE *file = fopen("absent.conf", "r");
+        if (file) sink = fscanf(file, "log_level=%15s", word), fclose(file);
+        if (!strcmp(word, names[table[0]])) look(secret);"""
+    top = LEVEL + 'const char *names[] = {"trace", "info"};'
+    values, _ = tried(signer(tmp_path, top=top, load=load))
+    assert values["EDLAB_FILE:absent.conf"][0] == "log_level=trace\n"

@@ -23,11 +23,14 @@ _NUMBERS = ("1", "3", "127", "0")
 _AFTER, _BEFORE = 8, 2
 _WORD = re.compile(r"[a-z]{2,8}(-[a-z]{2,8})?|[A-Z]{2,8}")
 _ENTRY, _SECTION = re.compile(r"[A-Z][A-Z\d]*(_[A-Z\d]+)+="), re.compile(r"\[[\w.-]+\]")
-_FIELD = re.compile(r"\{\{\w+\}\}|[$%]?\{\w+\}|[$%]\(\w+\)[a-z]?|<\w+>|@\w+@|\$\w+|%[A-Za-z]+%?")
+_FIELD = re.compile(
+    r"\{\{\w+\}\}|[$%]?\{\w+\}|[$%]\(\w+\)[a-z]?|<\w+>|@\w+@|\B:[a-z]{2,}|\$\w+|%[A-Za-z]+%?"
+)
+_PRINTED = re.compile(r"%[A-Za-z]+")
 _LETTERS = [f"%{letter}" for letter in string.ascii_letters]
-_YES = ("yes", "true", "on")
-# A name with its separator, or a format for `scanf` that ends with one whole number.
-_SETTING = re.compile(r' ?"?([A-Za-z][\w.-]{2,40})"?( ?[=: ] ?)?(%[hljz]*[diux]\s?)?')
+_YES = ("yes", "true", "on", "debug", "trace", "verbose", "all")
+# A name with its separator, or a format for `scanf` that ends with one whole number or word.
+_SETTING = re.compile(r' ?"?([A-Za-z][\w.-]{2,40})"?( ?[=: ] ?)?(%\d*[hljz]*[diuxs]\s?)?')
 
 
 def variables(modules: Sequence[Path]) -> list[str]:
@@ -53,7 +56,7 @@ def _templates(near: Sequence[str]) -> list[str]:
     A named field that is a string by itself is tried alone too, since another may hide it.
     """
     fields = [field for one in near for field in _FIELD.findall(one)]
-    alone = (one for one in dict.fromkeys(near) if one in fields and not one[1:].isalpha())
+    alone = (one for one in dict.fromkeys(near) if one in fields and not _PRINTED.fullmatch(one))
     return [" ".join(dict.fromkeys((*fields, *_LETTERS))), *alone] if fields else []
 
 
