@@ -14,6 +14,7 @@ from sites_helpers import (
 )
 
 from edlab.ct.sites import code, scouting
+from edlab.ct.sites.detours import Detours
 from edlab.ct.sites.steps import Call, CallSequence, Step
 
 pytestmark = [needs_native, pytest.mark.slow]
@@ -134,11 +135,17 @@ def test_a_variable_that_a_handler_reads_is_tried_in_each_state(tmp_path, used, 
     assert [one.status for one in examine(path, ["trace"], 3, True)] == [status]
 
 
-@pytest.mark.parametrize("body", ["look(scratch)", "look(scratch), abort()"])
+@pytest.mark.parametrize(
+    ("body", "least", "fill"),
+    [("look(scratch)", 0, 0), ("look(scratch), abort()", 0, 0), ("look(scratch)", 9000, 0xDB)],
+)
 @pytest.mark.parametrize(("used", "doubted"), [("secret", {"look"}), ("secret + 32", set())])
-def test_a_signal_may_arrive_before_a_call_has_wiped_its_secrets(tmp_path, body, used, doubted):
+def test_a_signal_may_arrive_before_a_call_has_wiped_its_secrets(
+    tmp_path, body, least, fill, used, doubted
+):
     top = "static _Alignas(8) uint8_t scratch[32];" + on_signals(body)
-    sign = f'memcpy(scratch, {used}, 32); asm("" ::: "memory"); sodium_memzero(scratch, 32);'
+    sign = f'if (length > {least}) memcpy(scratch, {used}, 32); asm("" ::: "memory");'
+    sign += f"memset(scratch, {fill}, 32);"
     with studied(signer(tmp_path, top=top, sign=sign), keys=4) as study:
         doubts = scouting.run(study, (), [study.case_set.base])
         assert ({code.function_name(one.place) for one in doubts}, leaks(study)) == (doubted, set())
@@ -160,3 +167,36 @@ def test_a_handler_may_give_a_known_guard_few_bits(tmp_path, mask, status):
     load = "crypto_hash_sha256((void *)d, secret, 32), require(*d);"
     (taint,) = examine(signer(tmp_path, top=top, load=load), ["taint"], keys=2, thorough=True)
     assert taint.status == status
+
+
+@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("secret + 33", set())])
+def test_a_signal_may_change_what_an_optional_call_does(tmp_path, used, found):
+    top = "static const uint8_t *volatile id = secret + 32;" + on_signals(f"id = {used}")
+    top += PREHASHING.replace("shown = USED", "look(id)")
+    with studied(signer(tmp_path, top=top), keys=4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == found
+
+
+@pytest.mark.parametrize(
+    "effect",
+    ["signal(SIGQUIT, (void *)tell)", "atexit(tell)", "label = secret"],
+    ids=["a signal", "exit", "an optional call"],
+)
+@pytest.mark.parametrize("once", ["1", "!table[9]++"], ids=["in each load", "in the first"])
+@pytest.mark.parametrize(("used", "doubted"), [("label", {"look"}), ("secret + 33", set())])
+def test_an_inversion_may_show_only_in_a_handler_or_another_call(
+    tmp_path, effect, once, used, doubted
+):
+    is_handler = "tell" in effect
+    top = f"""{LOOK % "look"}
+        #include <signal.h>
+        static const uint8_t *volatile label = secret + {0 if is_handler else 32};
+        static void tell(void) {{ look({used}); }}
+        {"" if is_handler else PREHASHING.replace("shown = USED", "tell()")}
+    """
+    path = signer(tmp_path, top=top, load=f"if ({once} && isatty(-1)) {effect};")
+    with studied(path, thorough=True) as study:
+        (detours := Detours(study)).take()
+        detours.take_asides()
+    assert set(map(code.function_name, detours.doubts)) == doubted

@@ -106,7 +106,9 @@ SUPPLIED int sigprocmask(int how, const sigset_t *set, sigset_t *oset) {
 }
 
 SUPPLIED int pthread_sigmask(int how, const sigset_t *newmask, sigset_t *oldmask) {
-    return sigprocmask(how, newmask, oldmask) ? errno : 0;
+    const int before = errno, error = sigprocmask(how, newmask, oldmask) ? errno : 0;
+    errno = before;
+    return error;
 }
 
 /* As in a real delivery, a handler that raises its signal again still returns. The alarm has to end

@@ -41,7 +41,7 @@ _NEAREST = 8
 _NEVER_PARTED = 2**32 - 1  # As in recorder.h.
 _FIRED = (
     "it went the other way once a short value before it was changed. To judge by its bits, that "
-    "value comes about for one key in 2^{bits:.0f}, and others may do the same"
+    "comes about for one key in 2^{bits:.0f} or more often"
 )
 
 

@@ -125,12 +125,15 @@ class Decisions:
         self.asides = set(found)
         self._plan_all(found)
 
-    def _first_met_in(self, case: Case) -> list[Stack]:
+    def note_usual(self, case: Case) -> None:
         tracer = self.study.tracer
         patterns = public_anywhere(tracer, case, self.outcome(case))
         self.follow(case, Order(patterns, extras=Extra.LISTS_DECISIONS))
         signing = tracer.buffer.steps_with(forms.RESPONSE)
         self.usual[case] = _Usual(tracer.buffer.head.work, tracer.sightings(), signing)
+
+    def _first_met_in(self, case: Case) -> list[Stack]:
+        self.note_usual(case)
         return self.note_new(lambda *_: True)
 
     def _plan_all(self, found: Mapping[Case, list[Stack]]) -> None:

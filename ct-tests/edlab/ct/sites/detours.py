@@ -8,13 +8,13 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 from edlab.binary.flow import Flow
 from edlab.core.context import Advance
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, forms, runtime, sequences, shadow
+from edlab.ct.sites import code, forms, handlers, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.decisions import Decisions, Stack
@@ -23,7 +23,7 @@ from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.graph import Graph
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order, Turn
-from edlab.ct.sites.steps import Call
+from edlab.ct.sites.steps import Call, CallSequence, Event, Step
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_anywhere
 from edlab.ct.sites.wire import Place, RunResult
@@ -47,6 +47,7 @@ class Detours:
     doubts: dict[Place, Doubt] = field(default_factory=dict)
     _tainted: dict[tuple[Case, tuple[Turn, ...]], set[Stack]] = field(default_factory=dict)
     _harmless: dict[tuple[Path, Case | None], tuple[Turn, ...]] = field(default_factory=dict)
+    _later: dict[tuple[tuple[Step, ...], bool], Case | None] = field(default_factory=dict)
     _work: int = 0
     _hangs: int = 0
 
@@ -69,6 +70,46 @@ class Detours:
         """In the calls that sign nothing, and at exit. They come second, with work of their own."""
         self._decisions.find_asides()
         self._spend(advance)
+        for ((_, aside), turns), is_cold in product(self._harmless.items(), (False, True)):
+            if aside is None and self._hangs < _MOST_HANGS and not self.study.untraceable:
+                self._carry_on(turns, is_cold=is_cold)
+
+    def _carry_on(self, turns: tuple[Turn, ...], *, is_cold: bool) -> None:
+        """What harmless turns leave may show only in other calls, or in a handler that they set."""
+        usual, has_handlers = sequences.BASIC.steps, self.study.tracer.engine.threads == 1
+        if has_handlers and (case := self._case_of(sequences.listing(usual).steps, is_cold)):
+            outcome, plain = self._try(case, turns), self._decisions.outcome(case)
+            found = handlers.in_listing(outcome) if outcome and _is_valid(case, outcome) else set()
+            for number, _ in sorted(found - handlers.in_listing(plain)):
+                if signalled := self._case_of(sequences.handling(usual, number).steps, is_cold):
+                    self._doubt_one_of(turns, signalled)
+        calls = sequences.BEFORE_SIGNALS[-1]
+        for steps in (calls, *[sequences.handling(usual, Event.EXIT).steps] * has_handlers):
+            if case := self._case_of(steps, is_cold):
+                self._doubt_one_of(turns, case)
+
+    def _case_of(self, steps: tuple[Step, ...], is_cold: bool) -> Case | None:
+        """None if the target does not come through those calls as it is."""
+        if (steps, is_cold) not in self._later:
+            case = self.study.case_set.case(CallSequence(steps, is_cold))
+            if goes_on := handlers.goes_on(self.study, case.sequence):
+                self._decisions.note_usual(case)
+            self._later[steps, is_cold] = case if goes_on else None
+        return self._later[steps, is_cold]
+
+    def _doubt_one_of(self, turns: tuple[Turn, ...], case: Case) -> None:
+        """The blame goes to a turn that is enough by itself, if there is one."""
+        right = self._decisions.outcome(case).steps[: -1 if case.sequence.runs_handlers else None]
+
+        def reached(some: tuple[Turn, ...]) -> list[Sighting]:
+            outcome = self._try(case, some)
+            is_right = outcome and outcome.steps[: len(right)] == right
+            return self._reached(case, some[0]) if is_right else []
+
+        if found := reached(turns):
+            turn = next((one for one in turns if reached((one,))), turns[0])
+            for one in found:
+                self.doubts.setdefault(one.place, Doubt(turn.stack[0], None, one))
 
     def _signs_when_fenced(self) -> bool:
         """The control for native_fence.c, with nothing inverted."""

@@ -83,7 +83,7 @@ class Gates:
     def find(self) -> None:
         """In the leading cases that have not been looked at, and in runs of like calls."""
         case_set = self.study.case_set
-        steady = [*map(case_set.case, (sequences.steady(case_set.calls), sequences.VERIFICATIONS))]
+        steady = [*map(case_set.case, (sequences.steady(case_set.calls), *sequences.VERIFICATIONS))]
         for case in (*self.study.cases, *steady):
             if case.sequence.is_all_watched and case not in self._seen:
                 self._seen.add(case)

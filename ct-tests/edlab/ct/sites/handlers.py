@@ -42,7 +42,7 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
             break
         yield sequence
     yield sequences.WITH_A_FORK
-    if _goes_on(study, sequences.WITH_A_THREAD):
+    if goes_on(study, sequences.WITH_A_THREAD):
         yield sequences.WITH_A_THREAD
     else:
         study.left_out["a load on a new thread, which fails"] = 1
@@ -78,7 +78,7 @@ def _in_other_states(study: SiteStudy) -> Iterator[tuple[Sequence[Step], int]]:
     samples = {case.sequence for case in case_set.samples}
     rare = [one for one in study.pairs if one not in samples]
     starts = sequences.before_handlers(case_set.calls, rare)
-    if Call.SIGN_WITH_KEY in case_set.calls and _goes_on(study, sequences.WRONG_KEY):
+    if Call.SIGN_WITH_KEY in case_set.calls and goes_on(study, sequences.WRONG_KEY):
         starts.insert(0, sequences.WRONG_KEY.steps[:-1])
     for start in starts:
         events = (Event.EXIT, *_signals_after(study, start))
@@ -100,7 +100,11 @@ def plainest(cases: Iterable[Case]) -> list[CallSequence]:
 
 def listed(tracer: Tracer, listing: Case) -> set[Handler]:
     tracer.idle()
-    steps = checked(listing, tracer.engine.attempt(listing)).steps[-sequences.OFFSET_BYTES :]
+    return in_listing(checked(listing, tracer.engine.attempt(listing)))
+
+
+def in_listing(outcome: RunResult) -> set[Handler]:
+    steps = outcome.steps[-sequences.OFFSET_BYTES :]
     offsets = (to_int(bytes(one)) for one in zip(*(step.value for step in steps), strict=True))
     return {Handler(number, offset) for number, offset in enumerate(offsets, 1) if offset}
 
@@ -126,7 +130,7 @@ def _on_signal(
     if not outcome or outcome.ending is not None:
         yield from [short] * bool(outcome)
         return
-    going = [one for one in longer if _goes_on(study, one)]
+    going = [one for one in longer if goes_on(study, one)]
     yield from going
     if len(going) < len(longer):
         study.left_out[f"some calls after {step.event}, which then fail"] = 1
@@ -152,7 +156,7 @@ def _after(study: SiteStudy, start: Sequence[Step], event: int) -> Iterator[Call
 def can_start_again(study: SiteStudy) -> bool:
     """Whether the constructors can be run once more, where the lab sees their decisions."""
     case = study.case_set.case(sequences.STARTING_AGAIN)
-    if study.tracer.engine.threads == 1 and _goes_on(study, case.sequence):
+    if study.tracer.engine.threads == 1 and goes_on(study, case.sequence):
         with suppress(BreakdownError):
             checked(case, shadow.follow(study.tracer, case, Order()))
             return True
@@ -191,7 +195,7 @@ def _ends(study: SiteStudy, sequence: CallSequence, step: Step) -> bool:
     return ending is not None and ending != -signal.SIGALRM and _is_meant(ending, step)
 
 
-def _goes_on(study: SiteStudy, sequence: CallSequence) -> bool:
+def goes_on(study: SiteStudy, sequence: CallSequence) -> bool:
     study.tracer.idle()
     try:
         checked(case := study.case_set.case(sequence), study.tracer.engine.attempt(case))

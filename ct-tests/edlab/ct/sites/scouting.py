@@ -66,15 +66,19 @@ def signing_nothing(study: SiteStudy) -> list[CallSequence]:
 def _in_mid_call(study: SiteStudy, known: set[Place]) -> Iterator[Doubt]:
     """A signal may come before a call has wiped its secrets, so its handler finds those again."""
     tracer, case_of = study.tracer, study.case_set.case
-    for sequence in handlers.plainest((*study.scouted, *study.ending)):
-        *calls, step = sequence.steps
-        if step.start not in list(Event):
+    cases = [*study.scouted, *study.ending]
+    for sequence in (*handlers.plainest(cases), *(case.sequence for case in cases)):
+        *calls, step = (sequence.steps[at] for at in sequence.watched)
+        is_signal = step.runs_handlers and step.start not in list(Event)
+        if is_signal and not any(one.may_end for one in calls):
             patterns = public_anywhere(tracer, case_of(sequences.going_on(sequence)))
             order = Order(patterns, extras=Extra.RECALLS_WIPED, setting=(len(calls), 0))
             shadow.follow(tracer, case_of(sequence), order)
             when = f"if {step.event} arrives in a call, before that has wiped its secrets"
-            new = (one for one in _sightings(study) if one.place not in known)
-            yield from (Doubt(one.place, None, one, when) for one in new)
+            for one in _sightings(study):
+                if one.place not in known:
+                    known.add(one.place)
+                    yield Doubt(one.place, None, one, when)
 
 
 def _at_extreme_publics(study: SiteStudy, public: set[Place]) -> Iterator[Doubt]:
@@ -129,5 +133,7 @@ def _cases(study: SiteStudy, steered: Collection[Place], *, has_scouts: bool) ->
             more.append(one if len(one.steps) <= most else CallSequence(one.steps[:most]))
         more += (*sequences.WATCHED_INTERLUDES, *handlers.to_watch(study))
     if Call.SIGN_WITH_KEY in case_set.calls:
-        more += [sequences.WRONG_KEY, *[sequences.AFTER_A_WRONG_KEY] * has_scouts]
+        more.append(sequences.WRONG_KEY)
+        if has_scouts and handlers.goes_on(study, sequences.WRONG_KEY):
+            more.append(sequences.AFTER_A_WRONG_KEY)
     return list(map(case_set.case, more))

@@ -105,7 +105,7 @@ STARTING_AGAIN = CallSequence(
     (_LOAD, _EXIT._replace(start=Event.START_UP), _LOAD, _SIGN, _VERIFIED[0], _SIGN)
 )
 # They come often enough to show what they count.
-VERIFICATIONS = CallSequence((_LOAD, _SIGN, *[_own_step(Interlude.VERIFY_IT)] * 4, _SIGN))
+VERIFICATIONS = [CallSequence((_LOAD, _SIGN, *[step] * 4, _SIGN)) for step in _VERIFIED]
 
 
 def asides(calls: Collection[Call]) -> list[CallSequence]:
@@ -161,7 +161,8 @@ def listing(start: Sequence[Step]) -> CallSequence:
 def on_signal(start: Sequence[Step], number: int) -> list[CallSequence]:
     """Up to its handler; many times over; on to calls that may heed it; and before each of more."""
     signal = _EXIT._replace(start=number)
-    once, more = (_SIGN, _OTHER_LOAD, _SIGN), (_SIGN, _SIGN, _SIGN, _VERIFIED[0], _OTHER_LOAD)
+    once = (*EVERY_CALL.steps[1:], _signing(Call.SIGN, _A_FEW_PAGES), _OTHER_LOAD, _SIGN)
+    more = (_SIGN, _SIGN, _SIGN, _VERIFIED[0], _OTHER_LOAD)
     again = (*chain(*product([signal], more)), _SIGN)
     runs = [signal], [signal] * len(more), (signal, *once), again
     return [CallSequence((*start, *run)) for run in runs]

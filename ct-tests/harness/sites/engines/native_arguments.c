@@ -82,6 +82,10 @@ static const uint8_t ARGUMENTS[] = {
     [SYS_timerfd_settime] = 4,
     [SYS_epoll_pwait] = 4,
     [SYS_fdatasync] = 1,
+    [SYS_timer_settime] = 4,
+    [SYS_semtimedop] = 4,
+    [SYS_mq_timedsend] = 5,
+    [SYS_mq_timedreceive] = 5,
 };
 
 #ifndef SYS_faccessat2 /* Since Linux 5.8. */

@@ -91,7 +91,11 @@ void copy_marks(uint64_t to, uint64_t from, uint64_t size) {
     }
 }
 
-/* Only where a whole word is zero, since an allocator keeps its lists in what was freed. */
+/* All its bytes are equal, unlike those of the lists that an allocator keeps in what was freed. */
+static bool is_wiped(uint64_t word) {
+    return word == (uint8_t)word * (UINT64_MAX / UINT8_MAX);
+}
+
 void recall_wiped(void) {
     static bool is_done;
     if (is_done || self.buffer->finished != self.buffer->set_row) {
@@ -101,7 +105,7 @@ void recall_wiped(void) {
     for (uint32_t slot = 0; slot < SHADOW_PAGES; slot++) {
         const uint64_t *words = (const uint64_t *)((page_names[slot] - 1) * PAGE);
         for (size_t at = 0; page_names[slot] && at < PAGE && is_readable((uint64_t)words); at++) {
-            pages[slot][at] |= pages[slot][at] == WAS_SECRET && !words[at / sizeof *words];
+            pages[slot][at] |= pages[slot][at] == WAS_SECRET && is_wiped(words[at / sizeof *words]);
         }
     }
 }
