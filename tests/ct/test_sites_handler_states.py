@@ -180,8 +180,13 @@ def test_a_signal_may_change_what_an_optional_call_does(tmp_path, used, found):
 
 @pytest.mark.parametrize(
     "effect",
-    ["signal(SIGQUIT, (void *)tell)", "atexit(tell)", "label = secret"],
-    ids=["a signal", "exit", "an optional call"],
+    [
+        "signal(SIGQUIT, (void *)tell)",
+        "signal(SIGBUS, tell_and_end)",
+        "atexit(tell)",
+        "label = secret",
+    ],
+    ids=["a signal", "a fatal one", "exit", "an optional call"],
 )
 @pytest.mark.parametrize("once", ["1", "!table[9]++"], ids=["in each load", "in the first"])
 @pytest.mark.parametrize(("used", "doubted"), [("label", {"look"}), ("secret + 33", set())])
@@ -193,6 +198,7 @@ def test_an_inversion_may_show_only_in_a_handler_or_another_call(
         #include <signal.h>
         static const uint8_t *volatile label = secret + {0 if is_handler else 32};
         static void tell(void) {{ look({used}); }}
+        static void tell_and_end(int _) {{ tell(), _exit(1); }}
         {"" if is_handler else PREHASHING.replace("shown = USED", "tell()")}
     """
     path = signer(tmp_path, top=top, load=f"if ({once} && isatty(-1)) {effect};")

@@ -76,15 +76,15 @@ class Detours:
 
     def _carry_on(self, turns: tuple[Turn, ...], *, is_cold: bool) -> None:
         """What harmless turns leave may show only in other calls, or in a handler that they set."""
-        usual, has_handlers = sequences.BASIC.steps, self.study.tracer.engine.threads == 1
+        usual, runs = sequences.BASIC.steps, [sequences.BEFORE_SIGNALS[-1]]
+        has_handlers = self.study.tracer.engine.threads == 1
         if has_handlers and (case := self._case_of(sequences.listing(usual).steps, is_cold)):
             outcome, plain = self._try(case, turns), self._decisions.outcome(case)
-            found = handlers.in_listing(outcome) if outcome and _is_valid(case, outcome) else set()
-            for number, _ in sorted(found - handlers.in_listing(plain)):
-                if signalled := self._case_of(sequences.handling(usual, number).steps, is_cold):
-                    self._doubt_one_of(turns, signalled)
-        calls = sequences.BEFORE_SIGNALS[-1]
-        for steps in (calls, *[sequences.handling(usual, Event.EXIT).steps] * has_handlers):
+            if outcome and outcome.steps[: len(usual)] == plain.steps[: len(usual)]:
+                new = sorted(handlers.in_listing(outcome) - handlers.in_listing(plain))
+                events = (Event.EXIT, *(one.signal for one in new))
+                runs += (sequences.handling(usual, event).steps for event in events)
+        for steps in runs:
             if case := self._case_of(steps, is_cold):
                 self._doubt_one_of(turns, case)
 
@@ -98,12 +98,15 @@ class Detours:
         return self._later[steps, is_cold]
 
     def _doubt_one_of(self, turns: tuple[Turn, ...], case: Case) -> None:
-        """The blame goes to a turn that is enough by itself, if there is one."""
-        right = self._decisions.outcome(case).steps[: -1 if case.sequence.runs_handlers else None]
+        """The blame goes to a turn that is enough by itself, if there is one.
+
+        A handler may end the process, and the calls before it are known to be right.
+        """
+        usual = self._decisions.outcome(case)
 
         def reached(some: tuple[Turn, ...]) -> list[Sighting]:
             outcome = self._try(case, some)
-            is_right = outcome and outcome.steps[: len(right)] == right
+            is_right = case.sequence.runs_handlers or (outcome and outcome.steps == usual.steps)
             return self._reached(case, some[0]) if is_right else []
 
         if found := reached(turns):
