@@ -1,6 +1,6 @@
 """Guards that a short value may set off by chance."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -8,6 +8,7 @@ from sites_helpers import APART, examine, functions, needs_native, signer, studi
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import code, coincidences, guards, sequences, shadow
+from edlab.ct.sites.harness import CaseError
 from edlab.ct.sites.wire import RunResult
 
 pytestmark = needs_native
@@ -268,7 +269,8 @@ def test_a_guard_whose_values_cannot_be_logged_is_doubted(tmp_path, monkeypatch,
         else:
             crash = fault == "crash" and (lambda *_: RunResult(ending=-11))
             monkeypatch.setattr(shadow, "follow", crash or break_down)
-        coincidences.doubt_guards(study)
+        with pytest.raises(CaseError) if fault == "crash" else nullcontext():
+            coincidences.doubt_guards(study)
     assert site.sort()[0] == "unresolved"
 
 

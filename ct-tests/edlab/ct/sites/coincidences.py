@@ -88,11 +88,11 @@ def doubt_guards(study: SiteStudy, advance: Advance = lambda _: None) -> dict[Ca
                     _doubt(sites[one.before.place], _FIRED.format(bits=-math.log2(one.chance)))
                 elif (site := sites[one.before.place]) not in likely[case]:
                     likely[case].append(site)
-        except CaseError:  # Only runs that nothing has tampered with are checked.
-            raise
         except BreakdownError as error:
             for site in sites.values():
                 _doubt(site, f"as the values before it were tried, the harness {error}")
+            if isinstance(error, CaseError):  # No run that was tampered with raises this.
+                raise
     study.left_out["the values before guards for some of the many ways to them"] = passes.left_out
     return likely
 
