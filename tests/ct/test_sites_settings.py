@@ -51,8 +51,8 @@ def test_only_a_variable_that_moves_a_secret_or_sets_off_a_guard_matters(tmp_pat
     values, left_out = tried(signer(tmp_path, top=TOP, load=LOAD, sign="look(id);"))
     assert values == {
         "LEGACY_ID": ["1"],
-        "FIPS": ["1", "3", "127", "0"],
-        "SIGNALS": ["1", "3", "127", "0"],
+        "FIPS": ["1", "3", "127", "65535", "0"],
+        "SIGNALS": ["1", "3", "127", "65535", "0"],
         "QUIET": [],
         "LOG": [],
         "LEVEL": ["3"],
@@ -100,11 +100,11 @@ def test_a_field_of_a_format_is_tried_alone_too(tmp_path, field):
 @pytest.mark.parametrize(
     "use", ["if (length > 70000) look(id);", "signal(SIGUSR1, tell);"], ids=["long", "signal"]
 )
-@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 33", "pass")])
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("name + 1", "pass")])
 def test_a_variable_may_bring_a_secret_to_a_rare_call(tmp_path, use, used, status):
-    top = LEVEL + "#include <signal.h>\nstatic const uint8_t *volatile id;"
+    top = LEVEL + "#include <signal.h>\nstatic const uint8_t name[2], *volatile id;"
     top += "static void tell(int _) { look(id); }"
-    load = f'id = secret + (getenv("LEVEL") ? {used} - secret : 32);'
+    load = f'id = getenv("LEVEL") ? {used} : name;'
     (trace,) = examine(signer(tmp_path, top=top, load=load, sign=use), ["trace"], 3, True)
     assert trace.status == status
 
@@ -125,7 +125,7 @@ def test_a_crash_that_a_variable_brings_for_some_keys_matters(tmp_path):
 def test_a_value_that_leaves_no_call_to_watch_matters(tmp_path, monkeypatch):
     monkeypatch.setattr("edlab.ct.sites.settings._taken", lambda *_: ())
     path = signer(tmp_path, top=LEVEL, load="sink = LEVEL;")
-    assert tried(path) == ({"LEVEL": ["1", "3", "127", "0"]}, [])
+    assert tried(path) == ({"LEVEL": ["1", "3", "127", "65535", "0"]}, [])
 
 
 def test_a_call_that_crashes_hides_no_other_variable_and_is_named(tmp_path):
@@ -259,7 +259,7 @@ def test_a_value_that_stops_only_the_first_key_matters(tmp_path):
 
 def test_a_guard_that_one_value_brings_is_tried_under_the_others(tmp_path):
     load = "if (LEVEL) assert(*(uint64_t *)seed >> (LEVEL > 3) * 56);"
-    assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": ["1", "127"]}, [])
+    assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": ["1", "127", "65535"]}, [])
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from edlab.ct.sites import runtime
 FILE = "EDLAB_FILE:"
 # Those of settings.c, which are only set or not.
 _SWITCHES = ("EDLAB_MLOCK_FAILS", "EDLAB_NO_FORK_HANDLERS")
-# On, a level that small ranges take, one that passes most thresholds, and off.
-_NUMBERS = ("1", "3", "127", "0")
+# On, a level that small ranges take, one that passes most thresholds, a mask of flags, and off.
+_NUMBERS = ("1", "3", "127", "65535", "0")
 _AFTER, _BEFORE = 8, 2
 _WORD = re.compile(r"[a-z]{2,8}(-[a-z]{2,8})?|[A-Z]{2,8}")
 _ENTRY, _SECTION = re.compile(r"[A-Z][A-Z\d]*(_[A-Z\d]+)+="), re.compile(r"\[[\w.-]+\]")
