@@ -143,6 +143,29 @@ def test_a_secret_that_a_child_shares_is_one_to_its_parent(tmp_path, kept, taint
     assert set(map(code.function_name, found)) == tainted
 
 
+@pytest.mark.parametrize(
+    ("kept", "name", "offset", "tainted"),
+    [
+        ("table", "/proc/self/mem", "secret", {"look"}),
+        ("secret", "/proc/self/exe", "0", {"look"}),
+        ("secret", "/proc/self/status", "0", set()),
+    ],
+)
+def test_the_kernels_reports_hold_no_secret_but_the_memory_does(
+    tmp_path, kept, name, offset, tainted
+):
+    top = "#include <fcntl.h>\n#include <sys/mman.h>\n" + LOOK % "look"
+    sign = f"""
+        uint8_t *page = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        uint8_t back, file = open("{name}", O_RDONLY);
+        *page = *{kept}, assert(pread(file, &back, 1, (off_t){offset}) == 1);
+        look(&back), munmap(page, 4096), close(file);
+    """
+    with studied(signer(tmp_path, top=top, sign=sign)) as study:
+        found = shadow.run(study.tracer, [study.case_set.base]).places
+    assert set(map(code.function_name, found)) == tainted
+
+
 ROUND_TRIPS = {
     "plain": "sink = write(ends[1], sent.iov_base, 32), sink = read(ends[0], back, 32)",
     "vectors": "sink = writev(ends[1], &sent, 1), sink = readv(ends[0], &into, 1)",

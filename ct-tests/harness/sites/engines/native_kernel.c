@@ -6,9 +6,11 @@
 #include "../draws.h"
 #include "native.h"
 
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -52,6 +54,25 @@ static bool is_random_device(uint64_t descriptor) {
     return IS_RANDOM_DEVICE(file);
 }
 
+static bool is_of_kernel(uint64_t descriptor, struct stat *file) {
+    struct statfs system = {0};
+    system_call(SYS_fstatfs, (long)descriptor, (long)&system, 0, 0, 0);
+    system_call(SYS_fstat, (long)descriptor, (long)file, 0, 0, 0);
+    return system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC;
+}
+
+/* Of the files in /proc and /sys, those that anyone may read hold no secret. */
+static bool is_kernels_report(uint64_t descriptor) {
+    struct stat file = {0};
+    return is_of_kernel(descriptor, &file) && file.st_mode & S_IROTH;
+}
+
+/* /proc/self/mem is the one file of a process there that its owner alone may read and write. */
+static bool is_memory(uint64_t descriptor) {
+    struct stat file = {0};
+    return is_of_kernel(descriptor, &file) && file.st_mode == (S_IFREG | S_IRUSR | S_IWUSR);
+}
+
 /* A private view shows what its file holds. The loader's views, which deny writing, hold no key. */
 static void follow_mapping(uint64_t call, uint64_t start) {
     const uint64_t old_start = target_registers[DI], size = target_registers[SI];
@@ -70,7 +91,10 @@ static void follow_bytes(bool is_read, uint64_t start, uint64_t size) {
         const bool is_drawn =
             self.buffer->extras & TAINTS_DRAWS && is_random_device(target_registers[DI]);
         const bool is_variable = self.buffer->source == SOURCE_VARIABLES;
-        store_taint(start, size, -(uint64_t)(has_shared_secret || is_drawn || is_variable));
+        const bool is_stored = has_shared_secret && !is_kernels_report(target_registers[DI]);
+        const bool is_secret =
+            is_drawn || is_stored || (follows_secrets() && is_memory(target_registers[DI]));
+        store_taint(start, size, -(uint64_t)(is_secret || is_variable));
     } else {
         has_shared_secret |= follows_secrets() && load_taint(start, size);
     }
