@@ -31,6 +31,7 @@ from edlab.ct.sites.wire import Place, RunResult
 # Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
 _MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
 _DEEPEST, _IN_REPORTS, _MOST_HANGS = 16, 6, 2
+_NOT_CARRIED = "what some inversions do to later calls and handlers"
 
 
 @dataclass
@@ -73,6 +74,8 @@ class Detours:
         for ((_, aside), turns), is_cold in product(self._harmless.items(), (False, True)):
             if aside is None and self._hangs < _MOST_HANGS and not self.study.untraceable:
                 self._carry_on(turns, is_cold=is_cold)
+            elif aside is None:
+                self.study.left_out[_NOT_CARRIED] += 1
 
     def _carry_on(self, turns: tuple[Turn, ...], *, is_cold: bool) -> None:
         """What harmless turns leave may show only in other calls, or in a handler that they set."""
@@ -84,6 +87,8 @@ class Detours:
                 new = sorted(handlers.in_listing(outcome) - handlers.in_listing(plain))
                 events = (Event.EXIT, *(one.signal for one in new))
                 runs += (sequences.handling(usual, event).steps for event in events)
+            else:
+                self.study.left_out[_NOT_CARRIED] += 1
         for steps in runs:
             if case := self._case_of(steps, is_cold):
                 self._doubt_one_of(turns, case)
@@ -95,6 +100,7 @@ class Detours:
             if goes_on := handlers.goes_on(self.study, case.sequence):
                 self._decisions.note_usual(case)
             self._later[steps, is_cold] = case if goes_on else None
+            self.study.left_out[_NOT_CARRIED] += not goes_on
         return self._later[steps, is_cold]
 
     def _doubt_one_of(self, turns: tuple[Turn, ...], case: Case) -> None:
@@ -107,6 +113,7 @@ class Detours:
         def reached(some: tuple[Turn, ...]) -> list[Sighting]:
             outcome = self._try(case, some)
             is_right = case.sequence.runs_handlers or (outcome and outcome.steps == usual.steps)
+            self.study.left_out[_NOT_CARRIED] += some == turns and not (outcome and is_right)
             return self._reached(case, some[0]) if is_right else []
 
         if found := reached(turns):
