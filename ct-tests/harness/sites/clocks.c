@@ -9,6 +9,7 @@
 #include "operation.h"
 #include "tasks.h"
 
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <time.h>
@@ -52,9 +53,12 @@ AS_RUNTIME static int64_t next_step(void) {
     return (int64_t)STEP << (doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS);
 }
 
+AS_RUNTIME static bool is_time_supplied(void) {
+    return !edlab_ct_has_real_clocks && edlab_ct_is_alone();
+}
+
 SUPPLIED int clock_gettime(clockid_t clock_id, struct timespec *tp) {
-    const bool is_supplied = !edlab_ct_has_real_clocks && edlab_ct_is_alone();
-    if (is_supplied && (unsigned)clock_id < CLOCKS && starts[clock_id]) {
+    if (is_time_supplied() && (unsigned)clock_id < CLOCKS && starts[clock_id]) {
         const int64_t now = starts[clock_id] + (elapsed += next_step());
         *tp = (struct timespec){now / SECOND, now % SECOND};
     } else if (syscall(SYS_clock_gettime, clock_id, tp)) {
@@ -85,6 +89,18 @@ SUPPLIED clock_t clock(void) {
     struct timespec now = {0};
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
     return now.tv_sec * CLOCKS_PER_SEC + now.tv_nsec / MICROSECOND;
+}
+
+/* All the time is the user's, and nothing else is counted. */
+SUPPLIED int getrusage(int who, struct rusage *usage) {
+    if (syscall(SYS_getrusage, who, usage)) {
+        return -1;
+    }
+    if (is_time_supplied()) {
+        const clock_t used = clock();
+        *usage = (struct rusage){.ru_utime = {used / CLOCKS_PER_SEC, used % CLOCKS_PER_SEC}};
+    }
+    return 0;
 }
 
 #endif

@@ -55,6 +55,15 @@ SUPPLIED uint32_t arc4random(void) {
     return word;
 }
 
+/* With no rejection, which would be a branch on the draw. The bias is below 2^-32 for each value.
+ */
+SUPPLIED uint32_t arc4random_uniform(uint32_t upper_bound) {
+    uint32_t words[2];
+    draw(words, sizeof words);
+    const uint64_t low = (uint64_t)words[0] * upper_bound >> 32;
+    return (uint32_t)(((uint64_t)words[1] * upper_bound + low) >> 32);
+}
+
 AS_RUNTIME static bool is_random_device(int descriptor) {
     struct stat file;
     return !fstat(descriptor, &file) && IS_RANDOM_DEVICE(file);

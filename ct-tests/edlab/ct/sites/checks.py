@@ -168,6 +168,8 @@ def _doubts(tool: str, build: Examination, found: list[Finding], repeat: str) ->
             fix = "Make these calls with this input in a debugger, and mend what stops them."
         if build.label and (build.needs_another_cpu or not build.processors):
             fix = "Examine it on a machine that it is for, or name the builds for this one in turn."
+        if gap.is_trapped:
+            fix = "The lab's breakpoints need SIGTRAP: do not block it by a raw system call."
         if gap == STOPPED:
             fix = "Let it run to its end."
         finding = doubt("harness", gap.reason, fix, status)

@@ -71,7 +71,8 @@ class Site:
     `instructions` are its own, or those in the runtime that it has the blame for. `searched` is the
     number of keys with which a native search did not set it off. `alibi` is why its witness may
     show no leak (see alibis.py). `test` is a guard's branch, if the site itself is a call.
-    `witnessed_from` has the callers for which its witness differs.
+    `witnessed_from` has the callers for which its witness differs. `varies_alone` is whether two
+    runs of one case differed there, and `is_noise` whether that is all (see noise.py).
     """
 
     sighting: Sighting
@@ -84,6 +85,8 @@ class Site:
     witnessed_from: tuple[Place, ...] = ()
     twin_agrees: bool = False
     unstable: bool = False
+    varies_alone: bool = False
+    is_noise: bool = False
     alibi: str = ""
     was_traced: bool = False
     guard: Guard | None = None
@@ -100,7 +103,8 @@ class Site:
     @property
     def witness(self) -> Pair | None:
         """Two inputs that differ here, and still do when their public values are made the same."""
-        return next((pair for pair in self.twin_differs_in if pair in self.differs_in), None)
+        pairs = (pair for pair in self.twin_differs_in if pair in self.differs_in)
+        return None if self.is_noise else next(pairs, None)
 
     @property
     def callers(self) -> tuple[Place, ...]:
@@ -124,6 +128,8 @@ class Site:
             return SiteKind.GUARD, ""
         # Its taint came only through A, R and S.
         if self.tainted and secret is False:
+            return SiteKind.PUBLIC, ""
+        if self.is_noise and not self.tainted:
             return SiteKind.PUBLIC, ""
         # What differs by itself differs in every experiment, so no comparison can judge it.
         if self.unstable:

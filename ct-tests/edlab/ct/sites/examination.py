@@ -1,5 +1,6 @@
 """All that taint and trace have learnt of one build."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -24,11 +25,15 @@ _UNCONFIRMED = "the run was stopped before the lab had confirmed the two keys th
 
 @dataclass(frozen=True)
 class Gap:
-    """Why a tool did not get to the end. A failure may have the case that shows it."""
+    """Why a tool did not get to the end. A failure may have the case that shows it.
+
+    `is_trapped` is whether SIGTRAP ended a run.
+    """
 
     status: Status
     reason: str
     case: Case | None = None
+    is_trapped: bool = False
 
 
 STOPPED = Gap(Status.INCONCLUSIVE, "The run was stopped before its end.")
@@ -96,7 +101,8 @@ class Examination:
         except BreakdownError as error:
             case = error.case if isinstance(error, CaseError) else None
             reason = f"{_WHERE[tool]}, the harness {error}."
-            self.gaps[tool] = Gap(Status.INCONCLUSIVE, reason, case)
+            is_trapped = isinstance(error, CaseError) and error.ending == -signal.SIGTRAP
+            self.gaps[tool] = Gap(Status.INCONCLUSIVE, reason, case, is_trapped)
 
     def stop(self, status: Status, reason: str, case: Case | None = None) -> "Examination":
         self.gaps = dict.fromkeys((TAINT, TRACE), Gap(status, reason, case))

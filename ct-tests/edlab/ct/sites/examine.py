@@ -20,6 +20,7 @@ from edlab.ct.sites import (
     extremes,
     guards,
     hidden,
+    noise,
     prefixes,
     roaming,
     scouting,
@@ -331,6 +332,7 @@ class _Examiner:
         if result.shadow:
             result.sites.note_taint(result.shadow.sightings)
         main.run(lambda share: advance(0.4 * share))
+        noise.find(main)
         if main.is_spent:
             for site in result.sites.values():
                 site.obstacle = site.obstacle or "the lab stopped sorting once it had found leaks"

@@ -249,6 +249,8 @@ def _sentence(
     subject = f"{wording.of_site(site).subject} in {where}"
     if kind is SiteKind.LEAK:
         return f"{subject} follows {f'the {site.follows}' if site.follows else 'a secret'}."
+    if kind is SiteKind.PUBLIC and site.is_noise:
+        return f"{subject} varies between runs with the same key, and no secret taints it."
     if kind is SiteKind.PUBLIC:
         return f"{subject} depends only on A, R, S and the message."
     if kind is SiteKind.GUARD:

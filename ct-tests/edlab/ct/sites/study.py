@@ -35,7 +35,8 @@ class SiteStudy:
     `pairs` has those of each sequence that the tracer can follow, and `untraceable` why it cannot
     follow the others. `scouted` has the further runs that the native taint watched. `ending` has
     those in which a handler ends the process, with the results that they would have without it.
-    `left_out` counts what else was not looked at, by cause.
+    `left_out` counts what else was not looked at, by cause. `has_parted` is whether two real runs
+    could not be aligned again.
     """
 
     tracer: Tracer
@@ -50,6 +51,7 @@ class SiteStudy:
     left_out: Counter[str] = field(default_factory=Counter)
     repeatable: bool = True
     aligned: bool = True
+    has_parted: bool = False
     _adopted: list[Case] = field(default_factory=list)
     _unsteady: set[CallSequence] = field(default_factory=set)
     _ahead: dict[Pair, TraceDiff] = field(default_factory=dict)
@@ -93,7 +95,7 @@ class SiteStudy:
         self_test = self_tests.message(self.tracer, self.case_set.pairs[0])
         self.case_set = self.case_set.with_self_test(self_test)
         for _ in range(2):
-            self._control(self.case_set.base)
+            self.control(self.case_set.base)
         self.pairs[BASIC] = list(self.case_set.pairs)
         for sequence in sequences or self.case_set.sequences:
             self.take_on(sequence)
@@ -102,7 +104,7 @@ class SiteStudy:
         """One that runs new code gets more keys, unless it is long or one of a sweep's many."""
         first, known = self.case_set.case(sequence), len(self.tracer.first_runs)
         try:
-            self._control(first)
+            self.control(first)
         except UntraceableError as error:
             self.untraceable[sequence] = str(error)
         else:
@@ -182,14 +184,15 @@ class SiteStudy:
                 names = [name for name in alone if site.sighting.place in alone[name]] or alone
                 site.follows = "seed" if site.sighting.place in by_seed else " and ".join(names)
 
-    def _control(self, case: Case) -> None:
+    def control(self, case: Case) -> None:
         """What differs between runs with one key says nothing about keys."""
         self.tracer.record(case)
         before = self.tracer.outcomes[case]
         comparison = self.tracer.compare((case, case))
         self.repeatable &= comparison.outcome.steps == before.steps
+        self.has_parted |= not comparison.aligned
         for site in self.differing(comparison):
-            site.unstable = True
+            site.unstable = site.varies_alone = True
             self._unsteady.add(case.sequence)
 
     def _compare(self, pair: Pair) -> list[Site]:
@@ -197,6 +200,7 @@ class SiteStudy:
         for site in (differing := self.differing(comparison)):
             site.differs_in.append(pair)
         self.aligned &= comparison.aligned or bool(differing)
+        self.has_parted |= not comparison.aligned
         return differing
 
     def _compare_twin(self, pair: Pair, differing: Sequence[Site]) -> None:
