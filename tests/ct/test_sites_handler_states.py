@@ -135,20 +135,25 @@ def test_a_variable_that_a_handler_reads_is_tried_in_each_state(tmp_path, used, 
     assert [one.status for one in examine(path, ["trace"], 3, True)] == [status]
 
 
-@pytest.mark.parametrize(
-    ("body", "least", "fill"),
-    [("look(scratch)", 0, 0), ("look(scratch), abort()", 0, 0), ("look(scratch)", 9000, 0xDB)],
-)
-@pytest.mark.parametrize(("used", "doubted"), [("secret", {"look"}), ("secret + 32", set())])
-def test_a_signal_may_arrive_before_a_call_has_wiped_its_secrets(
-    tmp_path, body, least, fill, used, doubted
-):
-    top = "static _Alignas(8) uint8_t scratch[32];" + on_signals(body)
-    sign = f'if (length > {least}) memcpy(scratch, {used}, 32); asm("" ::: "memory");'
-    sign += f"memset(scratch, {fill}, 32);"
-    with studied(signer(tmp_path, top=top, sign=sign), keys=4) as study:
-        doubts = scouting.run(study, (), [study.case_set.base])
-        assert ({code.function_name(one.place) for one in doubts}, leaks(study)) == (doubted, set())
+@pytest.mark.parametrize(("used", "status"), [("secret", "inconclusive"), ("secret + 32", "pass")])
+def test_a_signal_may_arrive_before_a_call_has_wiped_its_secrets(tmp_path, used, status):
+    top = "static uint8_t scratch[32];" + on_signals("look(scratch)")
+    sign = f"if (length > 9000) memcpy(scratch, {used}, 32); sodium_memzero(scratch, 32);"
+    checks = examine(signer(tmp_path, top=top, sign=sign), keys=3, thorough=True)
+    assert [one.status for one in checks] == [status] * 2
+
+
+@pytest.mark.parametrize(("used", "found"), [("secret", {"look"}), ("scratch", set())])
+def test_the_value_that_comes_with_a_signal_may_pick_what_to_report(tmp_path, used, found):
+    top = f"""{LOOK % "look"}
+        #include <signal.h>
+        static const uint8_t scratch[1], *const parts[4] = {{scratch, scratch, {used}, scratch}};
+        static void tell(int _, siginfo_t *about, void *at) {{ look(parts[about->si_int & 3]); }}
+        static const struct sigaction action = {{.sa_sigaction = tell, .sa_flags = SA_SIGINFO}};
+    """
+    with studied(signer(tmp_path, top=top, load="sigaction(SIGUSR1, &action, 0);"), 4) as study:
+        scouting.run(study, (), [study.case_set.base])
+        assert leaks(study) == found
 
 
 def test_a_handler_may_allocate_where_a_secret_was_wiped(tmp_path):

@@ -19,10 +19,11 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 /* Any other event is a signal. See steps.py. */
-enum { EXIT = 0, FORK = 128, START_UP = 129, QUICK_EXIT = 130, LISTING = 131 };
+enum { EXIT = 0, FORK = 128, START_UP = 129, QUICK_EXIT = 130, LISTING = 131, PLANTED = 132 };
 enum { MAX_MODULES = 256 };
 
 typedef void constructor(int count, char **words, char **variables);
@@ -111,6 +112,18 @@ SUPPLIED int pthread_sigmask(int how, const sigset_t *newmask, sigset_t *oldmask
     return error;
 }
 
+/* A coroutine has a mask of its own. */
+SUPPLIED int swapcontext(ucontext_t *oucp, const ucontext_t *ucp) {
+    static int (*real)(ucontext_t *, const ucontext_t *);
+    if (!real) {
+        real = dlsym(RTLD_NEXT, "swapcontext");
+    }
+    if (edlab_ct_probe_count) {
+        sigdelset((sigset_t *)&ucp->uc_sigmask, SIGTRAP);
+    }
+    return real(oucp, ucp);
+}
+
 /* As in a real delivery, a handler that raises its signal again still returns. The alarm has to end
  * a run that hangs, and the probes need their trap. */
 void edlab_ct_take_handler(int number) {
@@ -181,9 +194,36 @@ void edlab_ct_run_constructors(void) {
     }
 }
 
+static const uint8_t *volatile planted_job;
+
+void edlab_ct_planted_handler(int number) {
+    (void)number;
+    if (planted_job) {
+        edlab_ct_planted(planted_job, NULL, 0);
+    }
+}
+
+/* A handler that leaks only between two stores, as a control for the signals that come in calls. */
+void edlab_ct_plant_window(void) {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = edlab_ct_planted_handler}, NULL);
+    planted_job = edlab_ct_input.secrets.seeds[0];
+    planted_job = NULL;
+}
+
+/* What a handler calls last leaves no frame of the handler's, so a finding there has this name.
+ * The value that comes with a signal is another each time, since it may pick what to report. */
+__attribute__((always_inline)) static inline void last_call_of_signal_handler(ucontext_t *context) {
+    static siginfo_t information = {.si_code = SI_USER, .si_pid = 1};
+    information.si_signo = chosen;
+    handlers[chosen](chosen, &information, context);
+    information.si_value.sival_int++;
+}
+
 /* A signal's handler is called as a plain function, which every tool can follow. */
 bool edlab_ct_run_chosen(void) {
-    static siginfo_t information = {.si_code = SI_USER, .si_pid = 1};
     static ucontext_t context;
 #ifdef __x86_64__ /* A report of a crash may follow these. */
     static uint64_t stack[512];
@@ -203,9 +243,10 @@ bool edlab_ct_run_chosen(void) {
         waitpid(child, NULL, 0);
     } else if (chosen == START_UP) {
         edlab_ct_run_constructors();
+    } else if (chosen == PLANTED) {
+        edlab_ct_plant_window();
     } else if (handlers[chosen]) {
-        information.si_signo = chosen;
-        handlers[chosen](chosen, &information, &context);
+        last_call_of_signal_handler(&context);
     } else {
         return false;
     }

@@ -29,7 +29,7 @@ NOINLINE void edlab_ct_end(void) {
 
 /* A branch, an address and a division that follow the seed. Every run must first find these.
  * With a message there are three gates too: on it, on a counter and on a setting. */
-NOINLINE edlab_status edlab_ct_planted(const uint8_t seed[32], const uint8_t *text, size_t length) {
+NOINLINE void edlab_ct_planted(const uint8_t seed[32], const uint8_t *text, size_t length) {
     static volatile uint32_t table[256], sink, calls, setting = 1;
     if (length && (text[0] || ++calls == 0 || setting == 0)) {
         sink = 0;
@@ -39,7 +39,6 @@ NOINLINE edlab_status edlab_ct_planted(const uint8_t seed[32], const uint8_t *te
     }
     sink = table[seed[1]];
     sink += UINT32_MAX / (seed[2] | 1u);
-    return EDLAB_OK;
 }
 
 __attribute__((always_inline)) static inline unsigned manner_of(const operation_step *step) {
@@ -77,7 +76,8 @@ NOINLINE void edlab_ct_call(void) {
     result->status = EDLAB_UNSUPPORTED;
     edlab_ct_state.is_running = true;
     if (step->call == CALL_PLANTED) {
-        result->status = edlab_ct_planted(secrets->seeds[0], text, step->length);
+        edlab_ct_planted(secrets->seeds[0], text, step->length);
+        result->status = EDLAB_OK;
     } else if (step->call == CALL_LOAD) {
         if (edlab_ct_state.step == 0 && edlab_target_reseed) {
             edlab_target_reseed(secrets->entropy);

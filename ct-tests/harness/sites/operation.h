@@ -105,6 +105,9 @@ extern volatile operation_state edlab_ct_state;
 void edlab_ct_begin(void);
 void edlab_ct_end(void);
 
+/* The leaks and gates that each tool must find. */
+void edlab_ct_planted(const uint8_t seed[32], const uint8_t *text, size_t length);
+
 /* The native engine sets these. Each step is called through the first. The second taints some bytes
  * if the run follows that source. For SOURCE_NONE it clears them, and returns a bit for each that
  * had been tainted. */

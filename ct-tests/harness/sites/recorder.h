@@ -64,20 +64,20 @@ enum {
 
 /* What a run in MODE_SHADOW does besides. */
 enum {
-    LISTS_DECISIONS = 1,  /* It notes each decision that no taint steers. */
-    KEEPS_LIBRARY = 2,    /* It runs the C library's own string functions, and no stand-ins. */
-    LOGS_VALUES = 4,      /* It keeps in `compared` each value that is read or computed. */
-    CLEARS_VALUES = 8,    /* It takes the taint from those that the lab has left in that log. */
-    FINDS_ROAMERS = 16,   /* It flags the reads that roam near a secret. */
-    TAINTS_DRAWS = 32,    /* It takes randomness that comes straight from the kernel as secret. */
-    DUMPS_TAINT = 64,     /* As the taint comes to `focus`, it keeps each tainted byte, and ends. */
-    TURNS_SITES = 128,    /* It lists and turns the decisions that secrets steer, too. */
-    LOGS_SHORT = 256,     /* It keeps in `compared` each tainted value, or its high half. */
-    SETS_SHORT = 512,     /* It puts `set_value` in the place of that log's row `set_row`. */
-    TRIES_SHORT = 1024,   /* It makes `set_value` trials, which follow that log's `set_row` rows. */
-    IS_FAITHFUL = 2048,   /* It changes no value and no decision, so it needs no limit. */
-    IS_FENCED = 4096,     /* It gets only the system calls that a turned run does. */
-    RECALLS_WIPED = 8192, /* After `set_row` steps, each secret that was wiped is tainted again. */
+    LISTS_DECISIONS = 1, /* It notes each decision that no taint steers. */
+    KEEPS_LIBRARY = 2,   /* It runs the C library's own string functions, and no stand-ins. */
+    LOGS_VALUES = 4,     /* It keeps in `compared` each value that is read or computed. */
+    CLEARS_VALUES = 8,   /* It takes the taint from those that the lab has left in that log. */
+    FINDS_ROAMERS = 16,  /* It flags the reads that roam near a secret. */
+    TAINTS_DRAWS = 32,   /* It takes randomness that comes straight from the kernel as secret. */
+    DUMPS_TAINT = 64,    /* As the taint comes to `focus`, it keeps each tainted byte, and ends. */
+    TURNS_SITES = 128,   /* It lists and turns the decisions that secrets steer, too. */
+    LOGS_SHORT = 256,    /* It keeps in `compared` each tainted value, or its high half. */
+    SETS_SHORT = 512,    /* It puts `set_value` in the place of that log's row `set_row`. */
+    TRIES_SHORT = 1024,  /* It makes `set_value` trials, which follow that log's `set_row` rows. */
+    IS_FAITHFUL = 2048,  /* It changes no value and no decision, so it needs no limit. */
+    IS_FENCED = 4096,    /* It gets only the system calls that a turned run does. */
+    DELIVERS_SIGNALS = 8192, /* It interrupts its calls, and notes only what the handlers reach. */
     WATCHES_SHORT = LOGS_SHORT | SETS_SHORT | TRIES_SHORT,
     WATCHES_VALUES = LOGS_VALUES | CLEARS_VALUES | WATCHES_SHORT
 };
@@ -161,6 +161,8 @@ typedef struct {
     uint64_t declassified[MAX_WATCHED_STEPS]; /* A bit for each pattern. */
     uint64_t reached[MAX_WATCHED_STEPS];      /* Those of them that were wholly tainted. */
     uint64_t has_shared_secret;               /* In any process of the run. */
+    uint64_t has_seen_handler;                /* Of a signal, in any run so far. */
+    uint64_t missed_signals; /* Those that were left out, or not followed to their end. */
     uint64_t gleaned_count;
     uint8_t gleaned[MAX_GLEANED][MAX_PATTERN_SIZE]; /* Each has its length, and then its bytes. */
     /* Orders again, for each watched step. */

@@ -83,7 +83,7 @@ class Extra(IntFlag):
     TRIES_SHORT = 1024
     IS_FAITHFUL = 2048
     IS_FENCED = 4096
-    RECALLS_WIPED = 8192
+    DELIVERS_SIGNALS = 8192
 
 
 class Note(IntEnum):
@@ -166,7 +166,8 @@ class _Head(ctypes.Structure):
             for name in ("reference_count", "note_count", "instruction_count")
         ),
         *((name, ctypes.c_uint64 * MAX_WATCHED_STEPS) for name in ("declassified", "reached")),
-        *((name, ctypes.c_uint64) for name in ("has_shared_secret", "gleaned_count")),
+        *((name, ctypes.c_uint64) for name in ("has_shared_secret", "has_seen_handler")),
+        *((name, ctypes.c_uint64) for name in ("missed_signals", "gleaned_count")),
         ("gleaned", ctypes.c_uint8 * 128 * _MAX_GLEANED),
         ("patterns", ctypes.c_uint8 * _PATTERN.size * _MAX_PATTERNS * MAX_WATCHED_STEPS),
     )
@@ -268,7 +269,7 @@ class TraceBuffer:
         steps, stores, anywhere = patterns or Patterns()
         head.mode, head.focus, head.pattern_count = mode, focus, len(steps[0]) if steps else 0
         head.trouble = head.finished = head.note_count = head.source = head.gate_count = 0
-        head.extras = head.most_work = head.work = head.reports = 0
+        head.extras = head.most_work = head.work = head.reports = head.missed_signals = 0
         head.tainted_output = head.has_shared_secret = head.gleaned_count = 0
         head.declassified[:] = head.reached[:] = [0] * MAX_WATCHED_STEPS
         head.anywhere = sum(1 << number for number in anywhere)

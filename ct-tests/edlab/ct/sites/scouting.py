@@ -7,14 +7,23 @@ miss a public site, since A, R or S taints it in every call.
 from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
-from edlab.ct.sites import code, forms, handlers, runtime, sequences, shadow, thresholds
-from edlab.ct.sites.buffer import Extra, Store
+from edlab.ct.sites import (
+    code,
+    forms,
+    handlers,
+    interruptions,
+    runtime,
+    sequences,
+    shadow,
+    thresholds,
+)
+from edlab.ct.sites.buffer import Store
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Sighting, SiteKind
 from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
-from edlab.ct.sites.steps import MAX_WATCHED_STEPS, Call, CallSequence, Event
+from edlab.ct.sites.steps import MAX_WATCHED_STEPS, Call, CallSequence
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_anywhere, public_patterns, with_public
 from edlab.ct.sites.wire import Place
@@ -52,7 +61,8 @@ def run(
         elif reached := _reached(study, case) - judged:
             judged |= reached
             study.take_on(case.sequence, is_swept=True)
-    doubts += _in_mid_call(study, judged | {one.place for one in doubts})
+    if scouts:
+        doubts += interruptions.doubts(study, judged | {one.place for one in doubts})
     return [*doubts, *(_at_extreme_publics(study, public) if public else ())]
 
 
@@ -61,24 +71,6 @@ def signing_nothing(study: SiteStudy) -> list[CallSequence]:
     usual = sequences.WATCHED_INTERLUDES[0]
     is_scouted = any(case.sequence is usual for case in study.scouted)
     return [*[usual] * is_scouted, *handlers.plainest(study.scouted)]
-
-
-def _in_mid_call(study: SiteStudy, known: set[Place]) -> Iterator[Doubt]:
-    """A signal may come before a call has wiped its secrets, so its handler finds those again."""
-    tracer, case_of = study.tracer, study.case_set.case
-    cases = [*study.scouted, *study.ending]
-    for sequence in (*handlers.plainest(cases), *(case.sequence for case in cases)):
-        *calls, step = (sequence.steps[at] for at in sequence.watched)
-        is_signal = step.runs_handlers and step.start not in list(Event)
-        if is_signal and not any(one.may_end for one in calls):
-            patterns = public_anywhere(tracer, case_of(sequences.going_on(sequence)))
-            order = Order(patterns, extras=Extra.RECALLS_WIPED, setting=(len(calls), 0))
-            shadow.follow(tracer, case_of(sequence), order)
-            when = f"if {step.event} arrives in a call, before that has wiped its secrets"
-            for one in _sightings(study):
-                if one.place not in known:
-                    known.add(one.place)
-                    yield Doubt(one.place, None, one, when)
 
 
 def _at_extreme_publics(study: SiteStudy, public: set[Place]) -> Iterator[Doubt]:

@@ -81,6 +81,7 @@ WATCHED_INTERLUDES = (
 AFTER_A_WRONG_KEY = CallSequence((_LOAD, _SIGN, _WRONG_KEY, *_OWN_STEPS))
 _EXIT = _own_step(Interlude.RUN_THE_HANDLERS)
 TO_THE_END = CallSequence((_LOAD, _SIGN, _EXIT))
+PLANTED_WINDOW = CallSequence((_EXIT._replace(start=Event.PLANTED),))
 _STEADY, _PREPARE = map(
     _own_step, (Interlude.EXPECT_A_STEADY_LOAD, Interlude.PREPARE_THE_PUBLIC_KEY)
 )

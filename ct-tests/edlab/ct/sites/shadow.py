@@ -27,7 +27,7 @@ from edlab.ct.sites.tracer import Tracer
 from edlab.ct.sites.twins import public_patterns
 from edlab.ct.sites.wire import Draws, Place, RunResult
 
-_ATTEMPTS = 3
+_ATTEMPTS = 8
 
 
 class Turn(NamedTuple):

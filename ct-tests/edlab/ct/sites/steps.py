@@ -72,6 +72,7 @@ class Event(IntEnum):
     START_UP = 129
     QUICK_EXIT = 130
     LISTING = 131  # No handler runs, and the step gives a byte of where each signal's lies.
+    PLANTED = 132  # Nor here. The harness sets a leaky one of its own.
 
 
 class Step(NamedTuple):

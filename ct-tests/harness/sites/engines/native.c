@@ -25,6 +25,9 @@ volatile uint64_t counter;
 bool is_in_vdso;
 uint64_t target_registers[16], target_flags;
 
+static const void *own_vdso;
+static uint64_t own_free;
+
 static uint64_t address_of(const x86_instruction *one, addressing form) {
     const uint64_t sum = address_from(form, form.base == NONE ? 0 : target_registers[form.base],
                                       form.index == NONE ? 0 : target_registers[form.index]);
@@ -178,34 +181,28 @@ static uint64_t size_of(const Elf64_Ehdr *vdso) {
     return vdso ? ((const Elf64_Phdr *)((const uint8_t *)vdso + vdso->e_phoff))->p_memsz : 0;
 }
 
-/* Only a fork of the harness is ever recorded, and it ends after its run. The vDSO counts as
- * a part of the kernel, and is not recorded: it reads a clock again if a tick comes in between.
- * Taint must be carried through the steps that are not watched too. */
-EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *vdso,
-                          void (*release)(void *), bool has_probes) {
+/* The vDSO counts as a part of the kernel, and is not recorded: it reads a clock again if a tick
+ * comes in between. */
+void follow_call(uint64_t function, uint64_t top) {
     const bool has_taint = self.buffer->mode == MODE_SHADOW;
-    if (!has_taint && !(is_watched && has_orders(self.buffer))) {
-        function();
-        return;
-    }
-    const uint64_t done = (uint64_t)copy_ends, vdso_size = size_of(vdso);
-    for (int number = 1; number <= LAST_SIGNAL; number++) {
-        intercept_signal(number, has_probes);
-    }
-    target_registers[SP] = ((uint64_t)__builtin_frame_address(0) - ENGINE_STACK) & -(uint64_t)16;
+    const uint64_t done = (uint64_t)copy_ends, vdso_size = size_of(own_vdso);
+    target_registers[SP] = top & -(uint64_t)16;
     push(done);
-    counter = (uint64_t)function;
+    if (has_taint) {
+        declassify(target_registers[SP], sizeof done);
+    }
+    counter = function;
     memset(&tainted_registers, 0, sizeof tainted_registers);
     for (bool continues = false; counter != done;) {
         const stretch *now = stretch_at(counter);
         if (now->stand_in) {
             now = stretch_at(counter = now->stand_in);
         }
-        is_in_vdso = counter - (uint64_t)vdso < vdso_size;
+        is_in_vdso = counter - (uint64_t)own_vdso < vdso_size;
         if (!is_in_vdso) {
             observe(now, continues);
         }
-        if (has_taint && counter == (uint64_t)release) {
+        if (has_taint && counter == own_free) {
             declassify(target_registers[DI], FREE_LIST_BYTES);
         }
         if (has_taint) {
@@ -217,6 +214,21 @@ EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *v
         }
         continues = now->lead.flow == GOES_ON && self.previous;
     }
+}
+
+/* Only a fork of the harness is ever recorded, and it ends after its run. Taint must be carried
+ * through the steps that are not watched too. */
+EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *vdso,
+                          void (*release)(void *), bool has_probes) {
+    if (self.buffer->mode != MODE_SHADOW && !(is_watched && has_orders(self.buffer))) {
+        function();
+        return;
+    }
+    own_vdso = vdso, own_free = (uint64_t)release;
+    for (int number = 1; number <= LAST_SIGNAL; number++) {
+        intercept_signal(number, has_probes);
+    }
+    follow_call((uint64_t)function, (uint64_t)__builtin_frame_address(0) - ENGINE_STACK);
     counter = 0;
     require_tasks_ended();
 }

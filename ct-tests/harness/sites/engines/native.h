@@ -9,7 +9,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum { PAGE = 4096, LAST_SIGNAL = 64, LONGEST_MOVE = 64 };
+enum { PAGE = 4096, LAST_SIGNAL = 64, LONGEST_MOVE = 64, RED_ZONE = 128 };
 enum { CARRY = 1, PARITY = 4, ZERO = 0x40, SIGN = 0x80, OVERFLOW = 0x800 }; /* In target_flags. */
 enum { ZERO_OF_RULES = 4 }; /* The zero flag, as iced-x86 numbers it. */
 
@@ -53,6 +53,9 @@ static inline uint64_t mask_of(const rule_part *part) {
     return UINT64_MAX >> (LONGEST_MOVE - part->size) << part->first;
 }
 
+/* From native.c. The stack has room below `top`. */
+void follow_call(uint64_t function, uint64_t top);
+
 /* From native_switch.S. */
 void run_copy(const uint8_t *code);
 void copy_ends(void);
@@ -88,7 +91,6 @@ bool affords(const stretch *now);
  * share it; and, in a run that looks at roaming reads, whether this step has written a byte. */
 uint64_t load_taint(uint64_t address, uint64_t size);
 void store_taint(uint64_t address, uint64_t size, uint64_t bits);
-void recall_wiped(void);
 bool is_fresh(uint64_t address);
 bool is_written(uint64_t address);                          /* By any step of this run. */
 void copy_marks(uint64_t to, uint64_t from, uint64_t size); /* Of whole pages. */
@@ -147,6 +149,13 @@ const trial *start_trial(uint32_t row);
 void compare_jump(uint32_t row, event jump);
 void keep_trial_from_kernel(void);
 
+/* From native_signals.c. Under DELIVERS_SIGNALS, the first two come before each stretch and each
+ * store. The last is told of each read in a fork that has a `handled_signal`. */
+extern int handled_signal;
+void interrupt_before(const stretch *now);
+void interrupt_at_store(uint32_t index, uint64_t address, uint64_t size, bool is_secret);
+void note_handlers_read(uint64_t address, uint64_t size);
+
 /* From native_tasks.c. The first is true if it has dealt with the system call in this stretch. */
 bool switches_task(const stretch *now);
 void require_tasks_ended(void);
@@ -157,7 +166,9 @@ bool is_sleep_on_futex(void);
 void *memcpy(void *to, const void *from, size_t size);
 void *memset(void *to, int byte, size_t size);
 long system_call(long number, long a, long b, long c, long d, long e);
+_Noreturn void leave(int status);
 _Noreturn void abandon(uint32_t trouble);
+bool runs_aside(void); /* True in a fork; and false in this process, once that has ended. */
 bool is_readable(uint64_t address);
 bool is_writable(uint64_t address);
 bool has_input(int descriptor);
@@ -166,6 +177,7 @@ void forget_mappings(void);
 /* The kernel would run the target's own handler unwatched, so that signal now abandons the run. The
  * probes' handler goes on working. */
 void intercept_signal(int number, bool has_probes);
+uint64_t handler_of(int number); /* The target's own, or 0. */
 
 #pragma GCC visibility pop
 

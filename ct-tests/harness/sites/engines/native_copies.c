@@ -80,11 +80,13 @@ static void append_instruction(arena *room, uint64_t address, const x86_instruct
     }
 }
 
-/* The taint may have to look at the flags before a selection, or at each instruction's result. */
+/* The taint may have to look at the flags before a selection, or at each instruction's result.
+ * A signal may come between any two stores. */
 static bool needs_watching(const x86_instruction *one) {
     return one->flow != GOES_ON || one->memory.count ||
            (self.buffer->mode == MODE_SHADOW &&
-            (condition_of(one) != NONE || self.buffer->extras & WATCHES_VALUES));
+            (condition_of(one) != NONE || self.buffer->extras & WATCHES_VALUES ||
+             (self.buffer->extras & DELIVERS_SIGNALS && one->is_relative)));
 }
 
 static void make_copy(stretch *made, uint64_t address) {

@@ -1,8 +1,8 @@
 /* The native taint's marks on memory. A byte's lowest bit is its taint, and the others tell the
- * step that last wrote it; or, under RECALLS_WIPED, whether it has held a secret. */
+ * step that last wrote it. */
 #include "native.h"
 
-enum { SHADOW_PAGES = 1 << 16, WAS_SECRET = 2 };
+enum { SHADOW_PAGES = 1 << 16 };
 
 static uint8_t pages[SHADOW_PAGES][PAGE];
 static uint64_t page_names[SHADOW_PAGES];
@@ -66,15 +66,13 @@ void store_taint(uint64_t address, uint64_t size, uint64_t bits) {
     const uint8_t step = step_mark();
     has_shared_secret |= bits && follows_secrets() && is_shared(address);
     const bool is_needed = bits || step || has_shared_secret;
-    const bool remembers = self.buffer->extras & RECALLS_WIPED;
     uint8_t *mark = NULL;
     for (uint64_t i = 0; i < size; i++) {
         mark = i == 0 || (address + i) % PAGE == 0 ? marks_of(address + i, is_needed)
                : mark                              ? mark + 1
                                                    : NULL;
         if (mark) {
-            const uint8_t past = remembers && *mark ? WAS_SECRET : step;
-            *mark = past | (bits >> (i < LONGEST_MOVE ? i : LONGEST_MOVE - 1) & 1);
+            *mark = step | (bits >> (i < LONGEST_MOVE ? i : LONGEST_MOVE - 1) & 1);
         }
     }
 }
@@ -87,25 +85,6 @@ void copy_marks(uint64_t to, uint64_t from, uint64_t size) {
             memcpy(new, old, PAGE);
         } else if (new) {
             memset(new, 0, PAGE);
-        }
-    }
-}
-
-/* All its bytes are equal, unlike those of the lists that an allocator keeps in what was freed. */
-static bool is_wiped(uint64_t word) {
-    return word == (uint8_t)word * (UINT64_MAX / UINT8_MAX);
-}
-
-void recall_wiped(void) {
-    static bool is_done;
-    if (is_done || self.buffer->finished != self.buffer->set_row) {
-        return;
-    }
-    is_done = true;
-    for (uint32_t slot = 0; slot < SHADOW_PAGES; slot++) {
-        const uint64_t *words = (const uint64_t *)((page_names[slot] - 1) * PAGE);
-        for (size_t at = 0; page_names[slot] && at < PAGE && is_readable((uint64_t)words); at++) {
-            pages[slot][at] |= pages[slot][at] == WAS_SECRET && is_wiped(words[at / sizeof *words]);
         }
     }
 }

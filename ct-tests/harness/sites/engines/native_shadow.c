@@ -43,7 +43,9 @@ EXPORTED uint64_t set_taint(const void *start, size_t size, taint_source source)
 }
 
 void report(uint32_t kind, uint32_t index) {
-    const bool is_wanted = self.buffer->source != SOURCE_VARIABLES || kind >= NOTE_FALSE;
+    const bool is_wanted = self.buffer->extras & DELIVERS_SIGNALS
+                               ? handled_signal != 0
+                               : self.buffer->source != SOURCE_VARIABLES || kind >= NOTE_FALSE;
     if (self.inside && is_wanted) {
         self.buffer->reports++;
         note_once(self.buffer, seen, kind, index, &self.stack);
@@ -98,6 +100,9 @@ static bool taints_entries(uint32_t source, const rule_access *access) {
 
 static uint64_t read_taint(uint32_t index, const rule_access *access, uint64_t address) {
     const uint32_t source = self.buffer->source;
+    if (handled_signal) {
+        note_handlers_read(address, access->size);
+    }
     if ((source == SOURCE_PROGRESS || source == SOURCE_POSITION) &&
         is_progress(address, access->size)) {
         store_taint(address, access->size, UINT64_MAX);
@@ -171,7 +176,11 @@ static uint64_t apply(uint32_t index, uint64_t next, uint64_t shift, uint64_t by
     }
     for (const rule_access *one = rule->accesses; one < rule->accesses + MAX_RULE_ACCESSES; one++) {
         if (one->flags & WRITES) {
-            write_taint(one, accessed_by(one, next) + shift, bits, bytes);
+            const uint64_t address = accessed_by(one, next) + shift;
+            if (self.buffer->extras & DELIVERS_SIGNALS) {
+                interrupt_at_store(index, address, one->size, bits);
+            }
+            write_taint(one, address, bits, bytes);
         }
     }
     tainted_registers.flags &= ~(uint64_t)(rule->flags_written | rule->flags_fixed);
@@ -246,8 +255,8 @@ static void follow(const stretch *now, uint32_t index) {
 }
 
 void follow_taint(const stretch *now) {
-    if (self.buffer->extras & RECALLS_WIPED) {
-        recall_wiped();
+    if (self.buffer->extras & DELIVERS_SIGNALS) {
+        interrupt_before(now);
     }
     const x86_instruction *lead = &now->lead;
     if (now->uses_vectors && lead->mask &&

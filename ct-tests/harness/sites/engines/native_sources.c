@@ -2,7 +2,7 @@
  * those of the steps before. See gates.py and roaming.py in edlab/ct/sites. */
 #include "native.h"
 
-enum { READINGS = 1 << 18, STACK_SIZE = 1 << 23, RED_ZONE = 128, VDSO_REACH = 16 * PAGE };
+enum { READINGS = 1 << 18, STACK_SIZE = 1 << 23, VDSO_REACH = 16 * PAGE };
 enum { LARGEST_SETTING = 4096 };
 
 /* A run has one source, so its readings are all of one kind. */

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 enum { REMEMBERED_PAGES = 251 };
@@ -35,11 +36,29 @@ long system_call(long number, long a, long b, long c, long d, long e) {
     return number;
 }
 
+_Noreturn void leave(int status) {
+    for (;;) {
+        system_call(SYS_exit_group, status, 0, 0, 0, 0);
+    }
+}
+
 _Noreturn void abandon(uint32_t trouble) {
     recorder_abandon(&self, trouble);
-    for (;;) {
-        system_call(SYS_exit_group, 1, 0, 0, 0, 0);
+    leave(1);
+}
+
+/* The fork sends no signal as it ends, which the target might have a handler for. One that stops
+ * itself is ended. */
+bool runs_aside(void) {
+    const long child = system_call(SYS_clone, 0, 0, 0, 0, 0);
+    if (child < 0) {
+        recorder_abandon(&self, TROUBLE_THREADS);
+    } else if (child > 0) {
+        system_call(SYS_waitid, P_PID, child, 0, WEXITED | WSTOPPED | WNOWAIT | __WALL, 0);
+        system_call(SYS_kill, child, SIGKILL, 0, 0, 0);
+        system_call(SYS_wait4, child, 0, __WALL, 0, 0);
     }
+    return child == 0;
 }
 
 /* The kernel reads a signal mask before it finds that the request is invalid. */
@@ -101,15 +120,33 @@ EXPORTED void *handler_behind(int number, void *handler) {
     return handler == (void *)on_signal ? intercepted[number] : handler;
 }
 
-void intercept_signal(int number, bool has_probes) {
-    struct {
-        void (*handler)(int, siginfo_t *, void *);
-        long flags, restorer, mask;
-    } action = {0};
+typedef struct {
+    void (*handler)(int, siginfo_t *, void *);
+    long flags, restorer, mask;
+} signal_action;
+
+static signal_action action_of(int number) {
+    signal_action action = {0};
     system_call(SYS_rt_sigaction, number, 0, (long)&action, 8, 0);
+    return action;
+}
+
+/* The C library keeps the first two real-time signals for its threads. */
+static bool is_of_c_library(int number) {
+    return number == __SIGRTMIN || number == __SIGRTMIN + 1;
+}
+
+uint64_t handler_of(int number) {
+    const bool is_set = !is_of_c_library(number) && action_of(number).handler == on_signal;
+    return is_set ? (uint64_t)intercepted[number] : 0;
+}
+
+void intercept_signal(int number, bool has_probes) {
+    signal_action action = action_of(number);
     if ((uintptr_t)action.handler > (uintptr_t)SIG_IGN && action.handler != on_trap) {
         const bool is_probe = has_probes && number == SIGTRAP;
         intercepted[number] = handler_behind(number, (void *)action.handler);
+        self.buffer->has_seen_handler |= !is_probe && !is_of_c_library(number);
         on_probe = is_probe ? action.handler : on_probe;
         action.handler = is_probe ? on_trap : on_signal;
         system_call(SYS_rt_sigaction, number, (long)&action, 0, 8, 0);

@@ -2,19 +2,13 @@
  * none set. It ends as soon as it goes another way. See coincidences.py in edlab/ct/sites. */
 #include "native.h"
 
-#include <linux/wait.h>
-#include <sys/syscall.h>
-
 static trial *own;
 
 _Noreturn static void end_trial(uint32_t parted_at) {
     own->parted_at = parted_at;
-    for (;;) {
-        system_call(SYS_exit_group, 0, 0, 0, 0, 0);
-    }
+    leave(0);
 }
 
-/* The fork sends no signal as it ends, which the target might have a handler for. */
 const trial *start_trial(uint32_t row) {
     static uint32_t started;
     trace_buffer *buffer = self.buffer;
@@ -22,12 +16,8 @@ const trial *start_trial(uint32_t row) {
     while (!own && started < buffer->set_value && trials[started].row == row) {
         const uint32_t trouble = buffer->trouble, finished = buffer->finished;
         const uint32_t note_count = buffer->note_count;
-        const long child = system_call(SYS_clone, 0, 0, 0, 0, 0);
-        if (child == 0) {
+        if (runs_aside()) {
             return own = &trials[started];
-        }
-        if (child > 0) {
-            system_call(SYS_wait4, child, 0, __WALL, 0, 0);
         }
         buffer->trouble = trouble, buffer->finished = finished, buffer->note_count = note_count;
         started++;

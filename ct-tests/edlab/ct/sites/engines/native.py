@@ -20,6 +20,7 @@ _FILES = (
     "native_marks.c",
     "native_reach.c",
     "native_shadow.c",
+    "native_signals.c",
     "native_sources.c",
     "native_stand_ins.c",
     "native_states.c",

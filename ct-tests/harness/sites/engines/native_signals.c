@@ -1,0 +1,180 @@
+/* Deliver signals in the middle of a call, each in a fork that ends with its handler.
+ *
+ * A handler can only tell two moments apart by what it reads. So it runs as each step begins, and
+ * again whenever the target has written to a word that it read. A secret may be half of a public
+ * value, so after one of those the signal waits for the next call, return or wipe.
+ * See edlab/ct/sites/interruptions.py. */
+#define _GNU_SOURCE
+#include "native.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+enum { WORD = 8, SLOTS = 1 << 16, MOST_DELIVERIES = 1024, BLOCKS_OF_A_HANDLER = 1 << 21 };
+/* A handler that reads the registers also runs at these intervals, which are in stretches. */
+enum { INTERVAL = 8191, MOST_INTERVALS = 24 };
+
+typedef struct {
+    uint64_t name, signals;
+} slot;
+
+typedef struct {
+    slot slots[SLOTS];
+    uint32_t count;
+} table;
+
+/* The forks fill this in. Each set of signals is a mask, as the kernel has it. */
+static struct {
+    table words;
+    uint64_t reading_registers;
+} *readers;
+
+int handled_signal;
+
+static table moments;
+static uint64_t due, handlers_stack;
+static bool is_urgent;
+static ucontext_t context;
+
+static uint64_t bit_of(int number) {
+    return (uint64_t)1 << (number - 1);
+}
+
+/* An empty one if the name is not there. */
+static slot *slot_of(table *within, uint64_t name) {
+    uint32_t at = (mix(name, 0) >> 32) % SLOTS;
+    while (within->slots[at].name && within->slots[at].name != name) {
+        at = (at + 1) % SLOTS;
+    }
+    return &within->slots[at];
+}
+
+/* Returns those of the signals that the name did not have yet. */
+static uint64_t add(table *to, uint64_t name, uint64_t signals) {
+    slot *one = slot_of(to, name);
+    if (!one->name && ++to->count >= SLOTS / 2) {
+        self.buffer->missed_signals++;
+        return 0;
+    }
+    const uint64_t added = signals & ~one->signals;
+    *one = (slot){name, one->signals | signals};
+    return added;
+}
+
+/* The same thing, done by the same instruction for the same callers, counts once in a step. */
+static uint64_t for_the_first_time(uint64_t signals, uint32_t index, uint64_t what) {
+    const uint64_t name = mix(mix(what, index), self.buffer->finished);
+    return signals ? add(&moments, in_context(name, &self.stack), signals) : 0;
+}
+
+/* In the order of `gregs`. */
+static void save_registers(void) {
+    static const uint8_t ORDER[] = {8, 9, 10, 11, 12, 13, 14, 15, DI, SI, BP, BX, DX, AX, CX, SP};
+    greg_t *saved = context.uc_mcontext.gregs;
+    for (size_t i = 0; i < sizeof ORDER; i++) {
+        saved[i] = (greg_t)target_registers[ORDER[i]];
+        store_taint((uint64_t)&saved[i], WORD, tainted_registers.bytes[ORDER[i]]);
+    }
+    saved[REG_RIP] = (greg_t)counter;
+    context.uc_mcontext.fpregs = &context.__fpregs_mem;
+}
+
+/* The handler's first instruction stands for its frame, so it has the blame for a tail call. */
+_Noreturn static void handle(int number, uint64_t handler) {
+    static siginfo_t information = {.si_code = SI_USER, .si_pid = 1};
+    const uint64_t blocked = bit_of(number);
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, (long)&blocked, 0, WORD, 0);
+    handled_signal = information.si_signo = number;
+    save_registers();
+    target_registers[DI] = (uint64_t)number;
+    target_registers[SI] = (uint64_t)&information;
+    target_registers[DX] = (uint64_t)&context;
+    target_flags = 0;
+    self.buffer->extras |= IS_FENCED;
+    self.blocks_left = BLOCKS_OF_A_HANDLER;
+    self.previous = 0;
+    if (self.stack.depth < MAX_DEPTH) {
+        self.stack.calls[self.stack.depth++] = stretch_at(handler)->first;
+    }
+    follow_call(handler, handlers_stack = target_registers[SP] - RED_ZONE);
+    leave(0);
+}
+
+static void deliver(void) {
+    static unsigned deliveries;
+    trace_buffer *buffer = self.buffer;
+    uint64_t blocked = 0;
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, 0, (long)&blocked, WORD, 0);
+    for (due &= ~blocked; due; due &= due - 1) {
+        const int number = __builtin_ctzll(due) + 1;
+        const uint64_t handler = handler_of(number);
+        const uint32_t trouble = buffer->trouble, finished = buffer->finished;
+        const uint16_t extras = buffer->extras;
+        const bool is_made = handler && deliveries++ < MOST_DELIVERIES;
+        if (is_made && runs_aside()) {
+            handle(number, handler);
+        }
+        buffer->missed_signals += handler && (!is_made || buffer->trouble & TROUBLE_ABANDONED);
+        buffer->trouble = trouble | (buffer->trouble & (TROUBLE_NO_RULE | TROUBLE_UNALIGNED));
+        buffer->finished = finished, buffer->extras = extras;
+    }
+    is_urgent = false;
+}
+
+static bool is_interruptible(void) {
+    return self.inside && !handled_signal && readers;
+}
+
+void interrupt_before(const stretch *now) {
+    static uint32_t steps_begun, stretches, intervals;
+    if (!readers) {
+        readers = (void *)system_call(SYS_mmap, 0, sizeof *readers, PROT_READ | PROT_WRITE,
+                                      MAP_SHARED | MAP_ANONYMOUS, -1);
+    }
+    if (!is_interruptible()) {
+        return;
+    }
+    if (steps_begun <= self.buffer->finished) {
+        steps_begun = self.buffer->finished + 1;
+        due = UINT64_MAX, is_urgent = true;
+    }
+    stretches++;
+    if (stretches % INTERVAL == 0 && readers->reading_registers && intervals < MOST_INTERVALS) {
+        intervals++;
+        due |= readers->reading_registers, is_urgent = true;
+    }
+    if (due && (is_urgent || now->lead.flow == CALLS || now->lead.flow == RETURNS)) {
+        deliver();
+    }
+    const uint64_t call = is_system_call(&now->lead) ? target_registers[AX] : UINT64_MAX;
+    if (call == SYS_rt_sigaction || call == SYS_rt_sigprocmask) {
+        /* The C library's own frames would make all such calls look alike. */
+        const uint64_t what = mix(target_registers[SP], (uint32_t)target_registers[DI]);
+        due |= for_the_first_time(UINT64_MAX, now->first, what), is_urgent = true;
+    }
+}
+
+void interrupt_at_store(uint32_t index, uint64_t address, uint64_t size, bool is_secret) {
+    for (uint64_t word = address / WORD; is_interruptible() && word * WORD < address + size;
+         word++) {
+        const uint64_t signals = slot_of(&readers->words, word)->signals;
+        if (signals & due && !is_secret && !is_urgent) {
+            deliver();
+        }
+        const uint64_t added = for_the_first_time(signals, index, 2 * word + is_secret);
+        due |= added, is_urgent |= added && !is_secret;
+    }
+}
+
+void note_handlers_read(uint64_t address, uint64_t size) {
+    const uint64_t signal = bit_of(handled_signal);
+    if (address - (uint64_t)&context < sizeof context) {
+        readers->reading_registers |= signal;
+    } else if (!is_on_stack(address) || address >= handlers_stack) {
+        for (uint64_t word = address / WORD; word * WORD < address + size; word++) {
+            add(&readers->words, word, signal);
+        }
+    }
+}
