@@ -67,6 +67,12 @@ def test_a_uniform_draw_can_be_repeated_and_covers_its_range(tmp_path):
         assert not study.sites
 
 
+def test_the_bound_of_a_uniform_draw_leaks(tmp_path):
+    top = TOP + "uint32_t arc4random_uniform(uint32_t);"
+    sign = "sink = arc4random_uniform(*(uint32_t *)secret);"
+    assert kinds(*examine(signer(tmp_path, top=top, sign=sign))) == {"leak"}
+
+
 def test_a_coroutine_may_block_every_signal(tmp_path):
     top = """
         #include <signal.h>

@@ -97,7 +97,7 @@ SUPPLIED int getrusage(int who, struct rusage *usage) {
         return -1;
     }
     if (is_time_supplied()) {
-        const clock_t used = clock();
+        const clock_t used = who == RUSAGE_CHILDREN ? 0 : clock();
         *usage = (struct rusage){.ru_utime = {used / CLOCKS_PER_SEC, used % CLOCKS_PER_SEC}};
     }
     return 0;

@@ -55,9 +55,11 @@ SUPPLIED uint32_t arc4random(void) {
     return word;
 }
 
-/* With no rejection, which would be a branch on the draw. The bias is below 2^-32 for each value.
- */
+/* It rejects nothing, which would be a branch on the draw. The C library's time follows the bound,
+ * and so does this one's. */
 SUPPLIED uint32_t arc4random_uniform(uint32_t upper_bound) {
+    for (volatile uint32_t left = upper_bound; left; left &= left - 1) {
+    }
     uint32_t words[2];
     draw(words, sizeof words);
     const uint64_t low = (uint64_t)words[0] * upper_bound >> 32;
