@@ -28,7 +28,6 @@ _FIELD = re.compile(
 )
 _PRINTED = re.compile(r"%[A-Za-z]+")
 _LETTERS = [f"%{letter}" for letter in string.ascii_letters]
-_YES = ("yes", "true", "on", "debug", "trace", "verbose", "all")
 # A name with its separator, or a format for `scanf` that ends with one whole number or word.
 _SETTING = re.compile(r' ?"?([A-Za-z][\w.-]{2,40})"?( ?[=: ] ?)?(%\d*[hljz]*[diuxs]\s?)?')
 
@@ -44,7 +43,7 @@ def values(name: str, modules: Sequence[Path]) -> list[str]:
         return ["1"]
     if name.startswith(FILE):
         near = list(_near(PurePath(name.removeprefix(FILE)).name, modules))
-        words = (word for word in _YES if word in near)
+        words = dict.fromkeys(filter(_WORD.fullmatch, near))
         return [text for value in (*_NUMBERS, *words) for text in _texts(near, value)]
     near = list(_near(name, modules))
     return [*_NUMBERS, *dict.fromkeys(filter(_WORD.fullmatch, near)), *_templates(near)]
