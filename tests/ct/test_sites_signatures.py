@@ -71,3 +71,22 @@ def test_a_signature_under_a_wrong_key_is_secret_if_it_is_withheld(tmp_path, is_
     (trace,) = examine(signer(tmp_path, top=top), ["trace"], keys=4, thorough=True)
     assert trace.status == status
     assert any("even if it is withheld" in one.why for one in trace.findings) == is_withheld
+
+
+@pytest.mark.parametrize(
+    ("check", "doubted"), [("", {"look"}), ("sink = crypto_sign_verify_detached", set())]
+)
+def test_a_loads_own_signature_is_public_only_if_it_is_verified(tmp_path, check, doubted):
+    load = f"""uint8_t own[64], text[] = "storage key";
+        crypto_sign_detached(own, NULL, text, 11, secret), look(own + 40);
+        {check}(own, text, 11, public_key);"""
+    (trace,) = examine(signer(tmp_path, top=LOOK % "look", load=load), ["trace"], 4, True)
+    assert functions("unresolved", trace) == doubted
+
+
+@pytest.mark.parametrize(("kept", "found"), [("secret", {"look"}), ("public_key", set())])
+def test_one_length_may_find_what_a_load_left_in_a_buffer(tmp_path, kept, found):
+    top = LOOK % "look" + "static uint8_t scratch[32];"
+    sign = "if (length == 70) look(scratch); sodium_memzero(scratch, 32);"
+    path = signer(tmp_path, top=top, load=f"memcpy(scratch, {kept}, 32);", sign=sign)
+    assert functions("leak", *examine(path, ["trace"], 3, True)) == found

@@ -5,6 +5,7 @@ miss a public site, since A, R or S taints it in every call.
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 
 from edlab.ct.sites import (
@@ -13,6 +14,7 @@ from edlab.ct.sites import (
     handlers,
     interruptions,
     runtime,
+    self_tests,
     sequences,
     shadow,
     thresholds,
@@ -63,7 +65,9 @@ def run(
             study.take_on(case.sequence, is_swept=True)
     if scouts:
         doubts += interruptions.doubts(study, judged | {one.place for one in doubts})
-    return [*doubts, *(_at_extreme_publics(study, public) if public else ())]
+    if public:
+        doubts += (*_at_extreme_publics(study, public), *_on_own_signature(study))
+    return doubts
 
 
 def signing_nothing(study: SiteStudy) -> list[CallSequence]:
@@ -71,6 +75,21 @@ def signing_nothing(study: SiteStudy) -> list[CallSequence]:
     usual = sequences.WATCHED_INTERLUDES[0]
     is_scouted = any(case.sequence is usual for case in study.scouted)
     return [*[usual] * is_scouted, *handlers.plainest(study.scouted)]
+
+
+def _on_own_signature(study: SiteStudy) -> Iterator[Doubt]:
+    """One that the load never verifies is no self-test. It may be the seed of another key."""
+    tracer, case = study.tracer, study.case_set.base
+    if case.self_test is None or self_tests.is_verified(tracer, case):
+        return
+    shadow.follow(tracer, case, Order(public_anywhere(tracer, case)))
+    usual = {one.place for one in _sightings(study)}
+    patterns = public_anywhere(tracer, replace(case, self_test=None), tracer.outcome(case))
+    shadow.follow(tracer, case, Order(patterns))
+    when = "if the signature that a load makes for itself, and does not verify, is kept as one"
+    yield from (
+        Doubt(one.place, None, one, when) for one in _sightings(study) if one.place not in usual
+    )
 
 
 def _at_extreme_publics(study: SiteStudy, public: set[Place]) -> Iterator[Doubt]:

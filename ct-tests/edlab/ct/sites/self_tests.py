@@ -5,7 +5,9 @@ may be verified in variable time. It never leaves the target, and is found by it
 whose block holds the key's prefix and then the message.
 """
 
+import hashlib
 from dataclasses import replace
+from itertools import pairwise
 
 from edlab.ct.sites.buffer import Mode, Pattern, Patterns
 from edlab.ct.sites.cases import Case, Pair
@@ -21,13 +23,22 @@ def message(tracer: Tracer, pair: Pair) -> bytes | None:
     return None
 
 
+def is_verified(tracer: Tracer, case: Case) -> bool:
+    """Whether its load hashes R, A and the message again once it has S, as a verifier does."""
+    signature, (keys, text, _) = case.own_signature(0), case.signing(0)
+    challenge = hashlib.sha512(signature[:32] + keys.public_key + text).digest()
+    _run(tracer, case, Mode.FIND, signature[32:], challenge[:32])
+    numbers = [number for _, _, _, number, *_ in tracer.buffer.notes()]
+    return (0, 1) in pairwise(numbers)
+
+
 def _is_signed(tracer: Tracer, case: Case) -> bool:
     _run(tracer, case, Mode.FIND, case.own_signature(0)[32:])
     return bool(tracer.buffer.notes())
 
 
-def _run(tracer: Tracer, case: Case, mode: Mode, value: bytes) -> None:
-    """Look for a value in the load alone."""
-    steps = [[Pattern(value, value)], [Pattern(b"", b"")]]
-    tracer.buffer.order(mode, Patterns(steps, anywhere=[0]))
+def _run(tracer: Tracer, case: Case, mode: Mode, *values: bytes) -> None:
+    """Look for values in the load alone."""
+    steps = [list(map(Pattern, values, values)), [Pattern(b"", b"")] * len(values)]
+    tracer.buffer.order(mode, Patterns(steps, anywhere=range(len(values))))
     tracer.engine.run(case)

@@ -203,12 +203,15 @@ def at_length(length: int, calls: Collection[Call]) -> CallSequence:
 
 
 def at_edges(lengths: Sequence[int]) -> list[CallSequence]:
-    """The longest that a tool can watch: as usual, and in a steady load at odd addresses."""
+    """The longest that a tool can watch: as usual, in a steady load at odd addresses, and each
+    straight after a load, which may have left a secret in a buffer."""
     kept = [length for length in lengths if length <= RUNS_AT][2 - MAX_WATCHED_STEPS :]
     steps = [_signing(Call.SIGN, length) for length in kept]
     odd = (step._replace(manner=Manner.AT_ODD_ADDRESSES) for step in steps)
     hint = _SIGN._replace(then=Interlude.EXPECT_A_STEADY_LOAD)
-    return [CallSequence((_LOAD, *run)) for run in (steps, (hint, *odd)) if steps]
+    half = len(steps) // 2
+    loaded = (list(chain(*product(part, [_LOAD]))) for part in (steps[:half], steps[half:]))
+    return [CallSequence((_LOAD, *run)) for run in (steps, (hint, *odd), *loaded) if steps and run]
 
 
 def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> list[CallSequence]:
