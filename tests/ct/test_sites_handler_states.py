@@ -13,7 +13,7 @@ from sites_helpers import (
     studied,
 )
 
-from edlab.ct.sites import code, scouting
+from edlab.ct.sites import aftermath, code, scouting
 from edlab.ct.sites.detours import Detours
 from edlab.ct.sites.steps import Call, CallSequence, Step
 
@@ -211,3 +211,17 @@ def test_an_inversion_may_show_only_in_a_handler_or_another_call(
         (detours := Detours(study)).take()
         detours.take_asides()
     assert set(map(code.function_name, detours.doubts)) == doubted
+
+
+def test_an_inversion_that_spoils_a_later_call_hides_no_other_and_is_named(tmp_path):
+    top = LOOK % "look" + "static const uint8_t *volatile label = secret + 32;"
+    top += "static volatile uint8_t flaw;"
+    top += PREHASHING.replace("shown = USED", "look(label)").replace(
+        "NULL, secret)", "NULL, secret), *signature ^= flaw, EDLAB_OK"
+    )
+    load = "if (isatty(-1)) label = secret; if (isatty(-2)) flaw = 1;"
+    with studied(signer(tmp_path, top=top, load=load), thorough=True) as study:
+        (detours := Detours(study)).take()
+        detours.take_asides()
+    assert set(map(code.function_name, detours.doubts)) == {"look"}
+    assert study.left_out[aftermath.LEFT_OUT]

@@ -14,7 +14,7 @@ from pathlib import Path
 from edlab.binary.flow import Flow
 from edlab.core.context import Advance
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import code, forms, handlers, runtime, sequences, shadow
+from edlab.ct.sites import aftermath, code, forms, runtime, sequences, shadow
 from edlab.ct.sites.buffer import GATE_CALLERS, MAX_GATES, Extra, Note, Source, Trouble
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.decisions import Decisions, Stack
@@ -23,7 +23,7 @@ from edlab.ct.sites.gates import Doubt
 from edlab.ct.sites.graph import Graph
 from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order, Turn
-from edlab.ct.sites.steps import Call, CallSequence, Event, Step
+from edlab.ct.sites.steps import Call
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_anywhere
 from edlab.ct.sites.wire import Place, RunResult
@@ -31,7 +31,6 @@ from edlab.ct.sites.wire import Place, RunResult
 # Work is counted as in recorder.h. However slow the signer, the first few detours are taken.
 _MOST_WORK, _WORK_OF_A_RUN, _SPARE_WORK, _FEWEST = 10**8, 5 * 10**4, 10**6, 24
 _DEEPEST, _IN_REPORTS, _MOST_HANGS = 16, 6, 2
-_NOT_CARRIED = "what some inversions do to later calls and handlers"
 
 
 @dataclass
@@ -48,7 +47,6 @@ class Detours:
     doubts: dict[Place, Doubt] = field(default_factory=dict)
     _tainted: dict[tuple[Case, tuple[Turn, ...]], set[Stack]] = field(default_factory=dict)
     _harmless: dict[tuple[Path, Case | None], tuple[Turn, ...]] = field(default_factory=dict)
-    _later: dict[tuple[tuple[Step, ...], bool], Case | None] = field(default_factory=dict)
     _work: int = 0
     _hangs: int = 0
 
@@ -71,55 +69,13 @@ class Detours:
         """In the calls that sign nothing, and at exit. They come second, with work of their own."""
         self._decisions.find_asides()
         self._spend(advance)
+        later = aftermath.Aftermath(self.study, self._decisions, self._try, self._reached)
         for ((_, aside), turns), is_cold in product(self._harmless.items(), (False, True)):
             if aside is None and self._hangs < _MOST_HANGS and not self.study.untraceable:
-                self._carry_on(turns, is_cold=is_cold)
+                for doubt in later.doubts(turns, is_cold=is_cold):
+                    self.doubts.setdefault(doubt.place, doubt)
             elif aside is None:
-                self.study.left_out[_NOT_CARRIED] += 1
-
-    def _carry_on(self, turns: tuple[Turn, ...], *, is_cold: bool) -> None:
-        """What harmless turns leave may show only in other calls, or in a handler that they set."""
-        usual, runs = sequences.BASIC.steps, [sequences.BEFORE_SIGNALS[-1]]
-        has_handlers = self.study.tracer.engine.threads == 1
-        if has_handlers and (case := self._case_of(sequences.listing(usual).steps, is_cold)):
-            outcome, plain = self._try(case, turns), self._decisions.outcome(case)
-            if outcome and outcome.steps[: len(usual)] == plain.steps[: len(usual)]:
-                new = sorted(handlers.in_listing(outcome) - handlers.in_listing(plain))
-                events = (Event.EXIT, *(one.signal for one in new))
-                runs += (sequences.handling(usual, event).steps for event in events)
-            else:
-                self.study.left_out[_NOT_CARRIED] += 1
-        for steps in runs:
-            if case := self._case_of(steps, is_cold):
-                self._doubt_one_of(turns, case)
-
-    def _case_of(self, steps: tuple[Step, ...], is_cold: bool) -> Case | None:
-        """None if the target does not come through those calls as it is."""
-        if (steps, is_cold) not in self._later:
-            case = self.study.case_set.case(CallSequence(steps, is_cold))
-            if goes_on := handlers.goes_on(self.study, case.sequence):
-                self._decisions.note_usual(case)
-            self._later[steps, is_cold] = case if goes_on else None
-            self.study.left_out[_NOT_CARRIED] += not goes_on
-        return self._later[steps, is_cold]
-
-    def _doubt_one_of(self, turns: tuple[Turn, ...], case: Case) -> None:
-        """The blame goes to a turn that is enough by itself, if there is one.
-
-        A handler may end the process, and the calls before it are known to be right.
-        """
-        usual = self._decisions.outcome(case)
-
-        def reached(some: tuple[Turn, ...]) -> list[Sighting]:
-            outcome = self._try(case, some)
-            is_right = case.sequence.runs_handlers or (outcome and outcome.steps == usual.steps)
-            self.study.left_out[_NOT_CARRIED] += some == turns and not (outcome and is_right)
-            return self._reached(case, some[0]) if is_right else []
-
-        if found := reached(turns):
-            turn = next((one for one in turns if reached((one,))), turns[0])
-            for one in found:
-                self.doubts.setdefault(one.place, Doubt(turn.stack[0], None, one))
+                self.study.left_out[aftermath.LEFT_OUT] += 1
 
     def _signs_when_fenced(self) -> bool:
         """The control for native_fence.c, with nothing inverted."""
