@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from edlab.binary import symbols
-from edlab.ct.sites import code, wording
+from edlab.ct.sites import code, runtime, wording
 from edlab.ct.sites.buffer import Source
 from edlab.ct.sites.evidence import Effect, Site, SiteKind
 from edlab.ct.sites.gates import Doubt
@@ -20,7 +20,6 @@ _STATUSES = {SiteKind.LEAK: Status.FAIL, SiteKind.UNRESOLVED: Status.INCONCLUSIV
 _CALLERS_NAMED = 3
 _KEY_INSTRUCTIONS = 4
 _THREADS = "background threads"
-_HARNESS_FUNCTIONS = ("edlab_ct_call", "edlab_ct_call_watched", "edlab_ct_operate")
 # How valgrind names its stand-ins for the C library's functions.
 _REPLACEMENT = re.compile(r"^_vg[rw]\d+Z[UZ]_[^_]*_")
 _STEERED_BY = {
@@ -65,7 +64,7 @@ class Locator:
         stack = (site.sighting.place, *site.callers)
         found = []
         for frame in [frame for place in stack for frame in self.frames(place)][1:]:
-            if frame.function in _HARNESS_FUNCTIONS:
+            if (frame.function or "").startswith(runtime.HARNESS_PREFIX):
                 break
             found.append(frame)
         return found

@@ -26,7 +26,7 @@ _FUNCTION = re.compile(r"__(aeabi|gnu)_|__\w+[sdt]i[234]$|(mem(cmp|cpy|move|set)
 _RUSTS_TEXT = re.compile(r"4core(3fmt|4time)|3std(2io|3sys|4time)|5alloc(6string|7raw_vec)")
 # The crate comes first in a name, in the old mangling and in the new.
 _RUSTS = re.compile(r"(_ZN|_R[^C]*Cs[^_]+_)(4core|3std|5alloc)|_ZN\d+_\$LT\$(core|std|alloc)\.")
-_HARNESS_PREFIX, _SUPPLIED = "edlab_ct_", "edlab_ct_runtime"
+HARNESS_PREFIX, _SUPPLIED = "edlab_ct_", "edlab_ct_runtime"
 _MOST_TAIL_CALLS = 4
 _DELIBERATE_ENDINGS = (-signal.SIGABRT, -signal.SIGILL, -signal.SIGTRAP)
 
@@ -102,7 +102,7 @@ def is_targets(place: Place) -> bool:
     """Whether it is in a file of the target's, and so could be probed."""
     if is_library(place.module) or not place.module.is_file() or _is_supplied(place):
         return False
-    return not code.function_name(place).startswith(_HARNESS_PREFIX)
+    return not code.function_name(place).startswith(HARNESS_PREFIX)
 
 
 def callee(place: Place, modules: Sequence[Path]) -> Place | str | None:
