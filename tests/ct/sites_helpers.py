@@ -53,6 +53,12 @@ edlab_status edlab_target_verify(const uint8_t *key, size_t key_length, const ui
     return crypto_sign_verify_detached(signature, message, length, key) ? EDLAB_REJECT : EDLAB_OK;
 }
 """
+# For a signer with handlers: libsodium keeps the prefix for a while where the public key will be.
+WHOLE_PAIRS = """
+    static uint8_t made[64];
+    #define crypto_sign_ed25519_seed_keypair(key, pair, seed) \\
+        memcpy(pair, (crypto_sign_seed_keypair(key, made, seed), made), 64)
+"""
 DETERMINISTIC = "crypto_sign_ed25519_detached(signature, NULL, message, length, secret);"
 # %s fills `noise` with 32 random bytes.
 HEDGED = """
@@ -135,6 +141,7 @@ def on_signals(body):
     return f"""{LOOK % "look"}
         #include <signal.h>
         #include <stdlib.h>
+        {WHOLE_PAIRS}
         static volatile int is_asked;
         static void handle(int number) {{ {body}; }}
         __attribute__((constructor)) static void start(void) {{

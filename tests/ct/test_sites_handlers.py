@@ -3,6 +3,7 @@
 import pytest
 from sites_helpers import (
     LOOK,
+    WHOLE_PAIRS,
     examine,
     functions,
     leaks,
@@ -137,7 +138,7 @@ def test_a_handler_may_stop_the_process(tmp_path, used, status):
 @pytest.mark.parametrize("event", ["atexit((void *)tell)", "signal(SIGUSR1, tell)"])
 @pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("secret + 32", "pass")])
 def test_a_handler_may_leave_by_a_tail_call(tmp_path, event, used, status):
-    top = f"""
+    top = f"""{WHOLE_PAIRS}
         #include <signal.h>
         #include <stdio.h>
         #include <stdlib.h>
@@ -184,6 +185,7 @@ def test_a_variable_may_bring_a_handler(tmp_path, used, status):
     top = f"""{LOOK % "look"}
         #include <signal.h>
         #include <stdlib.h>
+        {WHOLE_PAIRS}
         static void dump(int _) {{ look({used}); }}
         __attribute__((constructor)) static void start(void) {{
             if (getenv("DUMP") && atoi(getenv("DUMP")) == 1) signal(SIGHUP, dump);

@@ -52,6 +52,15 @@ WINDOWS = {
     ),
     "a flag": ("if (is_busy) look(scratch)", f"is_busy = 1, {USE} is_busy = 0;"),
     "a flag inside": ("if (is_busy) look(USED)", "is_busy = 1, is_busy = 0;"),
+    "a phase": (
+        "if (is_busy == 9) look(scratch)",
+        "fill(scratch); for (is_busy = 1; is_busy < 12;) is_busy++; wipe(scratch);",
+    ),
+    "a second tick": (
+        "if (is_busy && ++*table > 1) look(scratch)",
+        f"is_busy = 1, {USE} is_busy = 0;",
+    ),
+    "a timer's": ("if (about->si_code == SI_TIMER && about->si_overrun) look(scratch)", USE),
     "no call in between": (
         "look(scratch)",
         "*(volatile uint8_t *)scratch = *(USED), *(volatile uint8_t *)scratch = 0;",
@@ -94,6 +103,12 @@ def test_a_handler_may_report_the_registers(tmp_path, first, last, doubted):
     assert interrupted(tmp_path, body, "") == (doubted, [])
 
 
+def test_a_handler_may_report_the_vector_registers(tmp_path):
+    saved = "((ucontext_t *)context)->uc_mcontext.fpregs->_xmm"
+    body = f"for (int i = 0; i < 16; i++) look((void *)&{saved}[i])"
+    assert interrupted(tmp_path, body, "") == ({"look"}, [])
+
+
 def test_what_a_handler_calls_last_is_blamed_on_it(tmp_path):
     assert interrupted(tmp_path, "strtol((char *)scratch, NULL, 16)", USE)[0] == {"handle"}
 
@@ -122,8 +137,6 @@ def test_the_planted_handler_leaks_only_if_signals_are_delivered(tmp_path, monke
     with studied(signer(tmp_path, top=top, load="set(handle);")) as study:
         shadow.follow(study.tracer, study.case_set.case(sequences.PLANTED_WINDOW), shadow.Order())
         assert not study.tracer.sightings()
-        monkeypatch.setattr(
-            interruptions, "Extra", type("Off", (), {"DELIVERS_SIGNALS": Extra.NONE})
-        )
+        monkeypatch.setattr(interruptions, "_EXTRAS", Extra.NONE)
         with pytest.raises(BreakdownError, match="planted handler"):
             list(interruptions.doubts(study, set()))

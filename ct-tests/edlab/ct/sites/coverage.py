@@ -111,6 +111,8 @@ def sentences(tool: str, builds: Sequence[Examination], coverage: Coverage) -> I
     ending = build.study.ending if build.study and tool == TAINT else {}
     if asides := list(_asides(_all_runs(tool, build) | ending)):
         yield f"It also watched {_listed(asides)}."
+    if build.study and (runs := build.study.interrupted_runs):
+        yield f"The native taint delivered signals in the middle of calls, in {count(runs, 'run')}."
     if tool == TAINT or len(builds) > 1:
         yield f"Paths: {'; '.join(coverage.paths)}."
     if build.swept and not build.untraced:

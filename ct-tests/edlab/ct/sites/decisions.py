@@ -188,10 +188,16 @@ class Decisions:
             for start in code.switch_cases(place):
                 yield Turn(stack, _MOST_PASSES, start), start in self.ran
         elif not others:
-            one, way = code.instruction_at(place), (place, Note(Note.FALSE + Note.TRUE - side))
-            is_loop = one and one.target is not None and one.target <= place.offset
-            yield Turn(stack, 1 if is_loop else _MOST_PASSES), way in self._ways
+            way = place, Note(Note.FALSE + Note.TRUE - side)
+            yield inverted(stack), way in self._ways
             self._ways.add(way)
+
+
+def inverted(stack: Stack) -> Turn:
+    """A jump back is inverted only once, since it may end a loop."""
+    one = code.instruction_at(stack[0])
+    is_loop = one and one.target is not None and one.target <= stack[0].offset
+    return Turn(stack, 1 if is_loop else _MOST_PASSES)
 
 
 def _rivals_of(function: Place) -> Iterator[Place]:

@@ -48,6 +48,7 @@ class SiteStudy:
     ending: dict[Case, RunResult] = field(default_factory=dict)
     traced: set[Place] = field(default_factory=set)
     refused_seeds: int = 0
+    interrupted_runs: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
     repeatable: bool = True
     aligned: bool = True

@@ -218,9 +218,9 @@ void follow_call(uint64_t function, uint64_t top) {
 
 /* Only a fork of the harness is ever recorded, and it ends after its run. Taint must be carried
  * through the steps that are not watched too. */
-EXPORTED void call_traced(void (*function)(void), bool is_watched, const void *vdso,
+EXPORTED void call_traced(void (*function)(void), bool is_recorded, const void *vdso,
                           void (*release)(void *), bool has_probes) {
-    if (self.buffer->mode != MODE_SHADOW && !(is_watched && has_orders(self.buffer))) {
+    if (self.buffer->mode != MODE_SHADOW && !(is_recorded && has_orders(self.buffer))) {
         function();
         return;
     }

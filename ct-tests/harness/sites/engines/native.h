@@ -156,6 +156,11 @@ void interrupt_before(const stretch *now);
 void interrupt_at_store(uint32_t index, uint64_t address, uint64_t size, bool is_secret);
 void note_handlers_read(uint64_t address, uint64_t size);
 
+/* Whether what runs now may be turned and reported. */
+static inline bool is_watched(void) {
+    return self.inside && (handled_signal || !(self.buffer->extras & DELIVERS_SIGNALS));
+}
+
 /* From native_tasks.c. The first is true if it has dealt with the system call in this stretch. */
 bool switches_task(const stretch *now);
 void require_tasks_ended(void);

@@ -54,7 +54,7 @@ static int gate_here(void) {
     for (uint32_t i = 0; i < self.buffer->gate_count; i++) {
         const gate *one = &self.buffer->gates[i];
         holding *held = &holdings[i];
-        if (one->address == counter && self.inside && is_called_from(one->callers)) {
+        if (one->address == counter && is_watched() && is_called_from(one->callers)) {
             held->passes = held->step == self.buffer->finished ? held->passes + 1 : 1;
             held->step = self.buffer->finished;
             if (!has_turned) { /* It may now wait for ever. */

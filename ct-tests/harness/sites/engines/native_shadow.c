@@ -43,10 +43,8 @@ EXPORTED uint64_t set_taint(const void *start, size_t size, taint_source source)
 }
 
 void report(uint32_t kind, uint32_t index) {
-    const bool is_wanted = self.buffer->extras & DELIVERS_SIGNALS
-                               ? handled_signal != 0
-                               : self.buffer->source != SOURCE_VARIABLES || kind >= NOTE_FALSE;
-    if (self.inside && is_wanted) {
+    const bool is_wanted = self.buffer->source != SOURCE_VARIABLES || kind >= NOTE_FALSE;
+    if (is_watched() && is_wanted) {
         self.buffer->reports++;
         note_once(self.buffer, seen, kind, index, &self.stack);
         const uint64_t address = self.buffer->instructions[index].address;

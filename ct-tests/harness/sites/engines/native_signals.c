@@ -12,7 +12,9 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
-enum { WORD = 8, SLOTS = 1 << 16, MOST_DELIVERIES = 1024, BLOCKS_OF_A_HANDLER = 1 << 21 };
+enum { WORD = 8, SLOTS = 1 << 16, BLOCKS_OF_A_HANDLER = 1 << 21, WORK_OF_A_FORK = 20000 };
+/* In one step: the most deliveries, and the most that one instruction's store to a word brings. */
+enum { MOST_DELIVERIES = 256, MOST_REPEATS = 32 };
 /* A handler that reads the registers also runs at these intervals, which are in stretches. */
 enum { INTERVAL = 8191, MOST_INTERVALS = 24 };
 
@@ -36,7 +38,11 @@ int handled_signal;
 static table moments;
 static uint64_t due, handlers_stack;
 static bool is_urgent;
-static ucontext_t context;
+static unsigned deliveries;
+static struct {
+    _Alignas(16) struct _libc_fpstate vectors;
+    ucontext_t context;
+} saved;
 
 static uint64_t bit_of(int number) {
     return (uint64_t)1 << (number - 1);
@@ -63,25 +69,36 @@ static uint64_t add(table *to, uint64_t name, uint64_t signals) {
     return added;
 }
 
-/* The same thing, done by the same instruction for the same callers, counts once in a step. */
-static uint64_t for_the_first_time(uint64_t signals, uint32_t index, uint64_t what) {
+/* Those of the signals for which this instruction has not yet done the same too often in a step. */
+static uint64_t unless_spent(uint64_t signals, uint32_t index, uint64_t what) {
     const uint64_t name = mix(mix(what, index), self.buffer->finished);
-    return signals ? add(&moments, in_context(name, &self.stack), signals) : 0;
+    uint64_t left = signals;
+    for (unsigned turn = 0; left && turn < MOST_REPEATS; turn++) {
+        left &= ~add(&moments, in_context(mix(name, turn), &self.stack), left);
+    }
+    self.buffer->missed_signals += left != 0;
+    return signals & ~left;
 }
 
-/* In the order of `gregs`. */
 static void save_registers(void) {
     static const uint8_t ORDER[] = {8, 9, 10, 11, 12, 13, 14, 15, DI, SI, BP, BX, DX, AX, CX, SP};
-    greg_t *saved = context.uc_mcontext.gregs;
+    greg_t *words = saved.context.uc_mcontext.gregs;
     for (size_t i = 0; i < sizeof ORDER; i++) {
-        saved[i] = (greg_t)target_registers[ORDER[i]];
-        store_taint((uint64_t)&saved[i], WORD, tainted_registers.bytes[ORDER[i]]);
+        words[i] = (greg_t)target_registers[ORDER[i]];
+        store_taint((uint64_t)&words[i], WORD, tainted_registers.bytes[ORDER[i]]);
     }
-    saved[REG_RIP] = (greg_t)counter;
-    context.uc_mcontext.fpregs = &context.__fpregs_mem;
+    words[REG_RIP] = (greg_t)counter;
+    __asm__ volatile("fxsave %0" : "=m"(saved.vectors));
+    const struct _libc_xmmreg *vectors = saved.vectors._xmm;
+    for (size_t i = 0; i < sizeof saved.vectors._xmm / sizeof *vectors; i++) {
+        store_taint((uint64_t)&vectors[i], sizeof *vectors,
+                    tainted_registers.bytes[FIRST_SHADOW_VECTOR + i]);
+    }
+    saved.context.uc_mcontext.fpregs = &saved.vectors;
 }
 
-/* The handler's first instruction stands for its frame, so it has the blame for a tail call. */
+/* The handler's first instruction stands for its callers. So it has the blame for a tail call, and
+ * a decision is the same one wherever the signal arrives. */
 _Noreturn static void handle(int number, uint64_t handler) {
     static siginfo_t information = {.si_code = SI_USER, .si_pid = 1};
     const uint64_t blocked = bit_of(number);
@@ -90,20 +107,19 @@ _Noreturn static void handle(int number, uint64_t handler) {
     save_registers();
     target_registers[DI] = (uint64_t)number;
     target_registers[SI] = (uint64_t)&information;
-    target_registers[DX] = (uint64_t)&context;
+    target_registers[DX] = (uint64_t)&saved.context;
     target_flags = 0;
     self.buffer->extras |= IS_FENCED;
     self.blocks_left = BLOCKS_OF_A_HANDLER;
     self.previous = 0;
-    if (self.stack.depth < MAX_DEPTH) {
-        self.stack.calls[self.stack.depth++] = stretch_at(handler)->first;
+    for (self.stack.depth = 0; self.stack.depth < CALLERS; self.stack.depth++) {
+        self.stack.calls[self.stack.depth] = stretch_at(handler)->first;
     }
     follow_call(handler, handlers_stack = target_registers[SP] - RED_ZONE);
     leave(0);
 }
 
 static void deliver(void) {
-    static unsigned deliveries;
     trace_buffer *buffer = self.buffer;
     uint64_t blocked = 0;
     system_call(SYS_rt_sigprocmask, SIG_BLOCK, 0, (long)&blocked, WORD, 0);
@@ -119,6 +135,7 @@ static void deliver(void) {
         buffer->missed_signals += handler && (!is_made || buffer->trouble & TROUBLE_ABANDONED);
         buffer->trouble = trouble | (buffer->trouble & (TROUBLE_NO_RULE | TROUBLE_UNALIGNED));
         buffer->finished = finished, buffer->extras = extras;
+        buffer->work += is_made ? WORK_OF_A_FORK : 0;
     }
     is_urgent = false;
 }
@@ -138,7 +155,7 @@ void interrupt_before(const stretch *now) {
     }
     if (steps_begun <= self.buffer->finished) {
         steps_begun = self.buffer->finished + 1;
-        due = UINT64_MAX, is_urgent = true;
+        due = UINT64_MAX, is_urgent = true, deliveries = 0;
     }
     stretches++;
     if (stretches % INTERVAL == 0 && readers->reading_registers && intervals < MOST_INTERVALS) {
@@ -152,7 +169,7 @@ void interrupt_before(const stretch *now) {
     if (call == SYS_rt_sigaction || call == SYS_rt_sigprocmask) {
         /* The C library's own frames would make all such calls look alike. */
         const uint64_t what = mix(target_registers[SP], (uint32_t)target_registers[DI]);
-        due |= for_the_first_time(UINT64_MAX, now->first, what), is_urgent = true;
+        due |= unless_spent(UINT64_MAX, now->first, what), is_urgent = true;
     }
 }
 
@@ -163,14 +180,14 @@ void interrupt_at_store(uint32_t index, uint64_t address, uint64_t size, bool is
         if (signals & due && !is_secret && !is_urgent) {
             deliver();
         }
-        const uint64_t added = for_the_first_time(signals, index, 2 * word + is_secret);
+        const uint64_t added = unless_spent(signals & ~due, index, 2 * word + is_secret);
         due |= added, is_urgent |= added && !is_secret;
     }
 }
 
 void note_handlers_read(uint64_t address, uint64_t size) {
     const uint64_t signal = bit_of(handled_signal);
-    if (address - (uint64_t)&context < sizeof context) {
+    if (address - (uint64_t)&saved < sizeof saved) {
         readers->reading_registers |= signal;
     } else if (!is_on_stack(address) || address >= handlers_stack) {
         for (uint64_t word = address / WORD; word * WORD < address + size; word++) {
