@@ -5,6 +5,7 @@ from control_table import CLEAN, LEAKY
 from releases import need_release
 from sites_helpers import CLANG, examine, functions, kinds
 
+from edlab.ct.sites import aftermath
 from edlab.ct.sites.cases import KEYS
 
 FOLLOWS = {
@@ -80,7 +81,8 @@ def test_libsodium_is_clean_and_the_taint_reaches_its_signature(edlab):
     for check in (taint, trace):
         coverage = check["data"]["coverage"]
         declined = [cause for cause in coverage["declined"] if "no time to invert" not in cause]
-        assert (coverage["operations"], declined) == (["load", "sign"], [])
+        assert coverage["operations"] == ["load", "sign"]
+        assert set(declined) <= {aftermath.LEFT_OUT}  # Some inversions spoil the later calls.
         assert {0, 47, 48, 79, 80, 111, 112, 128, 16_411} <= set(coverage["lengths"])
         assert f"{len(coverage['lengths']):,} message lengths" in check["summary"]
     assert {613, 131_073} <= set(taint["data"]["coverage"]["lengths"])
