@@ -74,13 +74,15 @@ def test_a_signature_under_a_wrong_key_is_secret_if_it_is_withheld(tmp_path, is_
 
 
 @pytest.mark.parametrize(
-    ("check", "doubted"), [("", {"look"}), ("sink = crypto_sign_verify_detached", set())]
+    ("check", "doubted"),
+    [("", {"look"}), ("SIGN_AGAIN", {"look"}), ("sink = crypto_sign_verify_detached", set())],
 )
 def test_a_loads_own_signature_is_public_only_if_it_is_verified(tmp_path, check, doubted):
+    top = LOOK % "look" + "#define SIGN_AGAIN(s, m, n, _) crypto_sign_detached(s, 0, m, n, secret)"
     load = f"""uint8_t own[64], text[] = "storage key";
         crypto_sign_detached(own, NULL, text, 11, secret), look(own + 40);
         {check}(own, text, 11, public_key);"""
-    (trace,) = examine(signer(tmp_path, top=LOOK % "look", load=load), ["trace"], 4, True)
+    (trace,) = examine(signer(tmp_path, top=top, load=load), ["trace"], 4, True)
     assert functions("unresolved", trace) == doubted
 
 

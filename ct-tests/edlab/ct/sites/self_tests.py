@@ -24,10 +24,14 @@ def message(tracer: Tracer, pair: Pair) -> bytes | None:
 
 
 def is_verified(tracer: Tracer, case: Case) -> bool:
-    """Whether its load hashes R, A and the message again once it has S, as a verifier does."""
+    """Whether its load hashes R, A and the message again once it has S, as a verifier does.
+
+    To sign a second time, it would hash the prefix in between.
+    """
     signature, (keys, text, _) = case.own_signature(0), case.signing(0)
     challenge = hashlib.sha512(signature[:32] + keys.public_key + text).digest()
-    _run(tracer, case, Mode.FIND, signature[32:], challenge[:32])
+    nonce = hashlib.sha512(keys.prefix + text).digest()
+    _run(tracer, case, Mode.FIND, signature[32:], challenge[:32], nonce[:32])
     numbers = [number for _, _, _, number, *_ in tracer.buffer.notes()]
     return (0, 1) in pairwise(numbers)
 
