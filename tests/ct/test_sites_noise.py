@@ -50,7 +50,7 @@ def test_a_rare_call_may_bring_a_secret_to_a_noisy_site(tmp_path):
 
 
 def test_the_use_of_resources_is_the_same_in_each_run(tmp_path):
-    sign = "struct rusage used; assert(!getrusage(RUSAGE_SELF, &used));"
+    sign = "struct rusage used; assert(!getrusage(RUSAGE_SELF, &used) && used.ru_minflt);"
     sign += "sink = table[(used.ru_utime.tv_usec + used.ru_stime.tv_usec + used.ru_minflt) % 251];"
     (trace,) = examine(signer(tmp_path, top=TOP, sign=sign), ["trace"])
     assert (trace.status, trace.findings) == ("pass", [])
@@ -73,19 +73,21 @@ def test_the_bound_of_a_uniform_draw_leaks(tmp_path):
     assert kinds(*examine(signer(tmp_path, top=top, sign=sign))) == {"leak"}
 
 
-def test_a_coroutine_may_block_every_signal(tmp_path):
+@pytest.mark.parametrize("entry", ["swapcontext(&caller, &job)", "setcontext(&job)"])
+def test_a_coroutine_may_block_every_signal(tmp_path, entry):
     top = """
         #include <signal.h>
         #include <ucontext.h>
         static ucontext_t caller, job;
         static uint8_t stack[65536];
-        static void work(void) { if (table[1] > 20000) sink++; }
+        static void work(void) { table[2] = 1; if (table[1] > 20000) sink++; }
     """
     sign = """
         table[1] = length, getcontext(&job), sigfillset(&job.uc_sigmask);
         job.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack}, job.uc_link = &caller;
-        makecontext(&job, work, 0), swapcontext(&caller, &job);
+        makecontext(&job, work, 0), table[2] = 0, getcontext(&caller);
     """
+    sign += f"if (!table[2]) {entry};"
     with studied(signer(tmp_path, top=top, sign=sign)) as study:
         assert hidden.sweep(study, study.tracer.engine)[1:] == ([], [])
 

@@ -91,7 +91,7 @@ SUPPLIED clock_t clock(void) {
     return now.tv_sec * CLOCKS_PER_SEC + now.tv_nsec / MICROSECOND;
 }
 
-/* All the time is the user's, and nothing else is counted. */
+/* All the time is the user's. The counts that no real process has at zero stay at one. */
 SUPPLIED int getrusage(int who, struct rusage *usage) {
     if (syscall(SYS_getrusage, who, usage)) {
         return -1;
@@ -99,6 +99,7 @@ SUPPLIED int getrusage(int who, struct rusage *usage) {
     if (is_time_supplied()) {
         const clock_t used = who == RUSAGE_CHILDREN ? 0 : clock();
         *usage = (struct rusage){.ru_utime = {used / CLOCKS_PER_SEC, used % CLOCKS_PER_SEC}};
+        usage->ru_maxrss = usage->ru_minflt = usage->ru_nvcsw = 1;
     }
     return 0;
 }

@@ -113,15 +113,27 @@ SUPPLIED int pthread_sigmask(int how, const sigset_t *newmask, sigset_t *oldmask
 }
 
 /* A coroutine has a mask of its own. */
+AS_RUNTIME static const ucontext_t *with_trap(const ucontext_t *context) {
+    if (edlab_ct_probe_count) {
+        sigdelset((sigset_t *)&context->uc_sigmask, SIGTRAP);
+    }
+    return context;
+}
+
 SUPPLIED int swapcontext(ucontext_t *oucp, const ucontext_t *ucp) {
     static int (*real)(ucontext_t *, const ucontext_t *);
     if (!real) {
         real = dlsym(RTLD_NEXT, "swapcontext");
     }
-    if (edlab_ct_probe_count) {
-        sigdelset((sigset_t *)&ucp->uc_sigmask, SIGTRAP);
+    return real(oucp, with_trap(ucp));
+}
+
+SUPPLIED int setcontext(const ucontext_t *ucp) {
+    static int (*real)(const ucontext_t *);
+    if (!real) {
+        real = dlsym(RTLD_NEXT, "setcontext");
     }
-    return real(oucp, ucp);
+    return real(with_trap(ucp));
 }
 
 /* As in a real delivery, a handler that raises its signal again still returns. The alarm has to end
