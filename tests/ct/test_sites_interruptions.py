@@ -61,6 +61,17 @@ WINDOWS = {
         f"is_busy = 1, {USE} is_busy = 0;",
     ),
     "a timer's": ("if (about->si_code == SI_TIMER && about->si_overrun) look(scratch)", USE),
+    "a signal's value": ("look((uint8_t *[]){key, key, scratch, key}[about->si_int & 3])", USE),
+    "a copy for later": (
+        "static uint8_t copy[32]; job = memcpy(copy, scratch, 32)",
+        f"{USE} if (job) look(job);",
+    ),
+    "what the kernel wrote": (
+        "look(scratch)",
+        """int ends[2];
+        sink = pipe(ends), sink = write(ends[1], USED, 32), sink = read(ends[0], scratch, 32);
+        wipe(scratch), close(ends[0]), close(ends[1]);""",
+    ),
     "no call in between": (
         "look(scratch)",
         "*(volatile uint8_t *)scratch = *(USED), *(volatile uint8_t *)scratch = 0;",

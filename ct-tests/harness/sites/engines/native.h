@@ -161,7 +161,10 @@ static inline bool is_watched(void) {
     return self.inside && (handled_signal || !(self.buffer->extras & DELIVERS_SIGNALS));
 }
 
-/* From native_tasks.c. The first is true if it has dealt with the system call in this stretch. */
+/* From native_tasks.c. The first makes a call between two of the target's instructions, which then
+ * go on as if it had not. */
+void interpose(void (*call)(void));
+/* True if it has dealt with the system call in this stretch. */
 bool switches_task(const stretch *now);
 void require_tasks_ended(void);
 /* Of a call of futex: whether only its timeout can end it. */

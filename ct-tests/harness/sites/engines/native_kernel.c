@@ -85,6 +85,13 @@ static void follow_mapping(uint64_t call, uint64_t start) {
     }
 }
 
+static void fill(uint64_t start, uint64_t size, bool is_secret) {
+    if (self.buffer->extras & DELIVERS_SIGNALS) {
+        interrupt_at_store(0, start, size, is_secret);
+    }
+    store_taint(start, size, -(uint64_t)is_secret);
+}
+
 /* What the call read into one buffer, or wrote from it. */
 static void follow_bytes(bool is_read, uint64_t start, uint64_t size) {
     if (is_read) {
@@ -94,7 +101,7 @@ static void follow_bytes(bool is_read, uint64_t start, uint64_t size) {
         const bool is_stored = has_shared_secret && !is_kernels_report(target_registers[DI]);
         const bool is_secret =
             is_drawn || is_stored || (follows_secrets() && is_memory(target_registers[DI]));
-        store_taint(start, size, -(uint64_t)(is_secret || is_variable));
+        fill(start, size, is_secret || is_variable);
     } else {
         has_shared_secret |= follows_secrets() && load_taint(start, size);
     }
@@ -115,8 +122,7 @@ static void follow_transfer(uint64_t call, uint64_t size) {
     const struct msghdr *message = buffer;
     switch (call) {
     case SYS_getrandom:
-        store_taint(target_registers[DI], size,
-                    self.buffer->extras & TAINTS_DRAWS ? UINT64_MAX : 0);
+        fill(target_registers[DI], size, self.buffer->extras & TAINTS_DRAWS);
         break;
     case SYS_read:
     case SYS_pread64:

@@ -1,4 +1,4 @@
-/* Deliver signals in the middle of a call, each in a fork that ends with its handler.
+/* Deliver signals in the middle of a call, each in a fork that as a rule ends with its handler.
  *
  * A handler can only tell two moments apart by what it reads. So it runs as each step begins, and
  * again whenever the target has written to a word that it read. A secret may be half of a public
@@ -15,6 +15,10 @@
 enum { WORD = 8, SLOTS = 1 << 16, BLOCKS_OF_A_HANDLER = 1 << 21, WORK_OF_A_FORK = 20000 };
 /* In one step: the most deliveries, and the most that one instruction's store to a word brings. */
 enum { MOST_DELIVERIES = 256, MOST_REPEATS = 32 };
+/* In one step, the most forks that go on after their handler; and how far each does. */
+enum { MOST_RESUMED = 3, BLOCKS_AFTERWARDS = 1 << 22 };
+/* A handler that reads the value which comes with its signal gets so many. */
+enum { VALUES = 5 };
 /* A handler that reads the registers also runs at these intervals, which are in stretches. */
 enum { INTERVAL = 8191, MOST_INTERVALS = 24 };
 
@@ -30,14 +34,16 @@ typedef struct {
 /* The forks fill this in. Each set of signals is a mask, as the kernel has it. */
 static struct {
     table words;
-    uint64_t reading_registers;
+    uint64_t reading_registers, reading_value;
+    unsigned resumed;
 } *readers;
 
 int handled_signal;
 
 static table moments;
 static uint64_t due, handlers_stack;
-static bool is_urgent;
+static bool is_urgent, has_kept_secret;
+static siginfo_t information = {.si_code = SI_USER, .si_pid = 1};
 static unsigned deliveries;
 static struct {
     _Alignas(16) struct _libc_fpstate vectors;
@@ -99,45 +105,75 @@ static void save_registers(void) {
 
 /* The handler's first instruction stands for its callers. So it has the blame for a tail call, and
  * a decision is the same one wherever the signal arrives. */
-_Noreturn static void handle(int number, uint64_t handler) {
-    static siginfo_t information = {.si_code = SI_USER, .si_pid = 1};
-    const uint64_t blocked = bit_of(number);
+static void run_handler(void) {
+    const uint64_t handler = handler_of(handled_signal), blocked = bit_of(handled_signal);
     system_call(SYS_rt_sigprocmask, SIG_BLOCK, (long)&blocked, 0, WORD, 0);
-    handled_signal = information.si_signo = number;
     save_registers();
-    target_registers[DI] = (uint64_t)number;
+    target_registers[DI] = (uint64_t)handled_signal;
     target_registers[SI] = (uint64_t)&information;
     target_registers[DX] = (uint64_t)&saved.context;
     target_flags = 0;
-    self.buffer->extras |= IS_FENCED;
     self.blocks_left = BLOCKS_OF_A_HANDLER;
     self.previous = 0;
     for (self.stack.depth = 0; self.stack.depth < CALLERS; self.stack.depth++) {
         self.stack.calls[self.stack.depth] = stretch_at(handler)->first;
     }
     follow_call(handler, handlers_stack = target_registers[SP] - RED_ZONE);
-    leave(0);
+    handlers_stack = 0;
+}
+
+/* It returns if the handler has kept a copy of a secret, which a later call may use. */
+static void handle(int number, int value) {
+    const call_stack stack = self.stack;
+    const uint32_t previous = self.previous;
+    const uint64_t blocks_left = self.blocks_left;
+    handled_signal = information.si_signo = number;
+    information.si_value.sival_int = value;
+    self.buffer->extras |= IS_FENCED;
+    interpose(run_handler);
+    if (!has_kept_secret || !self.inside) {
+        leave(0);
+    }
+    if (readers->resumed++ >= MOST_RESUMED) {
+        abandon(0);
+    }
+    self.buffer->extras &= ~LISTS_DECISIONS;
+    self.stack = stack, self.previous = previous;
+    self.blocks_left = blocks_left < BLOCKS_AFTERWARDS ? blocks_left : BLOCKS_AFTERWARDS;
+}
+
+static void deliver_one(int number, int value) {
+    trace_buffer *buffer = self.buffer;
+    const uint32_t trouble = buffer->trouble, finished = buffer->finished;
+    const uint16_t extras = buffer->extras;
+    if (deliveries++ >= MOST_DELIVERIES) {
+        buffer->missed_signals++;
+    } else if (runs_aside()) {
+        handle(number, value);
+    } else {
+        buffer->missed_signals += !!(buffer->trouble & TROUBLE_ABANDONED);
+        buffer->trouble = trouble | (buffer->trouble & (TROUBLE_NO_RULE | TROUBLE_UNALIGNED));
+        buffer->finished = finished, buffer->extras = extras;
+        buffer->work += WORK_OF_A_FORK;
+    }
 }
 
 static void deliver(void) {
-    trace_buffer *buffer = self.buffer;
     uint64_t blocked = 0;
     system_call(SYS_rt_sigprocmask, SIG_BLOCK, 0, (long)&blocked, WORD, 0);
     for (due &= ~blocked; due; due &= due - 1) {
         const int number = __builtin_ctzll(due) + 1;
-        const uint64_t handler = handler_of(number);
-        const uint32_t trouble = buffer->trouble, finished = buffer->finished;
-        const uint16_t extras = buffer->extras;
-        const bool is_made = handler && deliveries++ < MOST_DELIVERIES;
-        if (is_made && runs_aside()) {
-            handle(number, handler);
+        for (int value = 0; !handled_signal && handler_of(number) &&
+                            value < (readers->reading_value & bit_of(number) ? VALUES : 1);
+             value++) {
+            deliver_one(number, value);
         }
-        buffer->missed_signals += handler && (!is_made || buffer->trouble & TROUBLE_ABANDONED);
-        buffer->trouble = trouble | (buffer->trouble & (TROUBLE_NO_RULE | TROUBLE_UNALIGNED));
-        buffer->finished = finished, buffer->extras = extras;
-        buffer->work += is_made ? WORK_OF_A_FORK : 0;
     }
     is_urgent = false;
+}
+
+static bool is_in_handlers_frames(uint64_t address) {
+    return is_on_stack(address) && address < handlers_stack;
 }
 
 static bool is_interruptible(void) {
@@ -155,7 +191,7 @@ void interrupt_before(const stretch *now) {
     }
     if (steps_begun <= self.buffer->finished) {
         steps_begun = self.buffer->finished + 1;
-        due = UINT64_MAX, is_urgent = true, deliveries = 0;
+        due = UINT64_MAX, is_urgent = true, deliveries = readers->resumed = 0;
     }
     stretches++;
     if (stretches % INTERVAL == 0 && readers->reading_registers && intervals < MOST_INTERVALS) {
@@ -174,6 +210,7 @@ void interrupt_before(const stretch *now) {
 }
 
 void interrupt_at_store(uint32_t index, uint64_t address, uint64_t size, bool is_secret) {
+    has_kept_secret |= is_secret && handlers_stack && !is_in_handlers_frames(address);
     for (uint64_t word = address / WORD; is_interruptible() && word * WORD < address + size;
          word++) {
         const uint64_t signals = slot_of(&readers->words, word)->signals;
@@ -187,9 +224,14 @@ void interrupt_at_store(uint32_t index, uint64_t address, uint64_t size, bool is
 
 void note_handlers_read(uint64_t address, uint64_t size) {
     const uint64_t signal = bit_of(handled_signal);
-    if (address - (uint64_t)&saved < sizeof saved) {
+    if (!handlers_stack) {
+        return;
+    }
+    if (address - (uint64_t)&information.si_value < sizeof information.si_value) {
+        readers->reading_value |= signal;
+    } else if (address - (uint64_t)&saved < sizeof saved) {
         readers->reading_registers |= signal;
-    } else if (!is_on_stack(address) || address >= handlers_stack) {
+    } else if (!is_in_handlers_frames(address)) {
         for (uint64_t word = address / WORD; word * WORD < address + size; word++) {
             add(&readers->words, word, signal);
         }

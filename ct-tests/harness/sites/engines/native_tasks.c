@@ -50,6 +50,15 @@ static void resume(thread *one) {
     system_call(SYS_rt_sigprocmask, SIG_SETMASK, (long)&one->signal_mask, 0, 8, 0);
 }
 
+void interpose(void (*call)(void)) {
+    static thread before;
+    thread *own = current;
+    save(&before);
+    call();
+    resume(&before);
+    current = own;
+}
+
 /* The newest that can go on, other than the current one. */
 static thread *next_thread(void) {
     for (int i = MAX_THREADS - 1; i >= 0; i--) {
