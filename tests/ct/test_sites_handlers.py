@@ -219,6 +219,7 @@ def test_the_report_of_a_crash_has_its_decisions_inverted(tmp_path, used, doubte
     top = f"""{LOOK % "look"}
         #include <signal.h>
         #include <stdlib.h>
+        {WHOLE_PAIRS}
         static void (*volatile hook)(int) = _exit;
         static void report(int number, siginfo_t *it, void *context) {{
             sink = ((ucontext_t *)context)->uc_mcontext.fpregs->mxcsr;
@@ -229,7 +230,8 @@ def test_the_report_of_a_crash_has_its_decisions_inverted(tmp_path, used, doubte
         static const struct sigaction action = {{.sa_sigaction = report, .sa_flags = SA_SIGINFO}};
     """
     with studied(signer(tmp_path, top=top, load="sigaction(SIGSEGV, &action, 0);")) as study:
-        assert not scouting.run(study, (), [study.case_set.base])
+        in_calls = scouting.run(study, (), [study.case_set.base])
+        assert {code.function_name(one.place) for one in in_calls} == doubted
         (detours := Detours(study)).take_asides()
     assert (set(map(code.function_name, detours.doubts)), study.untraceable) == (doubted, {})
 

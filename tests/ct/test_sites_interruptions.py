@@ -12,6 +12,7 @@ pytestmark = needs_native
 
 TOP = f"""{LOOK % "look"}
     #include <pthread.h>
+    #include <setjmp.h>
     #include <signal.h>
     #include <stdlib.h>
     #include <ucontext.h>
@@ -19,6 +20,7 @@ TOP = f"""{LOOK % "look"}
     static const uint8_t *volatile job;
     static volatile int is_busy;
     static sigset_t all;
+    static sigjmp_buf deadline;
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     {APART} void fill(uint8_t *to) {{ memcpy(to, USED, 32); }}
     {APART} void wipe(uint8_t *to) {{ memset(to, 0xdb, 32); }}
@@ -71,6 +73,11 @@ WINDOWS = {
         """int ends[2];
         sink = pipe(ends), sink = write(ends[1], USED, 32), sink = read(ends[0], scratch, 32);
         wipe(scratch), close(ends[0]), close(ends[1]);""",
+    ),
+    "a jump out": (
+        "if (is_busy) siglongjmp(deadline, 1)",
+        """if (sigsetjmp(deadline, 1)) return look(scratch), EDLAB_ERROR;
+        is_busy = 1, fill(scratch), is_busy = 0, wipe(scratch);""",
     ),
     "no call in between": (
         "look(scratch)",
@@ -127,6 +134,12 @@ def test_what_a_handler_calls_last_is_blamed_on_it(tmp_path):
 def test_a_public_key_is_not_reported_while_it_is_half_written(tmp_path):
     load = "uint8_t own[64]; set(handle), crypto_sign_seed_keypair(scratch, own, seed);"
     assert interrupted(tmp_path, "look(scratch)", "", load=load) == (set(), [])
+
+
+def test_many_deliveries_do_not_fill_the_recorder(tmp_path):
+    body = 'char line[64]; snprintf(line, 64, "%d %f %s", is_busy, 0.1, "busy")'
+    sign = "is_busy++;" * 200
+    assert interrupted(tmp_path, body, sign) == (set(), [])
 
 
 def test_a_handler_changes_nothing_outside_its_fork(tmp_path):

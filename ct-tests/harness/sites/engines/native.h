@@ -150,11 +150,12 @@ void compare_jump(uint32_t row, event jump);
 void keep_trial_from_kernel(void);
 
 /* From native_signals.c. Under DELIVERS_SIGNALS, the first two come before each stretch and each
- * store. The last is told of each read in a fork that has a `handled_signal`. */
+ * store. The third is told of each read in a fork that has a `handled_signal`. */
 extern int handled_signal;
 void interrupt_before(const stretch *now);
 void interrupt_at_store(uint32_t index, uint64_t address, uint64_t size, bool is_secret);
 void note_handlers_read(uint64_t address, uint64_t size);
+uint64_t *seen_by_handlers(void); /* For `note_once`, in all such forks. */
 
 /* Whether what runs now may be turned and reported. */
 static inline bool is_watched(void) {

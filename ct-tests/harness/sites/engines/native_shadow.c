@@ -46,7 +46,8 @@ void report(uint32_t kind, uint32_t index) {
     const bool is_wanted = self.buffer->source != SOURCE_VARIABLES || kind >= NOTE_FALSE;
     if (is_watched() && is_wanted) {
         self.buffer->reports++;
-        note_once(self.buffer, seen, kind, index, &self.stack);
+        note_once(self.buffer, handled_signal ? seen_by_handlers() : seen, kind, index,
+                  &self.stack);
         const uint64_t address = self.buffer->instructions[index].address;
         if (self.buffer->extras & DUMPS_TAINT && address == self.buffer->focus) {
             dump_taint();

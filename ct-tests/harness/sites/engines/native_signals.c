@@ -35,6 +35,7 @@ typedef struct {
 static struct {
     table words;
     uint64_t reading_registers, reading_value;
+    uint64_t seen[SEEN_SLOTS];
     unsigned resumed;
 } *readers;
 
@@ -186,6 +187,12 @@ void interrupt_before(const stretch *now) {
         readers = (void *)system_call(SYS_mmap, 0, sizeof *readers, PROT_READ | PROT_WRITE,
                                       MAP_SHARED | MAP_ANONYMOUS, -1);
     }
+    if ((long)readers < 0) {
+        abandon(TROUBLE_FULL);
+    }
+    if (handlers_stack && target_registers[SP] > handlers_stack) { /* The handler has jumped out. */
+        self.buffer->extras &= ~LISTS_DECISIONS;
+    }
     if (!is_interruptible()) {
         return;
     }
@@ -236,4 +243,8 @@ void note_handlers_read(uint64_t address, uint64_t size) {
             add(&readers->words, word, signal);
         }
     }
+}
+
+uint64_t *seen_by_handlers(void) {
+    return readers->seen;
 }
