@@ -129,6 +129,7 @@ class Site:
         # Its taint came only through A, R and S.
         if self.tainted and secret is False:
             return SiteKind.PUBLIC, ""
+        # It varies by itself inside the C library, and the native taint never came there.
         if self.is_noise and not self.tainted:
             return SiteKind.PUBLIC, ""
         # What differs by itself differs in every experiment, so no comparison can judge it.

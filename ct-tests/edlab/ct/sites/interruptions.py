@@ -22,6 +22,8 @@ from edlab.ct.sites.wire import Place
 # Work is counted as in recorder.h.
 _MOST_WORK, _MOST_INVERTED = 2 * 10**8, 48
 _WHEN = "if a signal arrives in the middle of a call"
+_MISSED = "some moments at which a signal may arrive in a call"
+_NOT_INVERTED = "some decisions of handlers that interrupt a call"
 _EXTRAS = Extra.DELIVERS_SIGNALS | Extra.LISTS_DECISIONS
 
 _Run = tuple[Case, tuple[Turn, ...]]
@@ -35,7 +37,8 @@ def doubts(study: SiteStudy, known: set[Place]) -> Iterator[Doubt]:
     shadow.follow(tracer, study.case_set.case(sequences.PLANTED_WINDOW), Order(extras=_EXTRAS))
     if not tracer.sightings():
         raise BreakdownError("showed no sign of the leak in its planted handler")
-    yield from (deliveries := _Deliveries(study, set(known))).in_each_case()
+    deliveries = _Deliveries(study, set(known))
+    yield from deliveries.in_each_case()
     yield from deliveries.with_inversions()
 
 
@@ -60,20 +63,14 @@ class _Deliveries:
             head = study.tracer.buffer.head
             work += head.work
             study.interrupted_runs += 1
-            study.left_out["some moments at which a signal may arrive in a call"] += (
-                head.missed_signals
-            )
+            study.left_out[_MISSED] += head.missed_signals
 
     def with_inversions(self) -> Iterator[Doubt]:
         """Each goes on to the decisions that it uncovers."""
         done = set[Stack]()
-        while waiting := [
-            one for one in self.firsts if len(self.sides[one]) == 1 and one not in done
-        ]:
+        while waiting := [at for at in self.sides if len(self.sides[at]) == 1 and at not in done]:
             if len(done) == _MOST_INVERTED:
-                self.study.left_out["some decisions of handlers that interrupt a call"] += len(
-                    waiting
-                )
+                self.study.left_out[_NOT_INVERTED] += len(waiting)
                 return
             done.add(stack := waiting[0])
             case, before = self.firsts[stack]

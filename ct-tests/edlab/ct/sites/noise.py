@@ -26,10 +26,8 @@ def find(study: SiteStudy) -> None:
     suspects = {at: site for at, site in study.sites.items() if _may_be_noise(study, at, site)}
     if not suspects:
         return
+    cases = (case for site in suspects.values() for pair in site.differs_in[:1] for case in pair)
     try:
-        cases = (
-            case for site in suspects.values() for pair in site.differs_in[:1] for case in pair
-        )
         for place in _reached(study, [*dict.fromkeys((*study.cases, *cases))]):
             suspects.pop(place, None)
     except BreakdownError:  # The native taint cannot follow this target, so the doubts stand.
