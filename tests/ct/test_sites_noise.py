@@ -3,7 +3,9 @@
 import pytest
 from sites_helpers import LOOK, examine, kinds, needs_native, signer, studied
 
-from edlab.ct.sites import hidden
+from edlab.ct.sites import hidden, noise, shadow
+from edlab.ct.sites.cases import PLANTED_PAIR
+from edlab.ct.sites.wire import RunResult
 
 pytestmark = needs_native
 
@@ -47,6 +49,23 @@ def test_a_rare_call_may_bring_a_secret_to_a_noisy_site(tmp_path):
     sign = LOGS["a growing file"] % "*from[length >> 14 & 1]"
     (trace,) = examine(signer(tmp_path, top=top, sign=sign), ["trace"], 3, True)
     assert trace.status == "inconclusive"
+
+
+@pytest.mark.parametrize("fault", ["none", "blind", "crashes"])
+def test_a_taint_that_has_not_looked_clears_no_noise(tmp_path, monkeypatch, fault):
+    follow = shadow.follow
+
+    def faulty(tracer, case, order):
+        outcome = follow(tracer, case, order)
+        if fault == "blind":
+            tracer.buffer.head.note_count = 0
+        return RunResult(ending=-11) if fault == "crashes" and case not in PLANTED_PAIR else outcome
+
+    with studied(signer(tmp_path, top=TOP, sign=LOGS["a growing file"] % "0")) as study:
+        study.run(lambda _: None)
+        monkeypatch.setattr(shadow, "follow", faulty)
+        noise.find(study)
+    assert [site.is_noise for site in study.sites.values()] == [fault == "none"]
 
 
 def test_the_use_of_resources_is_the_same_in_each_run(tmp_path):

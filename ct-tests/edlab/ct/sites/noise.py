@@ -8,6 +8,7 @@ from edlab.core.process import BreakdownError
 from edlab.ct.sites import runtime, shadow
 from edlab.ct.sites.cases import Case
 from edlab.ct.sites.evidence import Site
+from edlab.ct.sites.harness import checked
 from edlab.ct.sites.shadow import Order
 from edlab.ct.sites.study import SiteStudy
 from edlab.ct.sites.twins import public_anywhere
@@ -50,8 +51,10 @@ def _may_be_noise(study: SiteStudy, place: Place, site: Site) -> bool:
 
 
 def _reached(study: SiteStudy, cases: list[Case]) -> set[Place]:
+    """A taint that is blind, or a run that has crashed, would clear every site."""
     tracer, found = study.tracer, set[Place]()
+    shadow.see_planted(tracer)
     for case in cases:
-        shadow.follow(tracer, case, Order(public_anywhere(tracer, case)))
+        checked(case, shadow.follow(tracer, case, Order(public_anywhere(tracer, case))))
         found.update(one.place for one in tracer.sightings())
     return found

@@ -85,7 +85,7 @@ def _on_own_signature(study: SiteStudy) -> Iterator[Doubt]:
     shadow.follow(tracer, case, Order(public_anywhere(tracer, case)))
     usual = {one.place for one in _sightings(study)}
     patterns = public_anywhere(tracer, replace(case, self_test=None), tracer.outcome(case))
-    shadow.follow(tracer, case, Order(patterns))
+    checked(case, shadow.follow(tracer, case, Order(patterns)))
     when = "if the signature that a load makes for itself, and does not verify, is kept as one"
     yield from (
         Doubt(one.place, None, one, when) for one in _sightings(study) if one.place not in usual

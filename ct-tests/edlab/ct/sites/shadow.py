@@ -68,13 +68,17 @@ class Values(NamedTuple):
     digests: NDArray[Any]
 
 
+def see_planted(tracer: Tracer) -> None:
+    follow(tracer, PLANTED_PAIR[0], Order())
+    if not {Effect.BRANCH, Effect.ADDRESS} <= {one.effect for one in tracer.sightings()}:
+        raise BreakdownError("showed no sign of its planted leaks to the native taint")
+
+
 def run(
     tracer: Tracer, cases: Sequence[Case], stores: Mapping[Case, Collection[Store]] | None = None
 ) -> Taint:
     """With `stores`, public values are declassified at those."""
-    follow(tracer, PLANTED_PAIR[0], Order())
-    if not {Effect.BRANCH, Effect.ADDRESS} <= {one.effect for one in tracer.sightings()}:
-        raise BreakdownError("showed no sign of its planted leaks to the native taint")
+    see_planted(tracer)
     outcomes, sightings = {}, []
     for case in cases:
         order = Order(public_patterns(case, tracer.outcome(case), stores[case]) if stores else None)
