@@ -7,8 +7,10 @@
 #define _GNU_SOURCE
 #include "draws.h"
 
+#include "failures.h"
 #include "operation.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +39,9 @@ AS_RUNTIME static void draw(void *buffer, size_t length) {
 
 SUPPLIED ssize_t getrandom(void *buffer, size_t length, unsigned flags) {
     (void)flags;
+    if (edlab_ct_fails(getrandom, ENOSYS)) {
+        return -1;
+    }
     draw(buffer, length);
     return (ssize_t)length;
 }
@@ -72,6 +77,9 @@ AS_RUNTIME static bool is_random_device(int descriptor) {
 }
 
 SUPPLIED ssize_t read(int fd, void *buf, size_t nbytes) {
+    if (edlab_ct_fails(read, EIO)) {
+        return -1;
+    }
     if (!is_random_device(fd)) {
         return syscall(SYS_read, fd, buf, nbytes);
     }

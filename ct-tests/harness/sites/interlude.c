@@ -1,6 +1,7 @@
 /* What a program may do around its signatures: start a thread, and make calls that sign nothing.
  * Those get no key. What they leave behind, such as a table or a mode, shows in the next step. */
 #define _GNU_SOURCE
+#include "failures.h"
 #include "handlers.h"
 #include "operation.h"
 #include "probe.h"
@@ -28,6 +29,7 @@ static unsigned kind, count;
 static uint8_t *answers; /* The last three, the latest first. */
 
 void *edlab_ct_thread(void *call) {
+    edlab_ct_offer_thread();
     ((void (*)(void))call)();
     return NULL;
 }

@@ -191,7 +191,13 @@ void edlab_ct_operate(void) {
         }
         vary_second_seed(step);
         edlab_ct_state.was_refused = false;
+        if (step->failure) {
+            edlab_ct_begin_failing(step);
+        }
         edlab_ct_take(call, is_watched);
+        if (step->failure) {
+            edlab_ct_end_failing(&edlab_ct_output[i]);
+        }
         vary_second_seed(step);
         if (edlab_ct_state.was_refused && edlab_ct_output[i].status == EDLAB_OK) {
             edlab_ct_output[i].status = EDLAB_ERROR; /* The lab has inverted the test. */

@@ -54,6 +54,8 @@ enum { JOINED = 1, IN_PLACE, UNALIGNED, WITH_WRONG_KEY, ON_THREAD };
 enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREPARES };
 enum { STEADY = PREPARES + 1, LONE, RESEEDS, BAD_BATCH, VERSION, LONG_SIGNATURE, LARGE_BATCH };
 enum { HANDLERS = LARGE_BATCH + 1 };
+/* How the C library fails in a step, if it does. See failures.c. */
+enum { LASTING = 1, PASSING, CANCELLATION };
 /* Which of the process's randomness is a secret. A later draw is one after the first load. */
 enum { LATER_DRAWS, ALL_DRAWS, NO_DRAWS };
 /* The longest message that can be moved to lie in or behind its signature. */
@@ -64,6 +66,7 @@ enum { MAX_MOVED = 128 };
 typedef struct {
     uint32_t length, start;
     uint8_t call, key, context_length, flags;
+    uint16_t failure, chance; /* It comes after so many calls that could fail. */
 } operation_step;
 
 typedef struct {
@@ -80,6 +83,8 @@ typedef struct {
 
 /* The status of a signing call that says EDLAB_OK, and leaves one byte repeated. */
 enum { STATUS_WIPED = 'W' };
+/* That of a step whose failure did not come about. Its value is the number of its chances. */
+enum { STATUS_SPARED = 'S' };
 
 /* `value` is the public key, or the signature. A step that was not reached has the status 0. */
 typedef struct {
@@ -123,6 +128,10 @@ __attribute__((weak)) void edlab_ct_on_thread(void (*call)(void));
 __attribute__((weak)) void edlab_ct_prepare_interlude(void);
 __attribute__((weak)) void edlab_ct_interlude_call(void);
 __attribute__((weak)) void edlab_ct_interlude(void);
+
+/* From failures.c, on x86-64. They go around a step that has a failure. */
+__attribute__((weak)) void edlab_ct_begin_failing(const operation_step *step);
+__attribute__((weak)) void edlab_ct_end_failing(step_result *result);
 
 /* Fill the output from the input. It stops at a key that does not load. */
 void edlab_ct_operate(void);

@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include "settings.h"
 
+#include "failures.h"
 #include "operation.h"
 
 #include <dlfcn.h>
@@ -118,6 +119,9 @@ SUPPLIED int stat64(const char *file, struct stat64 *buf) {
 
 AS_RUNTIME static int open_in(int folder, const char *file, int oflag, va_list rest) {
     const int mode = oflag & O_CREAT || (oflag & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;
+    if (edlab_ct_fails(open_in, EMFILE)) {
+        return -1;
+    }
     const long found = syscall(SYS_openat, folder, file, oflag, mode);
     return found < 0 && !(oflag & (O_ACCMODE | O_DIRECTORY)) ? open_text_for(file) : (int)found;
 }
@@ -143,7 +147,7 @@ SUPPLIED FILE *fopen(const char *filename, const char *modes) {
     if (!real) {
         real = dlsym(RTLD_NEXT, "fopen");
     }
-    FILE *found = real(filename, modes);
+    FILE *found = edlab_ct_fails(real, EMFILE) ? NULL : real(filename, modes);
     const int text = !found && *modes == 'r' ? open_text_for(filename) : -1;
     return text < 0 ? found : fdopen(text, modes);
 }

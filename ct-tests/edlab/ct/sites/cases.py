@@ -68,10 +68,10 @@ class Case:
         return Signing(keys, message, domain(context, prehashed=False) if has_domain else b"")
 
     def own_signature(self, number: int) -> bytes:
-        """That which a step makes for itself, if any."""
-        if self.self_test is None or self.sequence.steps[number].call is not Call.LOAD:
-            return b""
-        return _signed(self.signing(number).keys, self.self_test)
+        """That which a load makes for itself, or which a failure keeps a step from giving."""
+        step = self.sequence.steps[number]
+        has_one = self.self_test is not None if step.call is Call.LOAD else step.failure
+        return _signed(*self.signing(number)) if has_one else b""
 
     def _seed_of(self, key: int) -> bytes:
         """As in operation.h."""

@@ -39,7 +39,7 @@ def of(tool: str, builds: Sequence[Examination]) -> Coverage:
             declined["a call in a run that crashed under valgrind"] += len(case.sequence.watched)
         for number in case.sequence.watched if outcome.steps else ():
             step = case.sequence.steps[number]
-            if not outcome.steps[number].is_ok and step.call in offered:
+            if not (outcome.steps[number].is_ok or step.failure) and step.call in offered:
                 cause = TOO_LONG if step.length > longest else f"the target refused to {step}"
                 declined[cause] += 1
             elif outcome.steps[number].is_ok and step.call is not Call.INTERLUDE:
@@ -88,6 +88,8 @@ def _asides(runs: Mapping[Case, RunResult]) -> Iterator[str]:
         yield "verification"
     if largest := max((step.length for step, answers in steps if answers), default=0):
         yield f"batches of up to {largest:,}"
+    if failing := sum(any(step.failure for step in case.sequence.steps) for case in runs):
+        yield f"{count(failing, 'call')} in which the C library was made to fail"
     if events := [step.event for step, _ in steps if step.then is Interlude.RUN_THE_HANDLERS]:
         yield f"the handlers for {_listed(list(dict.fromkeys(events)))}"
 

@@ -32,6 +32,7 @@ _FILES = (
     "operands",
     "declassify",
     "draws",
+    "failures",
     "clocks",
     "search",
     "settings",
@@ -161,7 +162,7 @@ def checked(case: Case, outcome: RunResult) -> RunResult:
         raise CaseError(f"{describe_exit(outcome.ending)} on", case, outcome.ending)
     for number in case.sequence.watched:
         step, result = case.sequence.steps[number], outcome.steps[number]
-        if not result.is_ok:
+        if not (result.is_ok or step.failure):
             is_ordinary = step.call is Call.SIGN and 0 < step.length <= _ORDINARY_LENGTH
             is_declined = result.status == SeamStatus.UNSUPPORTED and case.sequence is not BASIC
             if step.call is Call.LOAD or (is_ordinary and not (is_declined or case.sequence.text)):

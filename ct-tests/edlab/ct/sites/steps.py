@@ -64,6 +64,15 @@ class Interlude(IntEnum):
     RUN_THE_HANDLERS = 15
 
 
+class Failure(IntEnum):
+    """How the C library fails in a step, as in operation.h. A passing one is an interruption."""
+
+    NONE = 0
+    LASTING = 1
+    PASSING = 2
+    CANCELLATION = 3
+
+
 class Event(IntEnum):
     """What handlers are for, if not for a signal. As in handlers.c."""
 
@@ -80,7 +89,8 @@ class Step(NamedTuple):
 
     A step that is not watched only brings the target into a state. Nor is an interlude watched,
     unless it has a step of its own. If that has a length, it is the size of its batch. One
-    that runs handlers has their event, or their signal, as its `start`.
+    that runs handlers has their event, or their signal, as its `start`. A `failure` comes at the
+    call that has the number `chance`, among those that could fail.
     """
 
     call: Call
@@ -91,6 +101,8 @@ class Step(NamedTuple):
     is_watched: bool = True
     manner: Manner = Manner.USUAL
     then: Interlude = Interlude.NONE
+    failure: Failure = Failure.NONE
+    chance: int = 0
 
     @property
     def flags(self) -> int:
@@ -114,6 +126,12 @@ class Step(NamedTuple):
         return self.runs_handlers or self.manner is Manner.WITH_WRONG_KEY
 
     def __str__(self) -> str:
+        if self.failure:
+            usual = self._replace(failure=Failure.NONE)
+            if self.failure is Failure.CANCELLATION:
+                return f"{usual} that is cancelled"
+            where = f"call {self.chance + 1} of those into the C library that can fail"
+            return f"{usual} with a {_words(self.failure)} failure at {where}"
         if self.runs_handlers:
             return f"run the handlers for {self.event}"
         if self.call is Call.INTERLUDE:

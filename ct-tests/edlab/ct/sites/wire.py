@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from edlab.core.process import BreakdownError
 from edlab.ct.sites.cases import Case, secrets_of
-from edlab.ct.sites.steps import SIGNING_CALLS, Call
+from edlab.ct.sites.steps import SIGNING_CALLS, Call, Step
 from edlab.target.seam import SeamStatus
 
 NO_REGISTER = -1
@@ -18,12 +18,12 @@ FIRST_X87_REGISTER = 128
 STEP_RESULT = struct.Struct("<I64s")
 MAX_STEPS = 8192
 # Where operation_input has its message.
-MESSAGE_AT = 108 + 12 * MAX_STEPS
+MESSAGE_AT = 108 + 16 * MAX_STEPS
 MAX_TRIALS = 4096
-WIPED = ord("W")  # A status, as in operation.h.
+WIPED, SPARED = b"WS"  # Statuses, as in operation.h.
 
 _INPUT = struct.Struct("<III96s")
-_STEP = struct.Struct("<IIBBBB")
+_STEP = struct.Struct("<IIBBBBHH")
 _VALUE = struct.Struct("<III128s")
 _OPERAND = struct.Struct("<qiiBBB?4x")
 _PROBE = struct.Struct(f"<QQBB?BI{3 * _OPERAND.size}s")
@@ -109,9 +109,13 @@ def pack_steps(case: Case, draws: Draws, longest: int | None) -> bytes:
         for one in case.sequence.steps
     ]
     return _INPUT.pack(len(steps), len(case.message), draws, case.secrets) + b"".join(
-        _STEP.pack(one.length, one.start, one.call, one.key, one.context_length, one.flags)
-        for one in steps
+        map(_pack_step, steps)
     )
+
+
+def _pack_step(one: Step) -> bytes:
+    fields = (one.call, one.key, one.context_length, one.flags, one.failure, one.chance)
+    return _STEP.pack(one.length, one.start, *fields)
 
 
 def pack_values(values: Sequence[Sequence[bytes]]) -> bytes:
@@ -181,17 +185,21 @@ class RunResult:
         return self.ending is None and all(now.is_ok for now, before in steps if before.is_ok)
 
     def publics(self, case: Case) -> list[tuple[bytes, bytes]]:
-        """Its results, with the signatures that its loads make for themselves."""
+        """Its results, with those that its steps work out and do not give."""
         steps = zip(case.sequence.watched, self.results(case), strict=False)
-        return [(key, signed or case.own_signature(number)) for number, (key, signed) in steps]
+        return [
+            (key or case.signing(number).keys.public_key, signed or case.own_signature(number))
+            for number, (key, signed) in steps
+        ]
 
     def results(self, case: Case) -> list[tuple[bytes, bytes]]:
-        """The public key and the signature of each watched step. It may have no signature."""
+        """The public key and the signature of each watched step. A failure may cost it either."""
         sequence, found = case.sequence, []
         for number in sequence.watched if self.steps else ():
             load, own = sequence.load_before(number), self.steps[number]
             has_signed = sequence.steps[number].call in SIGNING_CALLS and own.is_ok
-            found.append((self.steps[load].value[:32], own.value if has_signed else b""))
+            has_key = self.steps[load].is_ok or not sequence.steps[load].failure
+            found.append((self.steps[load].value[:32] * has_key, own.value * has_signed))
         return found
 
 

@@ -1,0 +1,158 @@
+/* For the length of a failing step, each module's imports of the functions below lead to stubs.
+ * Every other step runs as if this file were not there. See edlab/ct/sites/failures.py. */
+#define _GNU_SOURCE
+#include "failures.h"
+
+#include "operation.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Some code tries again until it succeeds, so even a lasting failure ends. */
+enum { LASTING_CALLS = 8, MAX_SLOTS = 1024 };
+
+static const operation_step *failing;
+static const void *failed_function;
+static uint32_t chances, failures_left;
+
+AS_RUNTIME bool edlab_ct_fails(const void *function, int error) {
+    if (!failing || failing->failure == CANCELLATION || !edlab_ct_state.is_running) {
+        return false;
+    }
+    if (chances++ == failing->chance) {
+        failed_function = function;
+        failures_left = failing->failure == LASTING ? LASTING_CALLS : 1;
+    }
+    if (function != failed_function || !failures_left) {
+        return false;
+    }
+    failures_left--;
+    errno = failing->failure == PASSING && error != ENOMEM ? EINTR : error;
+    return true;
+}
+
+void edlab_ct_offer_thread(void) {
+    if (failing && failing->failure == CANCELLATION) {
+        pthread_cancel(pthread_self());
+    }
+}
+
+#ifdef __x86_64__
+
+/* Each with what it returns when it fails, and its error. */
+#define FUNCTIONS(X)                                                                               \
+    X(malloc, 0, ENOMEM)                                                                           \
+    X(calloc, 0, ENOMEM)                                                                           \
+    X(realloc, 0, ENOMEM)                                                                          \
+    X(aligned_alloc, 0, ENOMEM)                                                                    \
+    X(posix_memalign, ENOMEM, ENOMEM)                                                              \
+    X(mmap, -1, ENOMEM)                                                                            \
+    X(mmap64, -1, ENOMEM)                                                                          \
+    X(mprotect, -1, ENOMEM)                                                                        \
+    X(pthread_create, EAGAIN, EAGAIN)                                                              \
+    X(pthread_mutex_trylock, EBUSY, EBUSY)                                                         \
+    X(flock, -1, EWOULDBLOCK)                                                                      \
+    X(write, -1, ENOSPC)                                                                           \
+    X(writev, -1, ENOSPC)                                                                          \
+    X(pwrite, -1, ENOSPC)                                                                          \
+    X(pwrite64, -1, ENOSPC)                                                                        \
+    X(fwrite, 0, ENOSPC)                                                                           \
+    X(fputs, -1, ENOSPC)                                                                           \
+    X(fflush, -1, ENOSPC)                                                                          \
+    X(fsync, -1, EIO)                                                                              \
+    X(fdatasync, -1, EIO)                                                                          \
+    X(send, -1, EPIPE)                                                                             \
+    X(sendto, -1, EPIPE)
+
+typedef long any_function(long, long, long, long, long, long);
+
+#define STUB(name, result, error)                                                                  \
+    static any_function *real_##name;                                                              \
+    AS_RUNTIME static long stub_##name(long a, long b, long c, long d, long e, long f) {           \
+        return edlab_ct_fails(real_##name, error) ? (result) : real_##name(a, b, c, d, e, f);      \
+    }
+FUNCTIONS(STUB)
+
+#define ENTRY(name, result, error) {#name, stub_##name, &real_##name},
+static const struct {
+    const char *name;
+    any_function *stub, **real;
+} functions[] = {FUNCTIONS(ENTRY)};
+
+static struct {
+    any_function **at, *before;
+} slots[MAX_SLOTS];
+static int slot_count;
+
+static void lead_to_stub(any_function **slot, const char *name) {
+    const uintptr_t page = (uintptr_t)getpagesize();
+    for (size_t i = 0; i < sizeof functions / sizeof *functions && slot_count < MAX_SLOTS; i++) {
+        if (!strcmp(name, functions[i].name) &&
+            !mprotect((void *)((uintptr_t)slot & -page), page, PROT_READ | PROT_WRITE)) {
+            slots[slot_count].at = slot;
+            slots[slot_count++].before = *slot;
+            *slot = functions[i].stub;
+        }
+    }
+}
+
+/* The loader has added the bias to most modules' addresses, but cannot write to the vDSO's. */
+static int redirect(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size, (void)unused;
+    const uintptr_t bias = module->dlpi_addr;
+    uintptr_t tags[DT_JMPREL + 1] = {0};
+    for (const Elf64_Phdr *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++) {
+        const Elf64_Dyn *entry = (const void *)(bias + part->p_vaddr);
+        for (; part->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag <= DT_JMPREL) {
+                tags[entry->d_tag] = entry->d_un.d_val;
+            }
+        }
+    }
+    const int tables[2][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
+    for (int i = 0; i < 2 && tags[DT_SYMTAB] > bias && tags[DT_STRTAB]; i++) {
+        const Elf64_Rela *one = (const void *)tags[tables[i][0]];
+        for (size_t left = one ? tags[tables[i][1]] / sizeof *one : 0; left; left--, one++) {
+            const uint64_t type = ELF64_R_TYPE(one->r_info);
+            const Elf64_Sym *symbol = (const Elf64_Sym *)tags[DT_SYMTAB] + ELF64_R_SYM(one->r_info);
+            if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) {
+                lead_to_stub((any_function **)(bias + one->r_offset),
+                             (const char *)tags[DT_STRTAB] + symbol->st_name);
+            }
+        }
+    }
+    return 0;
+}
+
+void edlab_ct_begin_failing(const operation_step *step) {
+    if (step->failure == CANCELLATION) { /* The C library would load it within the step. */
+        dlopen("libgcc_s.so.1", RTLD_NOW);
+    } else {
+        for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+            *functions[i].real = dlsym(RTLD_NEXT, functions[i].name);
+        }
+        dl_iterate_phdr(redirect, NULL);
+    }
+    failing = step, chances = failures_left = 0;
+}
+
+void edlab_ct_end_failing(step_result *result) {
+    while (slot_count) {
+        slot_count--;
+        *slots[slot_count].at = slots[slot_count].before;
+    }
+    if (failing->failure == CANCELLATION ? !edlab_ct_state.is_running
+                                         : failing->chance >= chances) {
+        *result = (step_result){.status = STATUS_SPARED};
+        memcpy(result->value, &chances, sizeof chances);
+    }
+    failing = NULL, edlab_ct_state.is_running = false;
+}
+
+#endif

@@ -1,0 +1,114 @@
+"""Signers whose way out of a failed allocation, write or lock has a leak, or has none."""
+
+import pytest
+from sites_helpers import (
+    APART,
+    HEDGED,
+    LOOK,
+    examine,
+    functions,
+    kinds,
+    needs_native,
+    shared_library,
+    signer,
+    studied,
+)
+
+from edlab.ct.sites import failures, sequences
+from edlab.ct.sites.steps import Failure
+
+pytestmark = needs_native
+
+TOP = f"""{LOOK % "look"}{LOOK % "look_again"}
+    #include <errno.h>
+    #include <fcntl.h>
+    #include <pthread.h>
+    #include <stdlib.h>
+    static int journal;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    __attribute__((constructor)) static void init(void) {{ journal = open("/dev/null", O_WRONLY); }}
+    {APART} int has_room(void) {{ void *volatile p = malloc(9); return free(p), p != NULL; }}
+    static void report(void *what) {{ look(what); }}
+"""
+WAYS_OUT = {
+    "memory": "if (!has_room()) return look(%s), EDLAB_ERROR;",
+    "a later allocation": "has_room(), has_room(); if (has_room() + has_room() == 1) look(%s);",
+    "within the C library": 'char *volatile p = strdup("a"); if (!p) look(%s); free(p);',
+    "a full disk": 'if (write(journal, "a", 1) < 0 && errno == ENOSPC) look(%s);',
+    "an interruption": 'while (write(journal, "a", 1) < 0 && errno == EINTR) look(%s);',
+    "a busy lock": "if (pthread_mutex_trylock(&lock)) look(%s); else pthread_mutex_unlock(&lock);",
+    "no randomness": "uint8_t id; if (getrandom(&id, 1, 0) < 0) look(%s);",
+    "the next call": "static int was_bad; if (was_bad) look(%s); was_bad = !has_room();",
+    "a long message": "if (length > 9000 && !has_room()) return look(%s), EDLAB_ERROR;",
+    "a cancelled thread": """
+        pthread_cleanup_push(report, %s);
+        sink = write(journal, "a", 1);
+        pthread_cleanup_pop(0);
+    """,
+}
+
+
+def watched(path):
+    with studied(path, thorough=True) as study:
+        steps = [one.steps[1] for one in failures.to_watch(study)]
+    return [(one.failure, one.chance) for one in steps if one.length == 32], +study.left_out
+
+
+def test_each_call_that_can_fail_does_so_in_both_ways(tmp_path):
+    sign = 'if (!has_room() || write(journal, "a", 1) < 0) return EDLAB_ERROR;'
+    expected = [(kind, chance) for kind in (Failure.LASTING, Failure.PASSING) for chance in (0, 1)]
+    assert watched(signer(tmp_path, top=TOP, sign=sign)) == (expected, {})
+
+
+def test_a_signer_that_calls_nothing_has_no_failures(tmp_path):
+    assert watched(signer(tmp_path)) == ([], {})
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        ({"sign": "if (!has_room()) abort();"}, "does not go on rightly"),
+        ({"sign": "signature[40] ^= !has_room();"}, "does not go on rightly"),
+        ({"signer": HEDGED % "if (getrandom(noise, 32, 0) < 0) return EDLAB_ERROR;"}, "hedged"),
+    ],
+)
+def test_a_failure_that_cannot_be_judged_is_left_out_by_name(tmp_path, parts, cause):
+    steps, (left_out,) = watched(signer(tmp_path, top=TOP, **parts))
+    assert not steps
+    assert cause in left_out
+
+
+def test_a_shared_librarys_calls_fail_too_and_only_in_that_step(tmp_path):
+    source = "#include <stdlib.h>\nint fits(void) { void *volatile p = malloc(9); return !!p; }"
+    sign, libs = "if (!fits()) return EDLAB_ERROR;", shared_library(tmp_path, source)
+    with studied(signer(tmp_path, top="int fits(void);", sign=sign, libs=libs)) as study:
+        step = sequences.BASIC.steps[1]._replace(failure=Failure.LASTING)
+        outcome = study.tracer.outcome(study.case_set.case(sequences.around_failure(step)))
+    assert [one.is_ok for one in outcome.steps] == [True, False, True]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sign", WAYS_OUT.values(), ids=WAYS_OUT)
+def test_a_leak_on_a_way_out_gets_a_witness(tmp_path, sign):
+    sign = "look_again(signature), look_again(signature + 32);" + sign % "secret"
+    checks = examine(signer(tmp_path, top=TOP, sign=sign), keys=3, thorough=True)
+    assert [one.status for one in checks] == ["fail", "fail"]
+    assert functions("leak", *checks) == {"look"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["memory", "a cancelled thread"])
+def test_a_signature_that_a_failure_withholds_is_public(tmp_path, way):
+    sign = "look_again(signature + 32);" + WAYS_OUT[way] % "signature"
+    checks = examine(signer(tmp_path, top=TOP, sign=sign), keys=3, thorough=True)
+    assert ([one.status for one in checks], kinds(*checks)) == (["pass", "pass"], {"public"})
+    assert "in which the C library was made to fail" in checks[0].summary
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("used", "status"), [("secret", "fail"), ("public_key", "pass")])
+def test_a_load_may_fail_too(tmp_path, used, status):
+    load = "look_again(public_key);" + WAYS_OUT["memory"] % used
+    checks = examine(signer(tmp_path, top=TOP, load=load), keys=3, thorough=True)
+    assert [one.status for one in checks] == [status, status]
+    assert "look_again" in functions("public", *checks)
