@@ -1,7 +1,7 @@
 """Signers that read the clock."""
 
 import pytest
-from sites_helpers import examine, inputs, needs_native, signer, studied
+from sites_helpers import LOOK, examine, inputs, needs_native, signer, studied
 
 from edlab.ct.sites import harness, hidden, sequences
 from edlab.ct.sites.steps import Call, Manner
@@ -77,3 +77,22 @@ def test_a_crash_that_needs_the_supplied_clock_is_no_failure(tmp_path, length, l
     sign = f"if (length == {length}) {waits}"
     (trace,) = examine(signer(tmp_path, top=NOW, sign=sign), ["trace"], 2, thorough=True)
     assert trace.status == status
+
+
+AFTER_A_WHILE = {
+    "a day": ("if (now() - loaded > 86400e9) look(secret);", "fail"),
+    "an hour of the day": ("look(slices[time(NULL) / 3600 % 24]);", "fail"),
+    "harmless": ("if (now() - loaded > 86400e9) look(signature);", "pass"),
+    "a key that expires": ("if (now() - loaded > 86400e9) return EDLAB_ERROR;", "pass"),
+}
+
+
+@pytest.mark.slow
+@needs_native
+@pytest.mark.parametrize(("sign", "status"), AFTER_A_WHILE.values(), ids=AFTER_A_WHILE)
+def test_a_leak_that_comes_with_time_gets_a_witness(tmp_path, sign, status):
+    top = NOW + LOOK % "look" + "static uint8_t slices[24][128];"
+    load = "loaded = now(), memcpy(slices[(time(NULL) / 3600 + 20) % 24], seed, 32);"
+    (taint,) = examine(signer(tmp_path, top=top, load=load, sign=sign), ["taint"], 3, True)
+    assert taint.status == status
+    assert ("with a clock that leaps" in taint.summary + str(taint.findings)) == (status == "fail")

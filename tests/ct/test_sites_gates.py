@@ -185,13 +185,24 @@ def test_a_gate_that_cannot_be_seen_through_is_a_doubt(tmp_path):
 
 @pytest.mark.parametrize(
     "condition",
-    ['begins(message, "ssh-userauth")', '!memcmp(message, "SSHSIG", 6) || ++calls == 1 << 30'],
-    ids=["a string", "constants in the code"],
+    [
+        'begins(message, "ssh-userauth")',
+        '!memcmp(message, "SSHSIG", 6) || ++calls == 1 << 30',
+        'length > 20 && begins(message + 4, "ssh-userauth")',
+    ],
+    ids=["a string", "constants in the code", "behind a header"],
 )
 def test_a_message_is_made_from_what_the_target_compares_it_with(tmp_path, condition):
     with gates_of(tmp_path, sign=f"if ({condition}) look(secret);") as gates:
         prefixes.try_constants(gates)
         assert "look" in map(code.function_name, gates.study.tracer.first_runs)
+
+
+@slow
+def test_a_leak_in_signing_the_own_public_key_gets_a_witness(tmp_path):
+    sign = "if (length == 32 && !sodium_memcmp(message, secret + 32, 32)) look(secret);"
+    (trace,) = examine(signer(tmp_path, top=TOP, sign=sign), ["trace"], 3, True)
+    assert functions("leak", trace) == {"look"}
 
 
 @slow

@@ -185,6 +185,15 @@ def test_a_secret_that_a_late_call_or_a_length_brings_to_old_code_is_found(tmp_p
     assert functions("leak", taint) == {"late", "divides"}
 
 
+@pytest.mark.slow
+def test_an_index_may_follow_the_messages_place_in_a_page(tmp_path):
+    top = LOOK % "look" + "static uint8_t page[4096]; static uintptr_t first;"
+    load = "memcpy(page + 3000, seed, 32), first = (uintptr_t)seed;"
+    sign = "look(page + ((uintptr_t)message - first) % 4096);"
+    (taint,) = examine(signer(tmp_path, top=top, load=load, sign=sign), ["taint"], 3, True)
+    assert functions("leak", taint) == {"look"}
+
+
 def test_a_late_call_is_found_though_a_child_does_its_work(tmp_path):
     top = LOOK % "late" + "#include <sys/wait.h>\nstatic uint8_t ring[40]; static unsigned at;"
     sign = "if (!fork()) late(ring + at % 40), _exit(0); at++, wait(NULL);"

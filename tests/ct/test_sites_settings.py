@@ -51,14 +51,17 @@ def test_only_a_variable_that_moves_a_secret_or_sets_off_a_guard_matters(tmp_pat
     values, left_out = tried(signer(tmp_path, top=TOP, load=LOAD, sign="look(id);"))
     assert values == {
         "LEGACY_ID": ["1"],
-        "FIPS": ["1", "3", "127", "65535", "0"],
-        "SIGNALS": ["1", "3", "127", "65535", "0"],
+        "FIPS": ["1", "3", "127", "65535", "0", "2147483647"],
+        "SIGNALS": ["1", "3", "127", "65535", "0", "2147483647"],
         "QUIET": [],
         "LOG": [],
         "LEVEL": ["3"],
         "WIDTH": ["127"],
     }
-    assert left_out == ["a run with BROKEN set, which the target does not take"]
+    assert left_out == [
+        "a run with BROKEN set, which the target does not take",
+        "some runs with WIDTH set, which the target does not take",
+    ]
     assert {one.name for one in tmp_path.iterdir()} == {"glue.c", "target.toml"}
 
 
@@ -69,6 +72,11 @@ LONGER = CallSequence((Step(Call.LOAD), Step(Call.SIGN, 777)))
 def test_each_value_that_brings_a_secret_further_matters(tmp_path):
     load = "if (LEVEL) assert(*(uint64_t *)seed); if (LEVEL > 2) look(secret);"
     assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": ["1", "3"]}, [])
+
+
+def test_a_variable_may_be_a_mask_with_high_flags(tmp_path):
+    path = signer(tmp_path, top=LEVEL, load="if (LEVEL & 1 << 20) look(secret);")
+    assert tried(path) == ({"LEVEL": ["2147483647"]}, [])
 
 
 def test_a_variable_may_bring_a_handler_only_after_a_long_message(tmp_path):
@@ -125,7 +133,7 @@ def test_a_crash_that_a_variable_brings_for_some_keys_matters(tmp_path):
 def test_a_value_that_leaves_no_call_to_watch_matters(tmp_path, monkeypatch):
     monkeypatch.setattr("edlab.ct.sites.settings._taken", lambda *_: ())
     path = signer(tmp_path, top=LEVEL, load="sink = LEVEL;")
-    assert tried(path) == ({"LEVEL": ["1", "3", "127", "65535", "0"]}, [])
+    assert tried(path) == ({"LEVEL": ["1", "3", "127", "65535", "0", "2147483647"]}, [])
 
 
 def test_a_call_that_crashes_hides_no_other_variable_and_is_named(tmp_path):
@@ -207,6 +215,7 @@ READERS = {
     "fscanf": (SCANS, 32, ["dump=127"]),
     "fgets": (PARSES, 32, ["dump_size=127"]),
     "read": (READS, 32, ["127"]),
+    "readlink": ('char to[9] = ""; readlink("own.conf", to, 8), size = atoi(to);', 32, ["127"]),
     "fopen64": (SCANS.replace("fopen", "fopen64"), 32, ["dump=127"]),
     "open64": (READS.replace("open", "open64"), 32, ["127"]),
     "openat": (READS.replace("open(", "openat(AT_FDCWD, "), 32, ["127"]),
@@ -259,7 +268,8 @@ def test_a_value_that_stops_only_the_first_key_matters(tmp_path):
 
 def test_a_guard_that_one_value_brings_is_tried_under_the_others(tmp_path):
     load = "if (LEVEL) assert(*(uint64_t *)seed >> (LEVEL > 3) * 56);"
-    assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": ["1", "127", "65535"]}, [])
+    values = ["1", "127", "65535", "2147483647"]
+    assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": values}, [])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@
 #include "operation.h"
 #include "tasks.h"
 
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -25,7 +26,7 @@ enum { STEP = 1009, USUAL_READINGS = 16, MOST_DOUBLINGS = 12 };
 /* The GNU C library's own, which goes to the vDSO. */
 extern __attribute__((weak)) int __gettimeofday(struct timeval *, void *);
 
-static int64_t starts[CLOCKS], elapsed;
+static int64_t starts[CLOCKS], elapsed, leapt;
 
 __attribute__((constructor)) AS_RUNTIME static void start_clocks(void) {
     for (int id = 0; id < CLOCKS; id++) {
@@ -45,9 +46,20 @@ AS_RUNTIME static int64_t mark_of_time(void) {
     return now.tv_usec & nothing;
 }
 
+/* The seconds that seem to pass between two calls. The lab tries this as it does any variable. */
+AS_RUNTIME static int64_t leap(void) {
+    static int64_t seconds = -1;
+    if (seconds < 0) {
+        const char *text = getenv("EDLAB_CLOCK_LEAPS");
+        seconds = text ? strtol(text, NULL, 0) : 0;
+    }
+    return seconds;
+}
+
 AS_RUNTIME static int64_t next_step(void) {
     static uint32_t call, readings;
     readings = call == edlab_ct_state.calls ? readings + 1 : 0;
+    leapt += readings ? 0 : leap();
     call = edlab_ct_state.calls;
     const uint32_t doublings = readings < USUAL_READINGS ? 0 : readings - USUAL_READINGS;
     return (int64_t)STEP << (doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS);
@@ -60,7 +72,9 @@ AS_RUNTIME static bool is_time_supplied(void) {
 SUPPLIED int clock_gettime(clockid_t clock_id, struct timespec *tp) {
     if (is_time_supplied() && (unsigned)clock_id < CLOCKS && starts[clock_id]) {
         const int64_t now = starts[clock_id] + (elapsed += next_step());
-        *tp = (struct timespec){now / SECOND, now % SECOND};
+        const bool is_of_cpu =
+            clock_id == CLOCK_PROCESS_CPUTIME_ID || clock_id == CLOCK_THREAD_CPUTIME_ID;
+        *tp = (struct timespec){now / SECOND + (is_of_cpu ? 0 : leapt), now % SECOND};
     } else if (syscall(SYS_clock_gettime, clock_id, tp)) {
         return -1;
     }

@@ -113,6 +113,18 @@ SUPPLIED int stat(const char *file, struct stat *buf) {
     return text < 0 ? failed : fstat(text, buf) | close(text);
 }
 
+/* A link's text may be a setting, as that of BSD's malloc.conf is. */
+SUPPLIED ssize_t readlink(const char *path, char *buf, size_t len) {
+    const ssize_t found = syscall(SYS_readlinkat, AT_FDCWD, path, buf, len);
+    const char *text = found < 0 ? text_for(path) : NULL;
+    if (!text) {
+        return found;
+    }
+    const size_t line = strcspn(text, "\n"), size = line < len ? line : len;
+    memcpy(buf, text, size);
+    return (ssize_t)size;
+}
+
 SUPPLIED int stat64(const char *file, struct stat64 *buf) {
     return stat(file, (struct stat *)buf);
 }

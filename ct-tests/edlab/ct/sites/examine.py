@@ -304,7 +304,8 @@ class _Examiner:
             result.inversions = detours.tried, detours.cut_short, detours.left
             result.gated = [*doubts, *detours.doubts.values(), *forced]
             if not isinstance(self.target, Configured):
-                result.settings = dict(settings.tried(self.target, main, scouts))
+                tried = settings.tried(self.target, main, scouts, has_doubts=bool(result.gated))
+                result.settings = dict(tried)
 
     def _judge_again(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.taints.memcheck = None

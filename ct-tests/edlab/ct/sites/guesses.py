@@ -20,6 +20,9 @@ FILE = "EDLAB_FILE:"
 _SWITCHES = ("EDLAB_MLOCK_FAILS", "EDLAB_NO_FORK_HANDLERS")
 # On, a level that small ranges take, one that passes most thresholds, a mask of flags, and off.
 _NUMBERS = ("1", "3", "127", "65535", "0")
+_EVERY_FLAG = str(2**31 - 1)
+# That of clocks.c. Its values are a little over an hour and over a month, in seconds.
+LEAPS, _LEAPS = "EDLAB_CLOCK_LEAPS", ("3661", "2682061")
 _AFTER, _BEFORE = 8, 2
 _WORD = re.compile(r"[a-z]{2,8}(-[a-z]{2,8})?|[A-Z]{2,8}")
 _ENTRY, _SECTION = re.compile(r"[A-Z][A-Z\d]*(_[A-Z\d]+)+="), re.compile(r"\[[\w.-]+\]")
@@ -41,12 +44,15 @@ def variables(modules: Sequence[Path]) -> list[str]:
 def values(name: str, modules: Sequence[Path]) -> list[str]:
     if name in _SWITCHES:
         return ["1"]
+    if name == LEAPS:
+        return list(_LEAPS)
     if name.startswith(FILE):
         near = list(_near(PurePath(name.removeprefix(FILE)).name, modules))
         words = dict.fromkeys(filter(_WORD.fullmatch, near))
         return [text for value in (*_NUMBERS, *words) for text in _texts(near, value)]
     near = list(_near(name, modules))
-    return [*_NUMBERS, *dict.fromkeys(filter(_WORD.fullmatch, near)), *_templates(near)]
+    words = dict.fromkeys(filter(_WORD.fullmatch, near))
+    return [*_NUMBERS, _EVERY_FLAG, *words, *_templates(near)]
 
 
 def _templates(near: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Sign messages that begin with the target's own constants, to open a gate with a real input."""
+"""Sign messages that hold the target's own constants, to open a gate with a real input."""
 
 import re
 from collections.abc import Iterator
@@ -14,21 +14,27 @@ from edlab.ct.sites.wire import Place
 _STRING = re.compile(rb"[\t\n -~]{3,64}")
 _CONSTANT = re.compile(r", (0x[0-9a-f]+|\d)$")
 _LENGTH, _MOST_TAKEN_ON = 128, 12
+# A field may follow a header. That of TLS 1.3's signed texts is 64 spaces.
+_HEADERS = (*(bytes(size) for size in (1, 2, 3, 4, 5, 6, 8, 12, 16, 32)), b" " * 64)
 
 
 def try_constants(gates: Gates) -> None:
-    """Have the study take on the messages that run new code."""
+    """Have the study take on the messages that run new code.
+
+    A test for the signer's own public key makes no gate, since that key is tainted.
+    """
     study = gates.study
     places = {at for gate in gates.found if gate.source is Source.MESSAGE for at in gate.stack}
     words = [word for place in sorted(places) for word in _compared(place)]
     for module in sorted({place.module for place in places}):
         data = symbols.load(module).section(".rodata")
         words += _STRING.findall(data.content) if data else []
-    texts = (text for word in dict.fromkeys(words) for text in (word.ljust(_LENGTH, b"\0"), word))
+    words = list(dict.fromkeys(words))
+    texts = [study.case_set.base.signing(0).keys.public_key]
+    texts += (text for word in words for text in (word.ljust(_LENGTH, b"\0"), word))
+    texts += ((header + word).ljust(_LENGTH, b"\0") for header in _HEADERS for word in words)
     most = hidden.most_calls(study) - 1
     tries = list(product(texts, study.case_set.calls))[:most]
-    if not tries:
-        return
     swept, probes = (
         study.case_set.case(sequences.of_texts(tries).watching(())),
         hidden.watches(study),

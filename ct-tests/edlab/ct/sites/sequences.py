@@ -34,6 +34,7 @@ _MEBIBYTE = 1 << 20
 # The first still fits on the usual stack, to which glue for NaCl's interface may copy a message.
 LONGEST_SWEPT, _LONGEST = 4 * _MEBIBYTE + 1, 16 * _MEBIBYTE + 1
 _SCOUTED_SIGNATURES, _SCOUTED_LOADS, _A_FEW_PAGES = 260, 1100, 8200
+_STRIDE = 17  # So far apart, the scouted signatures' messages lie all over a page.
 # What a packet holds, with and without the usual headers.
 _PACKETS = (1200, 1280, 1400, 1448, 1460, 1472, 1500)
 _BYTES_FOR_A_CALL = 2048  # To hash so many takes about as long as to sign.
@@ -247,7 +248,8 @@ def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
         runs += (
             [_SIGN, *[step] * (size - 1)] for step in (*_VERIFIED, _own_step(Interlude.RESEED))
         )
-        runs += ([_signing(Call.SIGN, n, at) for at in range(count)] for n in (0, INPUT_BYTES))
+        starts = range(0, count * _STRIDE, _STRIDE)
+        runs += ([_signing(Call.SIGN, n, at) for at in starts] for n in (0, INPUT_BYTES))
     return [CallSequence((_LOAD, *run)) for run in runs]
 
 

@@ -43,24 +43,27 @@ def configured(target: Target, name: str, value: str) -> Iterator[Target]:
 
 
 def tried(
-    target: Target, study: SiteStudy, later: Sequence[Case] = ()
+    target: Target, study: SiteStudy, later: Sequence[Case] = (), *, has_doubts: bool = False
 ) -> Iterator[tuple[str, list[str]]]:
     """Each variable with which the target still signs, and the values that need an examination.
 
     A variable that only one of the `later` cases looks for is tried on that case too. So is
-    each on the calls that sign nothing, if the study has scouted those.
+    each on the calls that sign nothing, if the study has scouted those. The clock leaps only to
+    find a witness where the lab `has_doubts`, since a key may rightly expire.
     """
     case_set, modules = study.case_set, study.tracer.engine.paths
     short = [case for case in later if len(case.sequence.steps) <= MAX_WATCHED_STEPS]
     others = list(map(case_set.case, (*scouting.signing_nothing(study), *_LISTINGS)))
     firsts = _looked_for(target, study, [*case_set.samples, *short, *others])
     firsts |= {name: case_set.base for name in guesses.variables(modules) if name not in firsts}
+    if not has_doubts:
+        firsts.pop(guesses.LEAPS, None)
     study.left_out["further variables of the environment"] = max(len(firsts) - _MOST, 0)
     common, names = [*case_set.samples, *others], {*firsts, *os.environ}
     common += _rare_cases(study) if firsts else []
     usual = _reached(study, study.tracer, common) if firsts else set()
     for name, first in islice(firsts.items(), _MOST):
-        usual |= _reached(study, study.tracer, states := _in_other_states(study, first))
+        usual |= _reached(study, study.tracer, states := _in_other_states(study, name, first))
         cases = list(dict.fromkeys((*common, first, *states)))
         new, telling, declined = set[_Reached](), list[str](), 0
         values = guesses.values(name, modules)
@@ -79,8 +82,10 @@ def tried(
             yield name, telling
 
 
-def _in_other_states(study: SiteStudy, case: Case) -> list[Case]:
-    """The scouted cases that end with the same handlers."""
+def _in_other_states(study: SiteStudy, name: str, case: Case) -> list[Case]:
+    """The scouted cases that end with the same handlers; or a signature at each hour of the day."""
+    if name == guesses.LEAPS:
+        return [one for one in study.scouted if one.sequence is sequences.SPREAD]
     last = case.sequence.steps[-1]
     return [one for one in study.scouted if last.runs_handlers and one.sequence.steps[-1] == last]
 
@@ -99,6 +104,8 @@ def _rare_cases(study: SiteStudy) -> list[Case]:
 def in_words(name: str, value: str | None = None) -> str:
     if (path := name.removeprefix(guesses.FILE)) != name:
         return f"a made-up file {path}" + (f" that holds {value!r}" if value else "")
+    if name == guesses.LEAPS:
+        return "a clock that leaps" + (f" by {int(value):,} seconds at each call" if value else "")
     return f"{name}={value}" if value else f"{name} set"
 
 
