@@ -67,8 +67,8 @@ def test_a_signer_that_calls_nothing_has_no_failures(tmp_path):
 @pytest.mark.parametrize(
     ("parts", "cause"),
     [
-        ({"sign": "if (!has_room()) abort();"}, "does not go on rightly"),
-        ({"sign": "signature[40] ^= !has_room();"}, "does not go on rightly"),
+        ({"sign": "if (!has_room()) abort();"}, "stops or signs wrongly"),
+        ({"sign": "signature[40] ^= !has_room();"}, "stops or signs wrongly"),
         ({"signer": HEDGED % "if (getrandom(noise, 32, 0) < 0) return EDLAB_ERROR;"}, "hedged"),
     ],
 )

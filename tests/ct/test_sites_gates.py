@@ -201,8 +201,8 @@ def test_a_message_is_made_from_what_the_target_compares_it_with(tmp_path, condi
 @slow
 def test_a_leak_in_signing_the_own_public_key_gets_a_witness(tmp_path):
     sign = "if (length == 32 && !sodium_memcmp(message, secret + 32, 32)) look(secret);"
-    (trace,) = examine(signer(tmp_path, top=TOP, sign=sign), ["trace"], 3, True)
-    assert functions("leak", trace) == {"look"}
+    (taint,) = examine(signer(tmp_path, top=TOP, sign=sign), ["taint"], 3, True)
+    assert functions("leak", taint) == {"look"}
 
 
 @slow

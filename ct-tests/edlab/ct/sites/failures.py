@@ -17,7 +17,7 @@ from edlab.ct.sites.study import SiteStudy
 _PAST_EVERY_CHANCE, _MOST_CHANCES = 0xFFFF, 12
 # What the calls for one step and one kind of failure may come to, in a trace's blocks and accesses.
 _EVENTS = 10**7
-_NOT_SURVIVED = "failures of the C library after which the target does not go on rightly"
+_NOT_SURVIVED = "runs in which the target stops or signs wrongly once the C library fails"
 
 
 def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
