@@ -82,6 +82,13 @@ def test_a_crash_that_needs_the_supplied_clock_is_no_failure(tmp_path, length, l
 AFTER_A_WHILE = {
     "a day": ("if (now() - loaded > 86400e9) look(secret);", "fail"),
     "an hour of the day": ("look(slices[time(NULL) / 3600 % 24]);", "fail"),
+    "a text that grows shorter": (
+        """char text[32];
+        memcpy(text, secret, 32);
+        snprintf(text, 32, "%lu", 100000000 / (1 + (now() - loaded) / 1000000000));
+        look((uint8_t *)text + 7);""",
+        "fail",
+    ),
     "harmless": ("if (now() - loaded > 86400e9) look(signature);", "pass"),
     "a key that expires": ("if (now() - loaded > 86400e9) return EDLAB_ERROR;", "pass"),
 }

@@ -14,7 +14,7 @@ from sites_helpers import (
     studied,
 )
 
-from edlab.ct.sites import failures, sequences
+from edlab.ct.sites import failures
 from edlab.ct.sites.steps import Failure
 
 pytestmark = needs_native
@@ -29,6 +29,8 @@ TOP = f"""{LOOK % "look"}{LOOK % "look_again"}
     __attribute__((constructor)) static void init(void) {{ journal = open("/dev/null", O_WRONLY); }}
     {APART} int has_room(void) {{ void *volatile p = malloc(9); return free(p), p != NULL; }}
     static void report(void *what) {{ look(what); }}
+    static const uint8_t *left;
+    __attribute__((destructor)) static void end(void) {{ if (left) look(left); }}
 """
 WAYS_OUT = {
     "memory": "if (!has_room()) return look(%s), EDLAB_ERROR;",
@@ -40,6 +42,15 @@ WAYS_OUT = {
     "no randomness": "uint8_t id; if (getrandom(&id, 1, 0) < 0) look(%s);",
     "the next call": "static int was_bad; if (was_bad) look(%s); was_bad = !has_room();",
     "a long message": "if (length > 9000 && !has_room()) return look(%s), EDLAB_ERROR;",
+    "a broken disk": 'if (write(journal, "a", 1) < 0) look(errno == EIO ? %s : secret + 32);',
+    "a short write": 'if (write(journal, "abc", 3) == 1) look(%s);',
+    "exit": "if (!has_room()) return left = %s, EDLAB_ERROR; left = NULL;",
+    "a late cancellation": """
+        static uint8_t job[1];
+        pthread_cleanup_push(report, job);
+        sink = write(journal, "a", 1), *job = *%s, sink = write(journal, "b", 1), *job = 0;
+        pthread_cleanup_pop(0);
+    """,
     "a cancelled thread": """
         pthread_cleanup_push(report, %s);
         sink = write(journal, "a", 1);
@@ -50,18 +61,19 @@ WAYS_OUT = {
 
 def watched(path):
     with studied(path, thorough=True) as study:
-        steps = [one.steps[1] for one in failures.to_watch(study)]
-    return [(one.failure, one.chance) for one in steps if one.length == 32], +study.left_out
+        steps = [step for one in failures.to_watch(study) for step in one.steps if step.failure]
+    return {(one.failure, one.chance) for one in steps if one.length == 32}, +study.left_out
 
 
-def test_each_call_that_can_fail_does_so_in_both_ways(tmp_path):
-    sign = 'if (!has_room() || write(journal, "a", 1) < 0) return EDLAB_ERROR;'
-    expected = [(kind, chance) for kind in (Failure.LASTING, Failure.PASSING) for chance in (0, 1)]
+def test_each_call_that_can_fail_does_so_in_each_way_that_it_can(tmp_path):
+    sign = 'if (!has_room() || write(journal, "abc", 3) < 0) return EDLAB_ERROR;'
+    expected = {(Failure.A_LASTING_FAILURE, 0), (Failure.A_PASSING_FAILURE, 0)}
+    expected |= {(kind, 1) for kind in Failure if kind not in (0, Failure.A_CANCELLATION)}
     assert watched(signer(tmp_path, top=TOP, sign=sign)) == (expected, {})
 
 
 def test_a_signer_that_calls_nothing_has_no_failures(tmp_path):
-    assert watched(signer(tmp_path)) == ([], {})
+    assert watched(signer(tmp_path)) == (set(), {})
 
 
 @pytest.mark.parametrize(
@@ -82,8 +94,7 @@ def test_a_shared_librarys_calls_fail_too_and_only_in_that_step(tmp_path):
     source = "#include <stdlib.h>\nint fits(void) { void *volatile p = malloc(9); return !!p; }"
     sign, libs = "if (!fits()) return EDLAB_ERROR;", shared_library(tmp_path, source)
     with studied(signer(tmp_path, top="int fits(void);", sign=sign, libs=libs)) as study:
-        step = sequences.BASIC.steps[1]._replace(failure=Failure.LASTING)
-        outcome = study.tracer.outcome(study.case_set.case(sequences.around_failure(step)))
+        outcome = study.tracer.outcome(study.case_set.case(next(failures.to_watch(study))))
     assert [one.is_ok for one in outcome.steps] == [True, False, True]
 
 
@@ -112,3 +123,18 @@ def test_a_load_may_fail_too(tmp_path, used, status):
     checks = examine(signer(tmp_path, top=TOP, load=load), keys=3, thorough=True)
     assert [one.status for one in checks] == [status, status]
     assert "look_again" in functions("public", *checks)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("load", "sign"),
+    [
+        ("if (!has_room()) return left = secret, EDLAB_ERROR;", "if (left) look(left), left = 0;"),
+        ("static int loads; if (!loads++ && !has_room()) look(secret);", ""),
+    ],
+    ids=["the signature after it", "the first of a process"],
+)
+def test_a_leak_of_a_failed_load_gets_a_witness(tmp_path, load, sign):
+    top = TOP.replace("__attribute__((destructor)) static", "")
+    (taint,) = examine(signer(tmp_path, top=top, load=load, sign=sign), ["taint"], 3, True)
+    assert functions("leak", taint) == {"look"}

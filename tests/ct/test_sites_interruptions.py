@@ -17,7 +17,7 @@ TOP = f"""{LOOK % "look"}
     #include <stdlib.h>
     #include <ucontext.h>
     static _Alignas(8) uint8_t scratch[32], key[32];
-    static const uint8_t *volatile job;
+    static const uint8_t *volatile job, *volatile at_work;
     static volatile int is_busy;
     static sigset_t all;
     static sigjmp_buf deadline;
@@ -67,6 +67,10 @@ WINDOWS = {
     "a copy for later": (
         "static uint8_t copy[32]; job = memcpy(copy, scratch, 32)",
         f"{USE} if (job) look(job);",
+    ),
+    "a pointer for later": (
+        "job = at_work",
+        "at_work = USED, at_work = NULL; if (job) look(job);",
     ),
     "what the kernel wrote": (
         "look(scratch)",

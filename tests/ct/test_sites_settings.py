@@ -4,6 +4,7 @@ import pytest
 from sites_helpers import LOOK, examine, functions, inputs, needs_native, signer, studied
 
 from edlab.ct.sites import guards, settings, shadow
+from edlab.ct.sites.guesses import LONG_TEXT
 from edlab.ct.sites.sequences import TO_THE_END
 from edlab.ct.sites.steps import Call, CallSequence, Step
 from edlab.resolve import resolve
@@ -51,17 +52,14 @@ def test_only_a_variable_that_moves_a_secret_or_sets_off_a_guard_matters(tmp_pat
     values, left_out = tried(signer(tmp_path, top=TOP, load=LOAD, sign="look(id);"))
     assert values == {
         "LEGACY_ID": ["1"],
-        "FIPS": ["1", "3", "127", "65535", "0", "2147483647"],
-        "SIGNALS": ["1", "3", "127", "65535", "0", "2147483647"],
+        "FIPS": ["1", "3", "127", "65535", "0", "-1", LONG_TEXT],
+        "SIGNALS": ["1", "3", "127", "65535", "0", "-1", LONG_TEXT],
         "QUIET": [],
         "LOG": [],
         "LEVEL": ["3"],
         "WIDTH": ["127"],
     }
-    assert left_out == [
-        "a run with BROKEN set, which the target does not take",
-        "some runs with WIDTH set, which the target does not take",
-    ]
+    assert left_out == ["a run with BROKEN set, which the target does not take"]
     assert {one.name for one in tmp_path.iterdir()} == {"glue.c", "target.toml"}
 
 
@@ -76,7 +74,12 @@ def test_each_value_that_brings_a_secret_further_matters(tmp_path):
 
 def test_a_variable_may_be_a_mask_with_high_flags(tmp_path):
     path = signer(tmp_path, top=LEVEL, load="if (LEVEL & 1 << 20) look(secret);")
-    assert tried(path) == ({"LEVEL": ["2147483647"]}, [])
+    assert tried(path) == ({"LEVEL": ["-1"]}, [])
+
+
+def test_a_variable_may_be_a_long_text(tmp_path):
+    path = signer(tmp_path, top=LEVEL, load='if (strlen(getenv("LABEL") ?: "") > 99) look(secret);')
+    assert tried(path) == ({"LABEL": [LONG_TEXT]}, [])
 
 
 def test_a_variable_may_bring_a_handler_only_after_a_long_message(tmp_path):
@@ -133,7 +136,7 @@ def test_a_crash_that_a_variable_brings_for_some_keys_matters(tmp_path):
 def test_a_value_that_leaves_no_call_to_watch_matters(tmp_path, monkeypatch):
     monkeypatch.setattr("edlab.ct.sites.settings._taken", lambda *_: ())
     path = signer(tmp_path, top=LEVEL, load="sink = LEVEL;")
-    assert tried(path) == ({"LEVEL": ["1", "3", "127", "65535", "0", "2147483647"]}, [])
+    assert tried(path) == ({"LEVEL": ["1", "3", "127", "65535", "0", "-1", LONG_TEXT]}, [])
 
 
 def test_a_call_that_crashes_hides_no_other_variable_and_is_named(tmp_path):
@@ -268,8 +271,7 @@ def test_a_value_that_stops_only_the_first_key_matters(tmp_path):
 
 def test_a_guard_that_one_value_brings_is_tried_under_the_others(tmp_path):
     load = "if (LEVEL) assert(*(uint64_t *)seed >> (LEVEL > 3) * 56);"
-    values = ["1", "127", "65535", "2147483647"]
-    assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": values}, [])
+    assert tried(signer(tmp_path, top=LEVEL, load=load)) == ({"LEVEL": ["1", "127", "65535"]}, [])
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ AS_RUNTIME static void draw(void *buffer, size_t length) {
 
 SUPPLIED ssize_t getrandom(void *buffer, size_t length, unsigned flags) {
     (void)flags;
-    if (edlab_ct_fails(getrandom, ENOSYS)) {
+    if (edlab_ct_fails(getrandom, ENOSYS, NULL)) {
         return -1;
     }
     draw(buffer, length);
@@ -77,7 +77,7 @@ AS_RUNTIME static bool is_random_device(int descriptor) {
 }
 
 SUPPLIED ssize_t read(int fd, void *buf, size_t nbytes) {
-    if (edlab_ct_fails(read, EIO)) {
+    if (edlab_ct_fails(read, EIO, &nbytes)) {
         return -1;
     }
     if (!is_random_device(fd)) {
@@ -88,6 +88,9 @@ SUPPLIED ssize_t read(int fd, void *buf, size_t nbytes) {
 }
 
 SUPPLIED size_t fread(void *ptr, size_t size, size_t n, FILE *stream) {
+    if (edlab_ct_fails(fread, EIO, &n)) {
+        return 0;
+    }
     flockfile(stream);
     if (is_random_device(fileno(stream))) {
         draw(ptr, size * n);

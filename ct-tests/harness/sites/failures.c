@@ -19,66 +19,83 @@ enum { LASTING_CALLS = 8, MAX_SLOTS = 1024 };
 static const operation_step *failing;
 static const void *failed_function;
 static uint32_t chances, failures_left;
+static bool has_struck;
 
-AS_RUNTIME bool edlab_ct_fails(const void *function, int error) {
-    if (!failing || failing->failure == CANCELLATION || !edlab_ct_state.is_running) {
+AS_RUNTIME bool edlab_ct_fails(const void *function, int error, size_t *size) {
+    if (!failing || !edlab_ct_state.is_running) {
         return false;
     }
+    const unsigned kind = failing->failure;
     if (chances++ == failing->chance) {
         failed_function = function;
-        failures_left = failing->failure == LASTING ? LASTING_CALLS : 1;
+        failures_left = kind == LASTING ? LASTING_CALLS : 1;
     }
     if (function != failed_function || !failures_left) {
         return false;
     }
     failures_left--;
-    errno = failing->failure == PASSING && error != ENOMEM ? EINTR : error;
-    return true;
+    if (kind == CANCELLATION) {
+        pthread_cancel(pthread_self());
+    } else if (kind == PARTIAL && size && *size > 1) {
+        *size = 1, has_struck = true;
+    } else if (kind == LASTING || kind == PASSING || (kind == DEVICE && error == ENOSPC)) {
+        errno = kind == DEVICE ? EIO : kind == PASSING && error != ENOMEM ? EINTR : error;
+        return has_struck = true;
+    }
+    return false;
 }
 
+/* Functions that are not listed here are points of cancellation too. */
 void edlab_ct_offer_thread(void) {
-    if (failing && failing->failure == CANCELLATION) {
+    if (failing && failing->failure == CANCELLATION && !failing->chance) {
         pthread_cancel(pthread_self());
     }
 }
 
 #ifdef __x86_64__
 
-/* Each with what it returns when it fails, and its error. */
+/* Each with what it returns when it fails, its error, and whether its third argument is a size. */
 #define FUNCTIONS(X)                                                                               \
-    X(malloc, 0, ENOMEM)                                                                           \
-    X(calloc, 0, ENOMEM)                                                                           \
-    X(realloc, 0, ENOMEM)                                                                          \
-    X(aligned_alloc, 0, ENOMEM)                                                                    \
-    X(posix_memalign, ENOMEM, ENOMEM)                                                              \
-    X(mmap, -1, ENOMEM)                                                                            \
-    X(mmap64, -1, ENOMEM)                                                                          \
-    X(mprotect, -1, ENOMEM)                                                                        \
-    X(pthread_create, EAGAIN, EAGAIN)                                                              \
-    X(pthread_mutex_trylock, EBUSY, EBUSY)                                                         \
-    X(flock, -1, EWOULDBLOCK)                                                                      \
-    X(write, -1, ENOSPC)                                                                           \
-    X(writev, -1, ENOSPC)                                                                          \
-    X(pwrite, -1, ENOSPC)                                                                          \
-    X(pwrite64, -1, ENOSPC)                                                                        \
-    X(fwrite, 0, ENOSPC)                                                                           \
-    X(fputs, -1, ENOSPC)                                                                           \
-    X(fflush, -1, ENOSPC)                                                                          \
-    X(fsync, -1, EIO)                                                                              \
-    X(fdatasync, -1, EIO)                                                                          \
-    X(send, -1, EPIPE)                                                                             \
-    X(sendto, -1, EPIPE)
+    X(malloc, 0, ENOMEM, false)                                                                    \
+    X(calloc, 0, ENOMEM, false)                                                                    \
+    X(realloc, 0, ENOMEM, false)                                                                   \
+    X(aligned_alloc, 0, ENOMEM, false)                                                             \
+    X(posix_memalign, ENOMEM, ENOMEM, false)                                                       \
+    X(mmap, -1, ENOMEM, false)                                                                     \
+    X(mmap64, -1, ENOMEM, false)                                                                   \
+    X(mprotect, -1, ENOMEM, false)                                                                 \
+    X(prctl, -1, EPERM, false)                                                                     \
+    X(setrlimit, -1, EPERM, false)                                                                 \
+    X(pthread_create, EAGAIN, EAGAIN, false)                                                       \
+    X(pthread_mutex_trylock, EBUSY, EBUSY, false)                                                  \
+    X(flock, -1, EWOULDBLOCK, false)                                                               \
+    X(pread, -1, EIO, true)                                                                        \
+    X(pread64, -1, EIO, true)                                                                      \
+    X(recv, -1, ECONNRESET, true)                                                                  \
+    X(fgets, 0, EIO, false)                                                                        \
+    X(write, -1, ENOSPC, true)                                                                     \
+    X(writev, -1, ENOSPC, false)                                                                   \
+    X(pwrite, -1, ENOSPC, true)                                                                    \
+    X(pwrite64, -1, ENOSPC, true)                                                                  \
+    X(fwrite, 0, ENOSPC, true)                                                                     \
+    X(fputs, -1, ENOSPC, false)                                                                    \
+    X(fflush, -1, ENOSPC, false)                                                                   \
+    X(fsync, -1, EIO, false)                                                                       \
+    X(fdatasync, -1, EIO, false)                                                                   \
+    X(send, -1, EPIPE, true)                                                                       \
+    X(sendto, -1, EPIPE, true)
 
-typedef long any_function(long, long, long, long, long, long);
+typedef long any_function(long, long, size_t, long, long, long);
 
-#define STUB(name, result, error)                                                                  \
+#define STUB(name, result, error, has_size)                                                        \
     static any_function *real_##name;                                                              \
-    AS_RUNTIME static long stub_##name(long a, long b, long c, long d, long e, long f) {           \
-        return edlab_ct_fails(real_##name, error) ? (result) : real_##name(a, b, c, d, e, f);      \
+    AS_RUNTIME static long stub_##name(long a, long b, size_t c, long d, long e, long f) {         \
+        const bool fails = edlab_ct_fails(real_##name, error, (has_size) ? &c : NULL);             \
+        return fails ? (result) : real_##name(a, b, c, d, e, f);                                   \
     }
 FUNCTIONS(STUB)
 
-#define ENTRY(name, result, error) {#name, stub_##name, &real_##name},
+#define ENTRY(name, ...) {#name, stub_##name, &real_##name},
 static const struct {
     const char *name;
     any_function *stub, **real;
@@ -133,24 +150,23 @@ static int redirect(struct dl_phdr_info *module, size_t size, void *unused) {
 void edlab_ct_begin_failing(const operation_step *step) {
     if (step->failure == CANCELLATION) { /* The C library would load it within the step. */
         dlopen("libgcc_s.so.1", RTLD_NOW);
-    } else {
-        for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
-            *functions[i].real = dlsym(RTLD_NEXT, functions[i].name);
-        }
-        dl_iterate_phdr(redirect, NULL);
     }
-    failing = step, chances = failures_left = 0;
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+        *functions[i].real = dlsym(RTLD_NEXT, functions[i].name);
+    }
+    dl_iterate_phdr(redirect, NULL);
+    failing = step, chances = failures_left = 0, has_struck = false;
 }
 
+/* A call that was cancelled has not come to its end. */
 void edlab_ct_end_failing(step_result *result) {
     while (slot_count) {
         slot_count--;
         *slots[slot_count].at = slots[slot_count].before;
     }
-    if (failing->failure == CANCELLATION ? !edlab_ct_state.is_running
-                                         : failing->chance >= chances) {
-        *result = (step_result){.status = STATUS_SPARED};
-        memcpy(result->value, &chances, sizeof chances);
+    if (!has_struck && !edlab_ct_state.is_running) {
+        result->status = STATUS_SPARED;
+        memcpy(result->value + 32, &chances, sizeof chances);
     }
     failing = NULL, edlab_ct_state.is_running = false;
 }

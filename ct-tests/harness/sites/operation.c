@@ -208,7 +208,7 @@ void edlab_ct_operate(void) {
             edlab_ct_prepare_interlude();
             edlab_ct_interlude();
         }
-        if (step->call == CALL_LOAD && edlab_ct_output[i].status != EDLAB_OK) {
+        if (step->call == CALL_LOAD && edlab_ct_output[i].status != EDLAB_OK && !step->failure) {
             break;
         }
         if (step->call == CALL_LOAD && edlab_ct_set_taint) {

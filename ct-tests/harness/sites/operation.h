@@ -55,7 +55,7 @@ enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREP
 enum { STEADY = PREPARES + 1, LONE, RESEEDS, BAD_BATCH, VERSION, LONG_SIGNATURE, LARGE_BATCH };
 enum { HANDLERS = LARGE_BATCH + 1 };
 /* How the C library fails in a step, if it does. See failures.c. */
-enum { LASTING = 1, PASSING, CANCELLATION };
+enum { LASTING = 1, PASSING, DEVICE, PARTIAL, CANCELLATION };
 /* Which of the process's randomness is a secret. A later draw is one after the first load. */
 enum { LATER_DRAWS, ALL_DRAWS, NO_DRAWS };
 /* The longest message that can be moved to lie in or behind its signature. */
@@ -83,7 +83,7 @@ typedef struct {
 
 /* The status of a signing call that says EDLAB_OK, and leaves one byte repeated. */
 enum { STATUS_WIPED = 'W' };
-/* That of a step whose failure did not come about. Its value is the number of its chances. */
+/* That of a step whose failure did not come about. Its chances are counted at byte 32. */
 enum { STATUS_SPARED = 'S' };
 
 /* `value` is the public key, or the signature. A step that was not reached has the status 0. */
@@ -133,7 +133,7 @@ __attribute__((weak)) void edlab_ct_interlude(void);
 __attribute__((weak)) void edlab_ct_begin_failing(const operation_step *step);
 __attribute__((weak)) void edlab_ct_end_failing(step_result *result);
 
-/* Fill the output from the input. It stops at a key that does not load. */
+/* Fill the output from the input. It stops at a key that does not load, unless that was meant. */
 void edlab_ct_operate(void);
 
 #endif

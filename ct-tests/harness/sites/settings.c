@@ -131,7 +131,7 @@ SUPPLIED int stat64(const char *file, struct stat64 *buf) {
 
 AS_RUNTIME static int open_in(int folder, const char *file, int oflag, va_list rest) {
     const int mode = oflag & O_CREAT || (oflag & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;
-    if (edlab_ct_fails(open_in, EMFILE)) {
+    if (edlab_ct_fails(open_in, EMFILE, NULL)) {
         return -1;
     }
     const long found = syscall(SYS_openat, folder, file, oflag, mode);
@@ -159,7 +159,7 @@ SUPPLIED FILE *fopen(const char *filename, const char *modes) {
     if (!real) {
         real = dlsym(RTLD_NEXT, "fopen");
     }
-    FILE *found = edlab_ct_fails(real, EMFILE) ? NULL : real(filename, modes);
+    FILE *found = edlab_ct_fails(real, EMFILE, NULL) ? NULL : real(filename, modes);
     const int text = !found && *modes == 'r' ? open_text_for(filename) : -1;
     return text < 0 ? found : fdopen(text, modes);
 }

@@ -1,7 +1,9 @@
 #include "tasks.h"
 
+#include "failures.h"
 #include "operation.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +18,9 @@ enum { MICROSECONDS_APART = 1000, QUIET_LOOKS = 20, MOST_LOOKS = 3000 };
 
 /* Each run is a fork, and needs the pages that a target would keep from its children. */
 SUPPLIED int madvise(void *addr, size_t len, int advice) {
+    if (edlab_ct_fails(madvise, EINVAL, NULL)) {
+        return -1;
+    }
     return (int)syscall(SYS_madvise, addr, len, advice == MADV_DONTFORK ? MADV_DOFORK : advice);
 }
 

@@ -304,8 +304,7 @@ class _Examiner:
             result.inversions = detours.tried, detours.cut_short, detours.left
             result.gated = [*doubts, *detours.doubts.values(), *forced]
             if not isinstance(self.target, Configured):
-                tried = settings.tried(self.target, main, scouts, has_doubts=bool(result.gated))
-                result.settings = dict(tried)
+                result.settings = dict(settings.tried(self.target, main, scouts))
 
     def _judge_again(self, main: SiteStudy, paths: ValgrindsPath) -> None:
         self.taints.memcheck = None

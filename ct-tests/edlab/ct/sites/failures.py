@@ -4,73 +4,110 @@ An inverted decision comes to that code too, but shows only that a secret might.
 function that can fail is a chance. The harness counts those, and has a chosen one fail.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import product
 
 from edlab.core.curve import to_int
 from edlab.core.process import BreakdownError
 from edlab.ct.sites import sequences, wire
-from edlab.ct.sites.cases import Case
 from edlab.ct.sites.harness import checked, is_hedged
-from edlab.ct.sites.steps import Call, CallSequence, Failure, Manner, Step
+from edlab.ct.sites.steps import Call, CallSequence, Failure, Interlude, Manner, Step
 from edlab.ct.sites.study import SiteStudy
 
 _PAST_EVERY_CHANCE, _MOST_CHANCES = 0xFFFF, 12
 # What the calls for one step and one kind of failure may come to, in a trace's blocks and accesses.
 _EVENTS = 10**7
 _NOT_SURVIVED = "runs in which the target stops or signs wrongly once the C library fails"
+_LOAD, _SIGN = sequences.BASIC.steps
+# What a failure has left may show in the next signature, or in the calls that sign nothing.
+_NEXT = (_SIGN._replace(start=1),)
+_OTHERS = (Step(Call.INTERLUDE, then=Interlude.VERIFY_FORGERIES), _LOAD._replace(key=1), _SIGN)
 
 
 def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
-    """Those that the target survives."""
-    case_set = study.case_set
-    has_hedges = is_hedged(case_set.base, study.tracer.outcome(case_set.base))
-    for step in sequences.to_fail(case_set.calls):
-        for failing in _failing(study, step):
-            case = case_set.case(sequences.around_failure(failing))
-            study.tracer.idle()
-            outcome = study.tracer.engine.attempt(case)
-            if _was_spared(outcome):
-                continue
-            if not _is_right(case, outcome):
-                study.left_out[_NOT_SURVIVED] += 1
-            elif has_hedges and step.call is not Call.LOAD and not outcome.steps[1].is_ok:
-                # Its R and S cannot be foreseen, and would look like secrets.
-                study.left_out["failures that cost a hedged signer its signature"] += 1
-            elif study.tracer.engine.attempt(case).steps != outcome.steps:
-                study.left_out["failures after which the results cannot be repeated"] += 1
-            else:
-                yield case.sequence
+    """Those that the target survives. A load that fails has the old key, which may so stay."""
+    calls = [step for step in sequences.EVERY_CALL.steps if step.call in study.case_set.calls]
+    long = _SIGN._replace(length=sequences.LENGTHS[-1])
+    usual = [CallSequence((_LOAD, step)) for step in (_LOAD, *calls, long)]
+    for sequence in (*usual, CallSequence((_LOAD,), is_cold=True)):
+        for failing in _failing(study, sequence):
+            if _can_be_judged(study, failing):
+                yield from _going_on(study, failing)
 
 
-def _failing(study: SiteStudy, step: Step) -> Iterator[Step]:
-    """The chances are spread over the call, and end with its last."""
-    counting = step._replace(failure=Failure.LASTING, chance=_PAST_EVERY_CHANCE)
-    study.tracer.idle()
-    outcome = study.tracer.engine.attempt(study.case_set.case(sequences.around_failure(counting)))
-    if not _was_spared(outcome):
+def starts(watched: Iterable[CallSequence]) -> list[tuple[Step, ...]]:
+    """The steps of those in a warm process, up to each lasting failure or cancellation."""
+    kinds = (Failure.A_LASTING_FAILURE, Failure.A_CANCELLATION)
+    warm = (one.steps[:2] for one in watched if not one.is_cold)
+    return [steps for steps in dict.fromkeys(warm) if steps[-1].failure in kinds]
+
+
+def _failing(study: SiteStudy, usual: CallSequence) -> Iterator[CallSequence]:
+    """In its last step. The chances are spread over that call, and end with its last."""
+    *before, step = usual.steps
+
+    def having(failure: Failure, chance: int) -> CallSequence:
+        manner = Manner.ON_A_NEW_THREAD if failure is Failure.A_CANCELLATION else step.manner
+        failing = step._replace(failure=failure, chance=chance, manner=manner)
+        return replace(usual, steps=(*before, failing))
+
+    counted = _attempt(study, having(Failure.A_LASTING_FAILURE, _PAST_EVERY_CHANCE))
+    if not _was_spared(counted):
         study.left_out[_NOT_SURVIVED] += 1
         return
-    count = to_int(outcome.steps[1].value)
-    most = min(count, _MOST_CHANCES, 2 + _EVENTS // study.tracer.events[study.case_set.base])
+    count, case_set = to_int(counted.steps[-1].value[32:36]), study.case_set
+    events = study.tracer.events.get(case_set.warm_up if usual.is_cold else case_set.base, _EVENTS)
+    most = min(count, _MOST_CHANCES, 2 + _EVENTS // events)
     study.left_out["some of the C library's calls that could fail"] += count - most
-    for failure in (Failure.LASTING, Failure.PASSING):
-        for number in range(1, most + 1):
-            yield step._replace(failure=failure, chance=number * count // most - 1)
-    if step.call is not Call.LOAD and _may_use_a_thread(study, step):
-        yield step._replace(failure=Failure.CANCELLATION, manner=Manner.ON_A_NEW_THREAD)
+    chances = [number * count // most - 1 for number in range(1, most + 1)]
+    *kinds, cancellation = list(Failure)[1:]
+    yield from (having(*one) for one in product(kinds, chances))
+    if _SIGN._replace(manner=Manner.ON_A_NEW_THREAD) in case_set.daring and before:
+        yield from (having(cancellation, chance) for chance in dict.fromkeys((0, *chances)))
 
 
-def _may_use_a_thread(study: SiteStudy, step: Step) -> bool:
-    return step._replace(manner=Manner.ON_A_NEW_THREAD) in study.case_set.daring
+def _can_be_judged(study: SiteStudy, failing: CallSequence) -> bool:
+    """A hedged signer's R and S cannot be foreseen, and would look like secrets if withheld."""
+    outcome, base = _attempt(study, failing), study.case_set.base
+    if _was_spared(outcome):
+        return False
+    if not _is_right(study, failing, outcome):
+        cause = _NOT_SURVIVED
+    elif outcome.steps != _attempt(study, failing).steps:
+        cause = "failures after which the results cannot be repeated"
+    elif failing.steps[-1].call is Call.LOAD or outcome.steps[-1].is_ok:
+        return True
+    elif is_hedged(base, study.tracer.outcome(base)):
+        cause = "failures that cost a hedged signer its signature"
+    else:
+        return True
+    study.left_out[cause] += 1
+    return False
+
+
+def _going_on(study: SiteStudy, failing: CallSequence) -> list[CallSequence]:
+    """A cancelled thread may leave a lock held, and a load that failed may leave no key."""
+    failure = failing.steps[-1].failure
+    if failure is Failure.A_CANCELLATION:
+        return [failing]
+    tails = [_NEXT, *[_OTHERS] * (failure is Failure.A_LASTING_FAILURE)]
+    longer = (replace(failing, steps=failing.steps + tail) for tail in tails)
+    return [one for one in longer if _is_right(study, one, _attempt(study, one))] or [failing]
+
+
+def _attempt(study: SiteStudy, sequence: CallSequence) -> wire.RunResult:
+    study.tracer.idle()
+    return study.tracer.engine.attempt(study.case_set.case(sequence))
 
 
 def _was_spared(outcome: wire.RunResult) -> bool:
     return any(step.status == wire.SPARED for step in outcome.steps)
 
 
-def _is_right(case: Case, outcome: wire.RunResult) -> bool:
+def _is_right(study: SiteStudy, sequence: CallSequence, outcome: wire.RunResult) -> bool:
     try:
-        checked(case, outcome)
+        checked(study.case_set.case(sequence), outcome)
     except BreakdownError:
         return False
     return True

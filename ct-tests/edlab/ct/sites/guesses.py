@@ -20,7 +20,8 @@ FILE = "EDLAB_FILE:"
 _SWITCHES = ("EDLAB_MLOCK_FAILS", "EDLAB_NO_FORK_HANDLERS")
 # On, a level that small ranges take, one that passes most thresholds, a mask of flags, and off.
 _NUMBERS = ("1", "3", "127", "65535", "0")
-_EVERY_FLAG = str(2**31 - 1)
+# Every flag or no limit, and a text that is longer than most buffers for a name.
+_EXTREMES = ("-1", LONG_TEXT := "x" * 250)
 # That of clocks.c. Its values are a little over an hour and over a month, in seconds.
 LEAPS, _LEAPS = "EDLAB_CLOCK_LEAPS", ("3661", "2682061")
 _AFTER, _BEFORE = 8, 2
@@ -52,7 +53,7 @@ def values(name: str, modules: Sequence[Path]) -> list[str]:
         return [text for value in (*_NUMBERS, *words) for text in _texts(near, value)]
     near = list(_near(name, modules))
     words = dict.fromkeys(filter(_WORD.fullmatch, near))
-    return [*_NUMBERS, _EVERY_FLAG, *words, *_templates(near)]
+    return [*_NUMBERS, *_EXTREMES, *words, *_templates(near)]
 
 
 def _templates(near: Sequence[str]) -> list[str]:

@@ -32,8 +32,11 @@ class Handler(NamedTuple):
     offset: int
 
 
-def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
-    """One that hangs or crashes leaves the study with a sequence that it cannot follow."""
+def to_watch(study: SiteStudy, failed: Iterable[tuple[Step, ...]] = ()) -> Iterator[CallSequence]:
+    """One that hangs or crashes leaves the study with a sequence that it cannot follow.
+
+    Each of `failed` ends with a call in which the C library fails.
+    """
     if study.tracer.engine.threads > 1:  # One may wait for ever for a thread, which a fork lacks.
         study.left_out["the handlers for exit, fork and signals"] = 1
         return
@@ -53,7 +56,7 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
         for number, _ in sorted(found - known if start is sequences.BEFORE_SIGNALS[-1] else found):
             yield from _on_signal(study, start, number, found)
         known |= found
-    later = [] if study.untraceable else list(_in_other_states(study))
+    later = [] if study.untraceable else [*_in_other_states(study), *_after_each(study, failed)]
     most = min(max(_EVENTS // study.tracer.events[study.case_set.base], _FEWEST), _MOST)
     study.left_out["the handlers after some rarer calls or signals"] = max(len(later) - most, 0)
     for steps, event in later[:most]:
@@ -88,6 +91,19 @@ def _in_other_states(study: SiteStudy) -> Iterator[tuple[Sequence[Step], int]]:
         if _ending(study, signalled := sequences.handling(usual, first)) is None:
             yield from ((signalled.steps, number) for number in numbers if number != first)
     yield from (one for one in product(starts, (Event.FORK, Event.QUICK_EXIT)) if is_telling(*one))
+
+
+def _after_each(
+    study: SiteStudy, starts: Iterable[tuple[Step, ...]]
+) -> Iterator[tuple[Sequence[Step], int]]:
+    """A run that a handler ends is judged by one in which a signature takes its place."""
+    for start in starts:
+        for event in (Event.EXIT, *_signals_after(study, start)):
+            sequence = sequences.handling(start, event)
+            if _ending(study, sequence) is None or goes_on(study, sequences.going_on(sequence)):
+                yield start, event
+            else:
+                study.left_out["handlers that end the process after a failure"] += 1
 
 
 def plainest(cases: Iterable[Case]) -> list[CallSequence]:

@@ -143,11 +143,9 @@ def _cases(study: SiteStudy, steered: Collection[Place], *, has_scouts: bool) ->
         most = max(_SCOUTED_EVENTS // study.tracer.events[case_set.base], 2)
         for one in (sequences.SPREAD, *edges, *sequences.in_pairs(case_set.calls)):
             more.append(one if len(one.steps) <= most else CallSequence(one.steps[:most]))
-        more += (
-            *sequences.WATCHED_INTERLUDES,
-            *handlers.to_watch(study),
-            *failures.to_watch(study),
-        )
+        failing = list(failures.to_watch(study))
+        more += (*sequences.WATCHED_INTERLUDES, *handlers.to_watch(study, failures.starts(failing)))
+        more += failing
     if Call.SIGN_WITH_KEY in case_set.calls:
         more.append(sequences.WRONG_KEY)
         if has_scouts and handlers.goes_on(study, sequences.WRONG_KEY):

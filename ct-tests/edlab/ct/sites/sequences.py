@@ -12,7 +12,6 @@ from edlab.ct.sites.steps import (
     Call,
     CallSequence,
     Event,
-    Failure,
     Interlude,
     Manner,
     Step,
@@ -182,18 +181,6 @@ def going_on(sequence: CallSequence) -> CallSequence:
 
 def in_manner(call: Call, manner: Manner) -> CallSequence:
     return CallSequence((_LOAD, _signing(call, INPUT_BYTES)._replace(manner=manner)))
-
-
-def to_fail(calls: Collection[Call]) -> list[Step]:
-    """A long message is the likeliest to need memory."""
-    signing = (_signing(call, INPUT_BYTES) for call in calls)
-    return [_OTHER_LOAD, *signing, _signing(Call.SIGN, LENGTHS[-1])]
-
-
-def around_failure(step: Step) -> CallSequence:
-    """The next signature may meet what it has left. A cancelled thread may leave a lock held."""
-    is_last = step.call is Call.LOAD or step.failure is Failure.CANCELLATION
-    return CallSequence((_LOAD, step, *[_SIGN._replace(start=1)] * (not is_last)))
 
 
 def sweeps(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> list[CallSequence]:

@@ -43,21 +43,18 @@ def configured(target: Target, name: str, value: str) -> Iterator[Target]:
 
 
 def tried(
-    target: Target, study: SiteStudy, later: Sequence[Case] = (), *, has_doubts: bool = False
+    target: Target, study: SiteStudy, later: Sequence[Case] = ()
 ) -> Iterator[tuple[str, list[str]]]:
     """Each variable with which the target still signs, and the values that need an examination.
 
     A variable that only one of the `later` cases looks for is tried on that case too. So is
-    each on the calls that sign nothing, if the study has scouted those. The clock leaps only to
-    find a witness where the lab `has_doubts`, since a key may rightly expire.
+    each on the calls that sign nothing, if the study has scouted those.
     """
     case_set, modules = study.case_set, study.tracer.engine.paths
     short = [case for case in later if len(case.sequence.steps) <= MAX_WATCHED_STEPS]
     others = list(map(case_set.case, (*scouting.signing_nothing(study), *_LISTINGS)))
     firsts = _looked_for(target, study, [*case_set.samples, *short, *others])
     firsts |= {name: case_set.base for name in guesses.variables(modules) if name not in firsts}
-    if not has_doubts:
-        firsts.pop(guesses.LEAPS, None)
     study.left_out["further variables of the environment"] = max(len(firsts) - _MOST, 0)
     common, names = [*case_set.samples, *others], {*firsts, *os.environ}
     common += _rare_cases(study) if firsts else []
@@ -73,7 +70,7 @@ def tried(
             with configured(target, name, value) as other:
                 if not _signs(other, study):
                     declined += 1
-                elif _matters(other, study, cases, usual, new):
+                elif _matters(other, study, cases, usual, new, may_refuse=name == guesses.LEAPS):
                     telling += [value] * (len(new) > known or not is_spare)
         if declined:
             runs = "a run" if declined == len(values) else "some runs"
@@ -106,6 +103,8 @@ def in_words(name: str, value: str | None = None) -> str:
         return f"a made-up file {path}" + (f" that holds {value!r}" if value else "")
     if name == guesses.LEAPS:
         return "a clock that leaps" + (f" by {int(value):,} seconds at each call" if value else "")
+    if value == guesses.LONG_TEXT:
+        return f"{name} set to {len(value)} letters"
     return f"{name}={value}" if value else f"{name} set"
 
 
@@ -174,15 +173,18 @@ def _matters(
     cases: Sequence[Case],
     usual: set[_Reached],
     new: set[_Reached],
+    *,
+    may_refuse: bool,
 ) -> bool:
     """So does one with which the native taint breaks down, since that has shown nothing.
 
     `new` has what secrets reach under the earlier values and not as a rule, and is added to.
+    A target `may_refuse` once time has passed, since a key can expire.
     """
     main = study.tracer.engine
     try:
         if study.case_set.base not in (cases := list(_taken(target, study, cases))):
-            return True  # It signs, but not in the forks that the taint would watch.
+            return not may_refuse  # It signs, but not in the forks that the taint would watch.
         with Native(target, main.program) as engine:
             engine.draws = main.draws
             engine.warm_up(study.case_set.warm_up)
@@ -192,7 +194,7 @@ def _matters(
             if len(new) > known or (engine.has_background and not main.has_background):
                 return True
             may_have_guards = reached or any(site.guard for site in study.sites.values())
-            return bool(may_have_guards) and _refuses_a_key(study, engine)
+            return bool(may_have_guards) and not may_refuse and _refuses_a_key(study, engine)
     except BreakdownError:
         return True
 

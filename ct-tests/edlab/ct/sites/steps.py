@@ -65,12 +65,14 @@ class Interlude(IntEnum):
 
 
 class Failure(IntEnum):
-    """How the C library fails in a step, as in operation.h. A passing one is an interruption."""
+    """How the C library fails in a step, as in operation.h."""
 
     NONE = 0
-    LASTING = 1
-    PASSING = 2
-    CANCELLATION = 3
+    A_LASTING_FAILURE = 1
+    A_PASSING_FAILURE = 2
+    AN_ERROR_OF_THE_DEVICE = 3
+    A_SHORT_TRANSFER = 4
+    A_CANCELLATION = 5
 
 
 class Event(IntEnum):
@@ -127,11 +129,8 @@ class Step(NamedTuple):
 
     def __str__(self) -> str:
         if self.failure:
-            usual = self._replace(failure=Failure.NONE)
-            if self.failure is Failure.CANCELLATION:
-                return f"{usual} that is cancelled"
-            where = f"call {self.chance + 1} of those into the C library that can fail"
-            return f"{usual} with a {_words(self.failure)} failure at {where}"
+            where = f"at call {self.chance + 1} of those into the C library that can fail"
+            return f"{self._replace(failure=Failure.NONE)} with {_words(self.failure)} {where}"
         if self.runs_handlers:
             return f"run the handlers for {self.event}"
         if self.call is Call.INTERLUDE:

@@ -116,6 +116,7 @@ extern uint64_t message_start, message_size;
 bool is_near_secret(uint64_t address);
 bool is_in_one_block(uint64_t one, uint64_t other);
 bool could_point_to_secret(uint64_t entry);
+bool points_to_secret(uint64_t field);
 extern uint64_t program_end;
 /* The flags for a read that has moved from `last` to `field`, if a link joins those two. */
 uint8_t what_list_leads_to(uint64_t last, uint64_t field);

@@ -85,7 +85,7 @@ static bool holds_secret(uint64_t field) {
     return load_taint(field, WORD) != 0;
 }
 
-static bool points_to_secret(uint64_t field) {
+bool points_to_secret(uint64_t field) {
     const uint64_t word = word_at(field);
     return is_pointer(word) && comes_to(0, word, WORD, WORDS_POINTED_TO);
 }

@@ -16,7 +16,7 @@ enum { WORD = 8, SLOTS = 1 << 16, BLOCKS_OF_A_HANDLER = 1 << 21, WORK_OF_A_FORK 
 /* In one step: the most deliveries, and the most that one instruction's store to a word brings. */
 enum { MOST_DELIVERIES = 256, MOST_REPEATS = 32 };
 /* In one step, the most forks that go on after their handler; and how far each does. */
-enum { MOST_RESUMED = 3, BLOCKS_AFTERWARDS = 1 << 22 };
+enum { MOST_RESUMED = 3, BLOCKS_AFTERWARDS = 1 << 22, MOST_KEPT = 64 };
 /* A handler that reads the value which comes with its signal gets so many. */
 enum { VALUES = 5 };
 /* A handler that reads the registers also runs at these intervals, which are in stretches. */
@@ -43,6 +43,7 @@ int handled_signal;
 
 static table moments;
 static uint64_t due, handlers_stack;
+static uint64_t kept[MOST_KEPT], kept_count; /* The last words that a handler has written. */
 static bool is_urgent, has_kept_secret;
 static siginfo_t information = {.si_code = SI_USER, .si_pid = 1};
 static unsigned deliveries;
@@ -123,7 +124,7 @@ static void run_handler(void) {
     handlers_stack = 0;
 }
 
-/* It returns if the handler has kept a copy of a secret, which a later call may use. */
+/* It returns if the handler has kept a secret or a pointer to one, which a later call may use. */
 static void handle(int number, int value) {
     const call_stack stack = self.stack;
     const uint32_t previous = self.previous;
@@ -132,6 +133,9 @@ static void handle(int number, int value) {
     information.si_value.sival_int = value;
     self.buffer->extras |= IS_FENCED;
     interpose(run_handler);
+    for (uint64_t i = 0; i < kept_count && i < MOST_KEPT; i++) {
+        has_kept_secret |= points_to_secret(kept[i]);
+    }
     if (!has_kept_secret || !self.inside) {
         leave(0);
     }
@@ -217,7 +221,12 @@ void interrupt_before(const stretch *now) {
 }
 
 void interrupt_at_store(uint32_t index, uint64_t address, uint64_t size, bool is_secret) {
-    has_kept_secret |= is_secret && handlers_stack && !is_in_handlers_frames(address);
+    if (handlers_stack && !is_in_handlers_frames(address)) {
+        has_kept_secret |= is_secret;
+        for (uint64_t at = 0; at + WORD <= size; at += WORD) {
+            kept[kept_count++ % MOST_KEPT] = address + at;
+        }
+    }
     for (uint64_t word = address / WORD; is_interruptible() && word * WORD < address + size;
          word++) {
         const uint64_t signals = slot_of(&readers->words, word)->signals;
