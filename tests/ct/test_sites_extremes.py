@@ -47,6 +47,17 @@ def test_a_guard_that_a_few_bytes_of_any_secret_set_off_is_doubted(tmp_path):
     assert doubted(tmp_path, checks, uses, signer=PLAIN) == rare
 
 
+def test_a_guard_against_a_few_bytes_in_step_is_doubted(tmp_path):
+    def in_step(step, count):
+        return " | ".join(f"(uint8_t)(s[{at + 1}] - s[{at}] - {step})" for at in range(3, count))
+
+    rare = {"rising": in_step(1, 7), "falling": in_step(255, 7)}
+    rare["clocked"] = "(*(uint32_t *)s ^ *(uint32_t *)s >> 1 | 1u << 31) + 1"
+    checks = [*rare.items(), ("whole", in_step(1, 30))]
+    uses = "".join(f"{name}(secret);" for name, _ in checks)
+    assert doubted(tmp_path, checks, uses) == set(rare)
+
+
 @pytest.mark.slow
 def test_a_hedged_nonce_is_made_extreme_too(tmp_path):
     checks = [("rare", "!sodium_is_zero(s, 4)")]

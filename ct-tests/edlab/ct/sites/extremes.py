@@ -26,6 +26,12 @@ from edlab.ct.sites.wire import WIPED, Place
 _WIDTH, _STRIDE, _STRIPES = 48, 16, 4
 _RAREST_SEARCHED, _WIDEST, _FEW_BYTES = 2**16, 64, 4
 _FILLS = {"zero": 0, "one": -1}
+# What tests for weak keys and health tests look for. Alternating bits are equal bytes too.
+_RUNS = _FILLS | {
+    "bytes that count up": to_int(bytes(range(0x21, 0x61))),
+    "bytes that count down": to_int(bytes(range(0x60, 0x20, -1))),
+    "zero and one in turn": to_int(b"\x55" * 64),
+}
 # 32 bytes are all printable once in 2^46. These fit no smaller alphabet, and are less than L.
 _TEXT = b"Wq7#kZ~2 (mB!x^5Ft{9,eJ@r|0Yd&u\n"
 
@@ -126,7 +132,7 @@ def _set_off(
 ) -> Iterator[tuple[Place, str]]:
     """Ordinary bits are the control: a check for faults may fire at any tampering."""
     windows, tries = secret.windows(), list[tuple[int, int, str]]()
-    for (name, fill), first in product(_FILLS.items(), range(_STRIPES)):
+    for (name, fill), first in product(_RUNS.items(), range(_STRIPES)):
         if fired(sum(stripe := windows[first::_STRIPES]), fill):
             tries += [(mask, fill, name) for mask in (*stripe, sum(stripe))]
     tries += [(2**256 - 1 << at, to_int(_TEXT) << at, "text") for at in range(0, secret.bits, 256)]
