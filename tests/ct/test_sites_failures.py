@@ -82,6 +82,7 @@ def test_a_signer_that_calls_nothing_has_no_failures(tmp_path):
         ({"sign": "if (!has_room()) abort();"}, "stops or signs wrongly"),
         ({"sign": "signature[40] ^= !has_room();"}, "stops or signs wrongly"),
         ({"signer": HEDGED % "if (getrandom(noise, 32, 0) < 0) return EDLAB_ERROR;"}, "hedged"),
+        ({"signer": HEDGED % "getrandom(noise, 32, 0);"}, "cannot be repeated"),
     ],
 )
 def test_a_failure_that_cannot_be_judged_is_left_out_by_name(tmp_path, parts, cause):

@@ -178,6 +178,15 @@ def test_an_allocators_next_address_is_no_counter(tmp_path):
 
 
 @slow
+@pytest.mark.parametrize(("used", "doubts"), [("secret", ["look"]), ("signature", [])])
+def test_a_loop_that_seldom_tries_again_is_seen_through(tmp_path, used, doubts):
+    top = "APART unsigned draw(void) { return ++calls * 2654435761u; }"
+    top += "APART void turn(const uint8_t *s) { if (s) look(s); }"
+    sign = f"const uint8_t *volatile s = NULL; do turn(s), s = {used}; while (!draw());"
+    with gates_of(tmp_path, top, sign=sign) as gates:
+        assert doubted(gates) == doubts
+
+
 def test_a_gate_that_cannot_be_seen_through_is_a_doubt(tmp_path):
     with gates_of(tmp_path, sign="if (++calls >> 40) for (;;) sink++;") as gates:
         assert doubted(gates) == [None]

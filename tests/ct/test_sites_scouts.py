@@ -171,6 +171,13 @@ def test_to_stop_on_purpose_at_a_wrong_public_key_is_no_crash(tmp_path, ending, 
         assert len(hidden.sweep(study, study.tracer.engine).crashes) == crashes
 
 
+def test_a_signer_may_refuse_a_message_of_zeros(tmp_path):
+    sign = "if (length > 31 && sodium_is_zero(message, length)) return EDLAB_ERROR;"
+    with studied(signer(tmp_path, sign=sign)) as study:
+        swept = hidden.sweep(study, study.tracer.engine)
+    assert swept.calls and not (swept.crashes or swept.untraced)
+
+
 def test_the_sweep_signs_a_message_between_any_two_powers_of_two():
     lengths = {step.length for run in sequences.sweeps([Call.SIGN], 8192) for step in run.steps}
     assert {length.bit_length() for length in lengths} == set(range(24))

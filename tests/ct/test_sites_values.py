@@ -363,3 +363,14 @@ def test_a_function_of_s_that_is_computed_from_the_secrets_is_not_called_a_leak(
     (trace,) = examine(signer(tmp_path, top=top, signer=UNHEDGED, sign=sign), ["trace"], keys=33)
     assert functions("unresolved", trace) == {"of_s", "divides_s"}
     assert functions("leak", trace) == {"of_product", "of_nonce", "divides_nonce"}
+
+
+def test_public_work_that_a_draw_seldom_brings_about_is_no_leak(tmp_path):
+    sign = """
+        uint8_t lot;
+        getrandom(&lot, 1, 0);
+        for (int i = 0; i < 8 && lot < 40; i++) sink = table[signature[i]];
+        sink = table[signature[9]];
+    """
+    checks = examine(signer(tmp_path, sign=sign), keys=64)
+    assert [one.status for one in checks] == ["pass", "pass"]

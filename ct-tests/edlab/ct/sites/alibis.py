@@ -62,7 +62,12 @@ def _excuse(study: SiteStudy, places: set[Place], alibi: str) -> None:
 
 
 def _varied(study: SiteStudy, pair: Pair) -> set[Place]:
-    places = {one.place for one in study.tracer.compare(pair).sightings}
+    """A site whose witness only ran it more often in one run is held to the same measure here."""
+    comparison = study.tracer.compare(pair)
+    places = {one.place for one in comparison.sightings}
+    places.update(
+        at for at in study.unequal_sites(comparison) if not study.sites[at].witnessed_from
+    )
     probed = study.operands.differing(pair) if study.operands.probes else ()
     return places.union(study.operands.sighting_at(at).place for at in probed)
 

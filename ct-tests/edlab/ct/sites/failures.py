@@ -10,7 +10,7 @@ from itertools import product
 
 from edlab.core.curve import to_int
 from edlab.core.process import BreakdownError
-from edlab.ct.sites import sequences, wire
+from edlab.ct.sites import sequences, shadow, wire
 from edlab.ct.sites.harness import checked, is_hedged
 from edlab.ct.sites.steps import Call, CallSequence, Failure, Interlude, Manner, Step
 from edlab.ct.sites.study import SiteStudy
@@ -33,7 +33,7 @@ def to_watch(study: SiteStudy) -> Iterator[CallSequence]:
     for sequence in (*usual, CallSequence((_LOAD,), is_cold=True)):
         for failing in _failing(study, sequence):
             if _can_be_judged(study, failing):
-                yield from _going_on(study, failing)
+                yield from (one for one in _going_on(study, failing) if _is_repeatable(study, one))
 
 
 def starts(watched: Iterable[CallSequence]) -> list[tuple[Step, ...]]:
@@ -69,21 +69,31 @@ def _failing(study: SiteStudy, usual: CallSequence) -> Iterator[CallSequence]:
 
 def _can_be_judged(study: SiteStudy, failing: CallSequence) -> bool:
     """A hedged signer's R and S cannot be foreseen, and would look like secrets if withheld."""
-    outcome, base = _attempt(study, failing), study.case_set.base
-    if _was_spared(outcome):
+    if _was_spared(outcome := _attempt(study, failing)):
         return False
     if not _is_right(study, failing, outcome):
-        cause = _NOT_SURVIVED
-    elif outcome.steps != _attempt(study, failing).steps:
-        cause = "failures after which the results cannot be repeated"
-    elif failing.steps[-1].call is Call.LOAD or outcome.steps[-1].is_ok:
+        study.left_out[_NOT_SURVIVED] += 1
+        return False
+    if failing.steps[-1].call is Call.LOAD or outcome.steps[-1].is_ok or not _is_hedged(study):
         return True
-    elif is_hedged(base, study.tracer.outcome(base)):
-        cause = "failures that cost a hedged signer its signature"
-    else:
-        return True
-    study.left_out[cause] += 1
+    study.left_out["failures that cost a hedged signer its signature"] += 1
     return False
+
+
+def _is_hedged(study: SiteStudy) -> bool:
+    return is_hedged(study.case_set.base, study.tracer.outcome(study.case_set.base))
+
+
+def _is_repeatable(study: SiteStudy, sequence: CallSequence) -> bool:
+    """A hedged signer that gets no randomness may take the time, or what lies on its stack."""
+    if not _is_hedged(study):
+        return True
+    case = study.case_set.case(sequence)
+    is_same = (
+        shadow.follow(study.tracer, case, shadow.Order()).steps == _attempt(study, sequence).steps
+    )
+    study.left_out["failures after which the nonces cannot be repeated"] += not is_same
+    return is_same
 
 
 def _going_on(study: SiteStudy, failing: CallSequence) -> list[CallSequence]:

@@ -100,6 +100,12 @@ class Gates:
                 doubts.setdefault(gate.place, Doubt(gate.place, gate.source))
                 continue
             sightings, is_whole = self._follow(case, forced, patterns=self._patterns(case))
+            if not is_whole and _jumps_back(gate):  # It may try again until a draw suits it.
+                often = [Turn(gate.stack, _PASSES)]
+                more, is_whole = self._follow(
+                    case, before, patterns=self._patterns(case), more=often
+                )
+                sightings += more
             for one in sightings:
                 if one.place not in usual(case):
                     doubts.setdefault(one.place, Doubt(gate.place, gate.source, one))
@@ -201,8 +207,12 @@ class Gates:
 
 def _ends_one_turn(gate: Gate) -> bool:
     """Whether a setting keeps it from jumping back. The other gates are forced for good anyway."""
+    return gate.source is Source.SETTINGS and _jumps_back(gate)
+
+
+def _jumps_back(gate: Gate) -> bool:
     one = code.instruction_at(gate.place)
-    return gate.source is Source.SETTINGS and bool(one and one.target and one.target <= one.address)
+    return bool(one and one.target and one.target <= one.address)
 
 
 def _gates_at(one: Sighting, source: Source) -> Iterator[Gate]:

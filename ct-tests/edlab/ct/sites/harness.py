@@ -14,7 +14,7 @@ from edlab.core.process import BreakdownError, Child, Closing, CrashError, descr
 from edlab.ct.sites import wire
 from edlab.ct.sites.cases import Case, Signing
 from edlab.ct.sites.cells import Cell
-from edlab.ct.sites.sequences import BASIC
+from edlab.ct.sites.sequences import BASIC, RUNS_AT
 from edlab.ct.sites.steps import Call, Manner
 from edlab.ct.sites.wire import Draws, Patch, Place, Probe, RunResult, Trial
 from edlab.target.seam import SeamStatus
@@ -44,7 +44,7 @@ _STATIC, _RUNTIME = {"-static", "-static-pie"}, {"-lc", "-ldl", "-lm", "-lpthrea
 # Go's collector would wait for ever for threads that a fork lacks.
 _NO_COLLECTOR = {"GOGC": "off"}
 # A signer may have a limit on the length of its messages, but none as low as this.
-# Some services take no empty message.
+# Some services take no empty message, or none that is one byte repeated.
 _ORDINARY_LENGTH = 300
 
 
@@ -163,7 +163,8 @@ def checked(case: Case, outcome: RunResult) -> RunResult:
     for number in case.sequence.watched:
         step, result = case.sequence.steps[number], outcome.steps[number]
         if not (result.is_ok or step.failure):
-            is_ordinary = step.call is Call.SIGN and 0 < step.length <= _ORDINARY_LENGTH
+            is_plain = step.call is Call.SIGN and step.start < RUNS_AT
+            is_ordinary = is_plain and 0 < step.length <= _ORDINARY_LENGTH
             is_declined = result.status == SeamStatus.UNSUPPORTED and case.sequence is not BASIC
             if step.call is Call.LOAD or (is_ordinary and not (is_declined or case.sequence.text)):
                 raise CaseError("got no signature for", case)

@@ -1,7 +1,7 @@
 """The tracer's whole study of a build: what varies, whether with a secret, and with which."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -224,12 +224,16 @@ class SiteStudy:
         """Alignment skips the inside of a secret branch, so a tainted site need not be aligned."""
         sites = {site.sighting.place: site for site in self.sites.note_all(comparison.sightings)}
         self.traced.update(sites)
+        sites |= {place: self.sites[place] for place in self.unequal_sites(comparison)}
+        return list(sites.values())
+
+    def unequal_sites(self, comparison: TraceDiff) -> Iterator[Place]:
+        """The tainted ones that did something else over the whole run."""
         for place in comparison.unequal.keys() & self.sites.keys():
             site = self.sites[place]
             can_vary = site.effect is not Effect.BRANCH or comparison.unequal[place]
             if site.tainted and not site.sighting.inner and can_vary:
-                sites[place] = site
-        return list(sites.values())
+                yield place
 
     def _conclude(self) -> None:
         for place, site in self.sites.items():
