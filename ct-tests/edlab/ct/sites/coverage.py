@@ -89,7 +89,7 @@ def _asides(runs: Mapping[Case, RunResult]) -> Iterator[str]:
     if largest := max((step.length for step, answers in steps if answers), default=0):
         yield f"batches of up to {largest:,}"
     if failing := sum(any(step.failure for step in case.sequence.steps) for case in runs):
-        yield f"{count(failing, 'call')} in which the C library was made to fail"
+        yield f"{count(failing, 'run')} in which the C library was made to fail"
     if events := [step.event for step, _ in steps if step.then is Interlude.RUN_THE_HANDLERS]:
         yield f"the handlers for {_listed(list(dict.fromkeys(events)))}"
 
