@@ -102,4 +102,4 @@ def test_a_leak_that_comes_with_time_gets_a_witness(tmp_path, sign, status):
     load = "loaded = now(), memcpy(slices[(time(NULL) / 3600 + 20) % 24], seed, 32);"
     (taint,) = examine(signer(tmp_path, top=top, load=load, sign=sign), ["taint"], 3, True)
     assert taint.status == status
-    assert ("with a clock that leaps" in taint.summary + str(taint.findings)) == (status == "fail")
+    assert ("with a clock that leaps" in str(taint.findings)) == (status == "fail")

@@ -53,6 +53,8 @@ def test_a_guard_against_a_few_bytes_in_step_is_doubted(tmp_path):
 
     rare = {"rising": in_step(1, 7), "falling": in_step(255, 7)}
     rare["clocked"] = "(*(uint32_t *)s ^ *(uint32_t *)s >> 1 | 1u << 31) + 1"
+    is_hex = "((uint8_t)(s[{0}] - 48) < 10 | (uint8_t)((s[{0}] | 32) - 97) < 6)"
+    rare["encoded"] = "+".join(map(is_hex.format, range(8))) + " < 8"
     checks = [*rare.items(), ("whole", in_step(1, 30))]
     uses = "".join(f"{name}(secret);" for name, _ in checks)
     assert doubted(tmp_path, checks, uses) == set(rare)

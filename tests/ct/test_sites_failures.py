@@ -43,6 +43,7 @@ WAYS_OUT = {
     "the next call": "static int was_bad; if (was_bad) look(%s); was_bad = !has_room();",
     "a long message": "if (length > 9000 && !has_room()) return look(%s), EDLAB_ERROR;",
     "a broken disk": 'if (write(journal, "a", 1) < 0) look(errno == EIO ? %s : secret + 32);',
+    "a full pipe": 'if (write(journal, "a", 1) < 0 && errno == EAGAIN) look(%s);',
     "a short write": 'if (write(journal, "abc", 3) == 1) look(%s);',
     "exit": "if (!has_room()) return left = %s, EDLAB_ERROR; left = NULL;",
     "a late cancellation": """
@@ -70,6 +71,12 @@ def test_each_call_that_can_fail_does_so_in_each_way_that_it_can(tmp_path):
     expected = {(Failure.A_LASTING_FAILURE, 0), (Failure.A_PASSING_FAILURE, 0)}
     expected |= {(kind, 1) for kind in Failure if kind not in (0, Failure.A_CANCELLATION)}
     assert watched(signer(tmp_path, top=TOP, sign=sign)) == (expected, {})
+
+
+def test_a_fortified_call_fails_too(tmp_path):
+    sign = "char text[9]; sink = pread(0, text, table[0], 0);"
+    steps, _ = watched(signer(tmp_path, sign=sign, toml='cflags = ["-D_FORTIFY_SOURCE=2"]'))
+    assert (Failure.A_LASTING_FAILURE, 0) in steps
 
 
 def test_a_signer_that_calls_nothing_has_no_failures(tmp_path):

@@ -18,7 +18,7 @@ TOP = f"""{LOOK % "look"}
     #include <ucontext.h>
     static _Alignas(8) uint8_t scratch[32], key[32];
     static const uint8_t *volatile job, *volatile at_work;
-    static volatile int is_busy;
+    static volatile int is_busy, sampled;
     static sigset_t all;
     static sigjmp_buf deadline;
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -71,6 +71,10 @@ WINDOWS = {
     "a pointer for later": (
         "job = at_work",
         "at_work = USED, at_work = NULL; if (job) look(job);",
+    ),
+    "an index for later": (
+        "sampled = is_busy",
+        "is_busy = 1, is_busy = 0, look((const uint8_t *[]){key, USED}[sampled]);",
     ),
     "what the kernel wrote": (
         "look(scratch)",

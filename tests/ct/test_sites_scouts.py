@@ -201,6 +201,19 @@ def test_an_index_may_follow_the_messages_place_in_a_page(tmp_path):
     assert functions("leak", taint) == {"look"}
 
 
+@pytest.mark.slow
+def test_the_length_of_a_copy_may_follow_the_messages_contents(tmp_path):
+    top = LOOK % "look" + "static struct { uint8_t blanks[16], key[32]; } kept;"
+    sign = """
+        char head[41] = "";
+        uint8_t line[40] = "";
+        memcpy(head, message, length < 40 ? length : 40);
+        memcpy(line, &kept, strspn(head, " ")), look(line + 30);
+    """
+    path = signer(tmp_path, top=top, load="memcpy(kept.key, seed, 32);", sign=sign)
+    assert functions("leak", *examine(path, ["taint"], 3, True)) == {"look"}
+
+
 def test_a_late_call_is_found_though_a_child_does_its_work(tmp_path):
     top = LOOK % "late" + "#include <sys/wait.h>\nstatic uint8_t ring[40]; static unsigned at;"
     sign = "if (!fork()) late(ring + at % 40), _exit(0); at++, wait(NULL);"

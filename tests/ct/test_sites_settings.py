@@ -77,6 +77,11 @@ def test_a_variable_may_be_a_mask_with_high_flags(tmp_path):
     assert tried(path) == ({"LEVEL": ["-1"]}, [])
 
 
+def test_a_size_is_tried_at_the_largest_that_the_target_takes(tmp_path):
+    load = "if ((unsigned)LEVEL > 300) return EDLAB_ERROR; look(secret + 32 - LEVEL / 200);"
+    assert tried(signer(tmp_path, top=LEVEL, load=load))[0] == {"LEVEL": ["300"]}
+
+
 def test_a_variable_may_be_a_long_text(tmp_path):
     path = signer(tmp_path, top=LEVEL, load='if (strlen(getenv("LABEL") ?: "") > 99) look(secret);')
     assert tried(path) == ({"LABEL": [LONG_TEXT]}, [])

@@ -21,6 +21,20 @@ static const void *failed_function;
 static uint32_t chances, failures_left;
 static bool has_struck;
 
+/* Zero if a function cannot fail in that way. */
+AS_RUNTIME static int error_of(unsigned kind, int usual, bool moves_data) {
+    if (kind == PASSING && usual != ENOMEM) {
+        return EINTR;
+    }
+    if (kind == DEVICE && usual == ENOSPC) {
+        return EIO;
+    }
+    if (kind == BUSY && moves_data) {
+        return EAGAIN;
+    }
+    return kind == LASTING || kind == PASSING ? usual : 0;
+}
+
 AS_RUNTIME bool edlab_ct_fails(const void *function, int error, size_t *size) {
     if (!failing || !edlab_ct_state.is_running) {
         return false;
@@ -38,8 +52,8 @@ AS_RUNTIME bool edlab_ct_fails(const void *function, int error, size_t *size) {
         pthread_cancel(pthread_self());
     } else if (kind == PARTIAL && size && *size > 1) {
         *size = 1, has_struck = true;
-    } else if (kind == LASTING || kind == PASSING || (kind == DEVICE && error == ENOSPC)) {
-        errno = kind == DEVICE ? EIO : kind == PASSING && error != ENOMEM ? EINTR : error;
+    } else if (error_of(kind, error, size != NULL)) {
+        errno = error_of(kind, error, size != NULL);
         return has_struck = true;
     }
     return false;
@@ -54,7 +68,8 @@ void edlab_ct_offer_thread(void) {
 
 #ifdef __x86_64__
 
-/* Each with what it returns when it fails, its error, and whether its third argument is a size. */
+/* Each with what it returns when it fails, its error, and whether its third argument is a size.
+ * A build with _FORTIFY_SOURCE calls those that end in _chk. */
 #define FUNCTIONS(X)                                                                               \
     X(malloc, 0, ENOMEM, false)                                                                    \
     X(calloc, 0, ENOMEM, false)                                                                    \
@@ -73,6 +88,19 @@ void edlab_ct_offer_thread(void) {
     X(pread64, -1, EIO, true)                                                                      \
     X(recv, -1, ECONNRESET, true)                                                                  \
     X(fgets, 0, EIO, false)                                                                        \
+    X(__pread_chk, -1, EIO, true)                                                                  \
+    X(__pread64_chk, -1, EIO, true)                                                                \
+    X(readv, -1, EIO, false)                                                                       \
+    X(__recv_chk, -1, ECONNRESET, true)                                                            \
+    X(recvfrom, -1, ECONNRESET, true)                                                              \
+    X(__recvfrom_chk, -1, ECONNRESET, true)                                                        \
+    X(__fgets_chk, 0, EIO, false)                                                                  \
+    X(getline, -1, EIO, false)                                                                     \
+    X(getcwd, 0, ENOENT, false)                                                                    \
+    X(__getcwd_chk, 0, ENOENT, false)                                                              \
+    X(gethostname, -1, ENAMETOOLONG, false)                                                        \
+    X(__gethostname_chk, -1, ENAMETOOLONG, false)                                                  \
+    X(setrlimit64, -1, EPERM, false)                                                               \
     X(write, -1, ENOSPC, true)                                                                     \
     X(writev, -1, ENOSPC, false)                                                                   \
     X(pwrite, -1, ENOSPC, true)                                                                    \

@@ -55,7 +55,7 @@ enum { VERIFIES = 1, FORGERIES, LARGE_S, BAD_POINT, SHORT_SIGNATURE, BATCH, PREP
 enum { STEADY = PREPARES + 1, LONE, RESEEDS, BAD_BATCH, VERSION, LONG_SIGNATURE, LARGE_BATCH };
 enum { HANDLERS = LARGE_BATCH + 1 };
 /* How the C library fails in a step, if it does. See failures.c. */
-enum { LASTING = 1, PASSING, DEVICE, PARTIAL, CANCELLATION };
+enum { LASTING = 1, PASSING, DEVICE, PARTIAL, BUSY, CANCELLATION };
 /* Which of the process's randomness is a secret. A later draw is one after the first load. */
 enum { LATER_DRAWS, ALL_DRAWS, NO_DRAWS };
 /* The longest message that can be moved to lie in or behind its signature. */

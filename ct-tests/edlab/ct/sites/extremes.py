@@ -34,6 +34,8 @@ _RUNS = _FILLS | {
 }
 # 32 bytes are all printable once in 2^46. These fit no smaller alphabet, and are less than L.
 _TEXT = b"Wq7#kZ~2 (mB!x^5Ft{9,eJ@r|0Yd&u\n"
+# A load may refuse what looks like an encoded seed. Each of these comes about once in 2^42 or so.
+_ENCODED = {"hex digits": b"3fA9c07Be5d1", "base64": b"Wq7+kZ/2mBx5Ft9eJr0Yd"}
 
 
 class _Secret(StrEnum):
@@ -136,6 +138,9 @@ def _set_off(
         if fired(sum(stripe := windows[first::_STRIPES]), fill):
             tries += [(mask, fill, name) for mask in (*stripe, sum(stripe))]
     tries += [(2**256 - 1 << at, to_int(_TEXT) << at, "text") for at in range(0, secret.bits, 256)]
+    for name, text in _ENCODED.items() if secret is _Secret.SEED else ():
+        ends = (0, secret.bits - 8 * len(text))
+        tries += [(256 ** len(text) - 1 << at, to_int(text) << at, name) for at in ends]
     for constant in constants:
         width = 32 if constant < 2**32 else _WIDEST
         starts = range(0, secret.bits - width + 1, width)

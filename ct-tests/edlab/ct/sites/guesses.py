@@ -19,7 +19,7 @@ FILE = "EDLAB_FILE:"
 # Those of settings.c, which are only set or not.
 _SWITCHES = ("EDLAB_MLOCK_FAILS", "EDLAB_NO_FORK_HANDLERS")
 # On, a level that small ranges take, one that passes most thresholds, a mask of flags, and off.
-_NUMBERS = ("1", "3", "127", "65535", "0")
+_NUMBERS = ("1", "3", "127", LARGE := "65535", "0")
 # Every flag or no limit, and a text that is longer than most buffers for a name.
 _EXTREMES = ("-1", LONG_TEXT := "x" * 250)
 # That of clocks.c. Its values are a little over an hour and over a month, in seconds.

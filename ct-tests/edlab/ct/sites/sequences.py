@@ -57,6 +57,7 @@ def _signing(call: Call, length: int, start: int = 0) -> Step:
 
 
 SPREAD = CallSequence((_LOAD, *(_signing(Call.SIGN, 37 * n) for n in range(MAX_WATCHED_STEPS - 1))))
+_OF_ONE_BYTE = [_signing(Call.SIGN, RUN_LENGTH, RUNS_AT + n * RUN_LENGTH) for n in range(256)]
 _WRONG_KEY = Step(Call.SIGN_WITH_KEY, INPUT_BYTES, manner=Manner.WITH_WRONG_KEY)
 WRONG_KEY = CallSequence((_LOAD, _WRONG_KEY, _SIGN))
 # It shows which of the optional calls a target has.
@@ -76,7 +77,7 @@ _OWN_STEPS = list(map(_own_step, _BRIEF_INTERLUDES))
 WATCHED_INTERLUDES = (
     CallSequence((_LOAD, _SIGN, *_OWN_STEPS, *_WITH_THEIR_OWN)),
     CallSequence((_ODD(_LOAD), _ODD(_signing(Call.SIGN, 0)), *_OWN_STEPS)),
-    CallSequence((_LOAD, _signing(Call.SIGN, _A_FEW_PAGES), *_OWN_STEPS)),
+    CallSequence((_LOAD, _SIGN, _signing(Call.SIGN, _A_FEW_PAGES), *_OWN_STEPS)),
     CallSequence((_LOAD, _SIGN, _OTHER_LOAD, *_OWN_STEPS)),
 )
 AFTER_A_WRONG_KEY = CallSequence((_LOAD, _SIGN, _WRONG_KEY, *_OWN_STEPS))
@@ -235,6 +236,7 @@ def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
         runs += (
             [_SIGN, *[step] * (size - 1)] for step in (*_VERIFIED, _own_step(Interlude.RESEED))
         )
+        runs.append(_OF_ONE_BYTE[:count])
         starts = range(0, count * _STRIDE, _STRIDE)
         runs += ([_signing(Call.SIGN, n, at) for at in starts] for n in (0, INPUT_BYTES))
     return [CallSequence((_LOAD, *run)) for run in runs]
@@ -330,8 +332,7 @@ def _mixed_steps(calls: Collection[Call]) -> Iterator[Step]:
     yield from (_signing(call, _MEBIBYTE + 1) for call in calls)
     for period in (2, 4, 16, 64):
         yield from (_signing(Call.SIGN, INPUT_BYTES, at % period) for at in range(2 * period))
-    for value in range(256):
-        yield _signing(Call.SIGN, RUN_LENGTH, RUNS_AT + value * RUN_LENGTH)
+    yield from _OF_ONE_BYTE
 
 
 def _odd_steps(calls: Collection[Call]) -> Iterator[Step]:

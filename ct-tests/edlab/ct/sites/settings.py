@@ -29,6 +29,7 @@ from edlab.ct.sites.wire import MAX_TRIALS, Place, Trial
 from edlab.target.target import Target
 
 _MOST, _KEYS, _SEARCHED_EVENTS = 24, 8, 2 * 10**9
+_SMALL = 3
 _LISTINGS = tuple(map(sequences.listing, sequences.BEFORE_SIGNALS))
 
 # A place that a secret reaches, with its callers; or a handler, in which one might.
@@ -64,6 +65,7 @@ def tried(
         cases = list(dict.fromkeys((*common, first, *states)))
         new, telling, declined = set[_Reached](), list[str](), 0
         values = guesses.values(name, modules)
+        values += _largest_taken(target, study, name) if guesses.LARGE in values else []
         for value in values:
             # A neighbour's name is rarely a value, so it must show more than the others did.
             known, is_spare = len(new), bool(telling) and value in names
@@ -151,6 +153,19 @@ def _signs(target: Target, study: SiteStudy) -> bool:
                 checked(case := replace(study.case_set.warm_up, seed=seed), harness.run_here(case))
                 return True
     return False
+
+
+def _largest_taken(target: Target, study: SiteStudy, name: str) -> list[str]:
+    """If it takes a small number and not a large one, as with a size that has a bound."""
+
+    def is_refused(number: int) -> bool:
+        with configured(target, name, str(number)) as other:
+            return not _signs(other, study)
+
+    large = int(guesses.LARGE)
+    if not is_refused(large) or is_refused(_SMALL):
+        return []
+    return [str(bisect(range(large), False, _SMALL, key=is_refused) - 1)]
 
 
 def _taken(target: Target, study: SiteStudy, cases: Iterable[Case]) -> Iterator[Case]:

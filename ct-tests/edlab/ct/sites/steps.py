@@ -72,7 +72,8 @@ class Failure(IntEnum):
     A_PASSING_FAILURE = 2
     AN_ERROR_OF_THE_DEVICE = 3
     A_SHORT_TRANSFER = 4
-    A_CANCELLATION = 5
+    A_BUSY_FILE = 5
+    A_CANCELLATION = 6
 
 
 class Event(IntEnum):

@@ -36,15 +36,18 @@ static struct {
     table words;
     uint64_t reading_registers, reading_value;
     uint64_t seen[SEEN_SLOTS];
-    unsigned resumed;
+    unsigned resumed[2]; /* For what a handler has noted, and for a secret. */
 } *readers;
 
 int handled_signal;
 
 static table moments;
 static uint64_t due, handlers_stack;
-static uint64_t kept[MOST_KEPT], kept_count; /* The last words that a handler has written. */
-static bool is_urgent, has_kept_secret;
+static uint64_t kept_count;
+static struct { /* The last that a handler has written, in parts of up to a word. */
+    uint64_t address, size;
+} kept[MOST_KEPT];
+static bool is_urgent, is_at_start, has_kept_secret;
 static siginfo_t information = {.si_code = SI_USER, .si_pid = 1};
 static unsigned deliveries;
 static struct {
@@ -124,7 +127,20 @@ static void run_handler(void) {
     handlers_stack = 0;
 }
 
-/* It returns if the handler has kept a secret or a pointer to one, which a later call may use. */
+/* Whether the handler has written what it did not as the step began, nor at any earlier moment. */
+static bool has_noted_moment(void) {
+    uint64_t digest = 0;
+    for (uint64_t i = 0; i < kept_count && i < MOST_KEPT; i++) {
+        uint64_t value = 0;
+        if (is_readable(kept[i].address)) {
+            memcpy(&value, (const void *)kept[i].address, kept[i].size);
+        }
+        digest = mix(mix(digest, kept[i].address), value);
+    }
+    return kept_count && add(&readers->words, digest | 1, bit_of(handled_signal)) && !is_at_start;
+}
+
+/* It returns if the handler has kept what may lead a later call to a secret. */
 static void handle(int number, int value) {
     const call_stack stack = self.stack;
     const uint32_t previous = self.previous;
@@ -134,12 +150,12 @@ static void handle(int number, int value) {
     self.buffer->extras |= IS_FENCED;
     interpose(run_handler);
     for (uint64_t i = 0; i < kept_count && i < MOST_KEPT; i++) {
-        has_kept_secret |= points_to_secret(kept[i]);
+        has_kept_secret |= kept[i].size == WORD && points_to_secret(kept[i].address);
     }
-    if (!has_kept_secret || !self.inside) {
+    if (!(has_kept_secret || has_noted_moment()) || !self.inside) {
         leave(0);
     }
-    if (readers->resumed++ >= MOST_RESUMED) {
+    if (readers->resumed[has_kept_secret]++ >= MOST_RESUMED) {
         abandon(0);
     }
     self.buffer->extras &= ~LISTS_DECISIONS;
@@ -174,7 +190,7 @@ static void deliver(void) {
             deliver_one(number, value);
         }
     }
-    is_urgent = false;
+    is_urgent = is_at_start = false;
 }
 
 static bool is_in_handlers_frames(uint64_t address) {
@@ -202,7 +218,8 @@ void interrupt_before(const stretch *now) {
     }
     if (steps_begun <= self.buffer->finished) {
         steps_begun = self.buffer->finished + 1;
-        due = UINT64_MAX, is_urgent = true, deliveries = readers->resumed = 0;
+        due = UINT64_MAX, is_urgent = is_at_start = true;
+        deliveries = readers->resumed[0] = readers->resumed[1] = 0;
     }
     stretches++;
     if (stretches % INTERVAL == 0 && readers->reading_registers && intervals < MOST_INTERVALS) {
@@ -223,8 +240,9 @@ void interrupt_before(const stretch *now) {
 void interrupt_at_store(uint32_t index, uint64_t address, uint64_t size, bool is_secret) {
     if (handlers_stack && !is_in_handlers_frames(address)) {
         has_kept_secret |= is_secret;
-        for (uint64_t at = 0; at + WORD <= size; at += WORD) {
-            kept[kept_count++ % MOST_KEPT] = address + at;
+        for (uint64_t at = 0; at < size; at += WORD, kept_count++) {
+            kept[kept_count % MOST_KEPT].address = address + at;
+            kept[kept_count % MOST_KEPT].size = size - at < WORD ? size - at : WORD;
         }
     }
     for (uint64_t word = address / WORD; is_interruptible() && word * WORD < address + size;
