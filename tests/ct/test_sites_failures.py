@@ -14,7 +14,7 @@ from sites_helpers import (
     studied,
 )
 
-from edlab.ct.sites import failures
+from edlab.ct.sites import failures, shadow
 from edlab.ct.sites.steps import Failure
 
 pytestmark = needs_native
@@ -71,6 +71,17 @@ def test_each_call_that_can_fail_does_so_in_each_way_that_it_can(tmp_path):
     expected = {(Failure.A_LASTING_FAILURE, 0), (Failure.A_PASSING_FAILURE, 0)}
     expected |= {(kind, 1) for kind in Failure if kind not in (0, Failure.A_CANCELLATION)}
     assert watched(signer(tmp_path, top=TOP, sign=sign)) == (expected, {})
+
+
+@pytest.mark.parametrize(
+    "call", ["sink = !getcwd(text, sizeof text)", "uname((void *)text)", "sink = 0"]
+)
+def test_the_kernels_answer_takes_the_place_of_a_secret(tmp_path, call):
+    sign = f"char text[4096]; *text = *secret, {call}, look((uint8_t *)text);"
+    with studied(signer(tmp_path, top=TOP + "#include <sys/utsname.h>", sign=sign)) as study:
+        assert bool(shadow.run(study.tracer, [study.case_set.base]).sightings) == (
+            call == "sink = 0"
+        )
 
 
 def test_a_fortified_call_fails_too(tmp_path):

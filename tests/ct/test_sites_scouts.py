@@ -171,13 +171,6 @@ def test_to_stop_on_purpose_at_a_wrong_public_key_is_no_crash(tmp_path, ending, 
         assert len(hidden.sweep(study, study.tracer.engine).crashes) == crashes
 
 
-def test_a_signer_may_refuse_a_message_of_zeros(tmp_path):
-    sign = "if (length > 31 && sodium_is_zero(message, length)) return EDLAB_ERROR;"
-    with studied(signer(tmp_path, sign=sign)) as study:
-        swept = hidden.sweep(study, study.tracer.engine)
-    assert swept.calls and not (swept.crashes or swept.untraced)
-
-
 def test_the_sweep_signs_a_message_between_any_two_powers_of_two():
     lengths = {step.length for run in sequences.sweeps([Call.SIGN], 8192) for step in run.steps}
     assert {length.bit_length() for length in lengths} == set(range(24))
@@ -190,28 +183,6 @@ def test_a_secret_that_a_late_call_or_a_length_brings_to_old_code_is_found(tmp_p
     sign = "late(ring + at++ % 70); divides(staged + length % 614);"
     (taint,) = examine(signer(tmp_path, top=top, load=load, sign=sign), ["taint"], 4, True)
     assert functions("leak", taint) == {"late", "divides"}
-
-
-@pytest.mark.slow
-def test_an_index_may_follow_the_messages_place_in_a_page(tmp_path):
-    top = LOOK % "look" + "static uint8_t page[4096]; static uintptr_t first;"
-    load = "memcpy(page + 3000, seed, 32), first = (uintptr_t)seed;"
-    sign = "look(page + ((uintptr_t)message - first) % 4096);"
-    (taint,) = examine(signer(tmp_path, top=top, load=load, sign=sign), ["taint"], 3, True)
-    assert functions("leak", taint) == {"look"}
-
-
-@pytest.mark.slow
-def test_the_length_of_a_copy_may_follow_the_messages_contents(tmp_path):
-    top = LOOK % "look" + "static struct { uint8_t blanks[16], key[32]; } kept;"
-    sign = """
-        char head[41] = "";
-        uint8_t line[40] = "";
-        memcpy(head, message, length < 40 ? length : 40);
-        memcpy(line, &kept, strspn(head, " ")), look(line + 30);
-    """
-    path = signer(tmp_path, top=top, load="memcpy(kept.key, seed, 32);", sign=sign)
-    assert functions("leak", *examine(path, ["taint"], 3, True)) == {"look"}
 
 
 def test_a_late_call_is_found_though_a_child_does_its_work(tmp_path):

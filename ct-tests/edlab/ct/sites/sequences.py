@@ -229,7 +229,7 @@ def scouts(calls: Collection[Call], most: int, daring: Sequence[Step] = ()) -> l
     for kind, sizes in zip(BATCH_CALLS, (_BATCHES, _BAD_BATCHES), strict=True):
         runs += ([_SIGN, _own_step(kind)._replace(length=items)] for items in sizes if items < most)
     if (count := min(most // 4, _SCOUTED_SIGNATURES)) > size:
-        runs += ([_signing(call, length)] for call in calls for length in (0, LENGTHS[-1]))
+        runs += ([_signing(call, length)] * 2 for call in calls for length in (0, LENGTHS[-1]))
         runs += ([step] for step in list(_long_steps(most))[-1:])
         runs += [*daring, *_odd_steps(calls)], list(_in_pairs(calls)), list(_with_contexts(calls))
         runs += (_around(interlude, calls) for interlude in _BRIEF_INTERLUDES)

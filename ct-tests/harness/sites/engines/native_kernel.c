@@ -13,6 +13,7 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/utsname.h>
 
 enum { REMEMBERED_PAGES = 1021, IS_SHARED = 1 };
 
@@ -25,6 +26,7 @@ static const struct {
     {SYS_socketpair, R10, 8},
     {SYS_fstat, SI, sizeof(struct stat)},
     {SYS_newfstatat, DX, sizeof(struct stat)},
+    {SYS_uname, DI, sizeof(struct utsname)},
     {SYS_clock_gettime, SI, 16},
     {SYS_prlimit64, R10, 16},
     {SYS_rt_sigprocmask, DX, 8},
@@ -121,6 +123,9 @@ static void follow_transfer(uint64_t call, uint64_t size) {
     const void *buffer = (const void *)target_registers[SI];
     const struct msghdr *message = buffer;
     switch (call) {
+    case SYS_getcwd:
+        fill(target_registers[DI], size, false);
+        break;
     case SYS_getrandom:
         fill(target_registers[DI], size, self.buffer->extras & TAINTS_DRAWS);
         break;
